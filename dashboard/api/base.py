@@ -13,6 +13,7 @@ from rest_framework.views import APIView
 
 from dashboard.api.inputs import MAX_LIMIT, PAGE_SIZE, Input, Paged, Row, read_body, read_query
 from dashboard.api.operations import Operation
+from dashboard.api.shapes import shown
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, NotFound
 
@@ -62,7 +63,7 @@ class Endpoint(APIView):
 
     def answer(self, value: object = None, **given: object) -> Response:
         shape, context = self.operation.answer, {"request": self.request, **given}
-        return Response(shape and shape(value, context=context).data, self.operation.status)
+        return Response(shape and shown(shape, [value], context)[0], self.operation.status)
 
     def page(
         self, rows: QuerySet[Row], prepare: Callable[[list[Row]], Sequence[object]] = list
@@ -76,8 +77,8 @@ class Endpoint(APIView):
 
     def results(self, rows: Sequence[object], link: str | None) -> Response:
         assert self.operation.answer
-        shown = self.operation.answer(rows, many=True, context={"request": self.request})
-        return Response({"results": shown.data, "next": link})
+        results = shown(self.operation.answer, rows, {"request": self.request})
+        return Response({"results": results, "next": link})
 
 
 class Unknown(APIView):

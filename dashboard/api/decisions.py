@@ -44,8 +44,12 @@ def _view(
     class Decision(Endpoint):
         @Operation(name, summary, role, ReleaseShape, body=body)
         def post(self, request: Request, pk: int) -> Response:
-            access.release(self.actor, pk)  # another team's is 404, whatever the body says
-            service(self.actor, pk, **self.body())
+            try:
+                body = self.body()
+            except Exception:
+                access.release(self.actor, pk)  # another team's is 404, whatever the body says
+                raise
+            service(self.actor, pk, **body)
             return self.answer(access.release(self.actor, pk))
 
     return Decision.as_view()

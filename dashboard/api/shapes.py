@@ -1,5 +1,6 @@
 """Fields and serializers for answers, which carry enough to be described in the schema."""
 
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from datetime import datetime
@@ -20,6 +21,20 @@ _PLAIN: dict[type, type[AnyField]] = {
     datetime: serializers.DateTimeField,
 }
 _hints = cache(get_type_hints)
+_built = threading.local()
+
+
+def shown(
+    shape: type[serializers.BaseSerializer[Any]], values: Iterable[object], context: dict[str, Any]
+) -> list[Any]:
+    """Building a serializer's fields takes longer than using them, so each thread keeps its own."""
+    kept = vars(_built).setdefault("serializers", {})
+    serializer = kept[shape] = kept.get(shape) or shape(context={})
+    serializer.context.update(context)
+    try:
+        return [serializer.to_representation(value) for value in values]
+    finally:
+        serializer.context.clear()
 
 
 class Json(serializers.JSONField):

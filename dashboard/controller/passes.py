@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from dashboard.controller.lease import Lease
@@ -49,6 +49,7 @@ class Pass:
         self.pods: progress.PodRows | None = None
         self.observed = False
         self.writing = False
+        self._pods_before: progress.PodRows | None = None
         self._events: list[Event] = []
         self._remember()
 
@@ -109,6 +110,15 @@ class Pass:
             self._follow_template()
             self._announce()
         self._remember()
+        # The rest of a larger transaction may change what the release's state is derived from.
+        self._pods_before = None if connection.in_atomic_block else self.pods
+
+    @property
+    def committed(self) -> bool:
+        """Whether this pass has stored its pods already, and changed nothing since."""
+        stored = self.pods is not None and self.pods == self._pods_before and not self._events
+        before = (self._claim_before, self._release_before, self._notice_before)
+        return stored and self._values() == before
 
     def write(self, writes: Iterable[Write]) -> None:
         for write in writes:
@@ -157,7 +167,7 @@ class Pass:
             changes.bypassed(self.claim)
 
     def _announce(self) -> None:
-        notice = {"notice_code": self.workload.notice_code, "notice": self.workload.notice}
+        notice = self._notice()
         if notice == self._notice_before and not self._events:
             return
         if notice != self._notice_before:
@@ -177,13 +187,13 @@ class Pass:
                 batch=event.batch,
             )
 
+    def _notice(self) -> dict[str, str]:
+        return {"notice_code": self.workload.notice_code, "notice": self.workload.notice}
+
+    def _values(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, str]]:
+        claim, release = (progress.values_of(r) if r else {} for r in (self.claim, self.release))
+        return claim, release, self._notice()
+
     def _remember(self) -> None:
         self._events = []
-        self._claim_before: dict[str, Any] = progress.values_of(self.claim) if self.claim else {}
-        self._release_before: dict[str, Any] = (
-            progress.values_of(self.release) if self.release else {}
-        )
-        self._notice_before = {
-            "notice_code": self.workload.notice_code,
-            "notice": self.workload.notice,
-        }
+        self._claim_before, self._release_before, self._notice_before = self._values()

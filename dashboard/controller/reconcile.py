@@ -4,6 +4,7 @@ A pass depends only on the database and the cluster, so any pass may be repeated
 """
 
 import logging
+import time
 from datetime import datetime, timedelta
 
 from django.utils import timezone
@@ -14,12 +15,13 @@ from dashboard.controller.passes import AT_REST, SOON, WHILE_MOVING, Pass
 from dashboard.engine import decide
 from dashboard.engine.values import Reason
 from dashboard.kube import errors
-from dashboard.kube.resources import dig
-from dashboard.kube.workloads.base import Snapshot
+from dashboard.kube.resources import Json, dig
+from dashboard.kube.workloads.base import Snapshot, is_observed
 from dashboard.models.connections import drop_broken_connection
 from dashboard.services import changes, clusters, rules, wakeups
 
 RETRY = timedelta(seconds=3)
+LOOK_AGAIN_SECONDS = (0.002, 0.005, 0.02)
 log = logging.getLogger(__name__)
 
 
@@ -60,7 +62,7 @@ def _run(this: Pass) -> datetime | None:
         this.notify(None)
         this.commit()
         return None
-    obj = this.client.find(this.kind.resource, workload.namespace, workload.name)
+    obj = _find(this)
     if (
         obj is None
         or obj["metadata"]["uid"] != workload.uid
@@ -80,6 +82,18 @@ def _run(this: Pass) -> datetime | None:
             return due
         return min(due, _tend(this, snapshot))
     return _tend(this, snapshot)
+
+
+def _find(this: Pass) -> Json | None:
+    """Until the native controller has seen the spec, a pass can do little. So give it a moment."""
+    where = this.kind.resource, this.workload.namespace, this.workload.name
+    obj = this.client.find(*where)
+    for pause in LOOK_AGAIN_SECONDS if this.claim else ():
+        if obj is None or is_observed(obj):
+            break
+        time.sleep(pause)
+        obj = this.client.find(*where)
+    return obj
 
 
 def _tend(this: Pass, snapshot: Snapshot) -> datetime:

@@ -162,7 +162,8 @@ def _keep(this: Pass, claim: Claim, snapshot: Snapshot) -> datetime:
 
 
 def _act(this: Pass, steps: Steps) -> None:
-    this.commit()
+    if not this.committed:
+        this.commit()
     this.write(steps.writes)
     this.write_pods(steps.pod_writes)
 

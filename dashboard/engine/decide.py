@@ -88,14 +88,17 @@ def target_of(intent: Intent, progress: Progress) -> int:
 
 
 def aim(intent: Intent, progress: Progress, tally: Tally, now: datetime) -> Aim:
-    progress = replace(progress, total=tally.total)
+    if tally.total != progress.total:
+        progress = replace(progress, total=tally.total, best=None)
     target = target_of(intent, progress)
     if intent.paused or intent.freeze or progress.halt:
         return Aim(target, frozen=True, rest=True)
     opening = next_gate(intent, progress)
     gated = not opening.gate.auto if opening else progress.offered_at is not None
     at_gate = gated and _ready(intent, target, tally)
-    return Aim(target, rest=at_gate or now - progress.advanced_at >= STALL)
+    # What is seen to have moved just now has not stalled, however late the look comes.
+    advanced_at = _note_movement(progress, tally, target, now, []).advanced_at
+    return Aim(target, rest=at_gate or now - advanced_at >= STALL)
 
 
 def advance(
@@ -123,6 +126,8 @@ def advance(
     opening = next_gate(intent, progress)
     if opening and progress.ready and not intent.freeze:
         progress = _tend_gate(intent, progress, opening, motion, now, events)
+        if not progress.ready:  # it has opened
+            progress = _note_movement(progress, tally, target_of(intent, progress), now, events)
         if progress.offered_at or not progress.ready:
             return Decision(progress, tuple(events))
 

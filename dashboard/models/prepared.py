@@ -5,7 +5,6 @@ decorated function is called once, with a placeholder for each argument, so it c
 arguments to the ORM but must not look at them or compute with them. No answer is ever kept.
 """
 
-import copy
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
@@ -22,6 +21,7 @@ from dashboard.models.fields import VersionedJSONField
 P = ParamSpec("P")
 Row = TypeVar("Row")
 Change = tuple[QuerySet[Any], dict[str, Any]]  # the rows, and their new values
+_Params = dict[str, Any]
 
 _FIELDS: dict[type, Callable[[], models.Field[Any, Any]]] = {
     bool: models.BooleanField,
@@ -53,24 +53,26 @@ def select(build: Callable[P, Iterable[Row]]) -> Callable[P, list[Row]]:
     """`build` returns a queryset, and takes positional arguments of the types in `_FIELDS`."""
 
     @cache
-    def compiled() -> tuple[Any, Any, str, Sequence[Any]]:
+    def compiled() -> tuple[Any, Any, str, _Params]:
         rows: Any = _built(build)
         compiler = rows.query.get_compiler(DEFAULT_DB_ALIAS)
-        sql, params = compiler.as_sql()
+        sql, params = _named(*compiler.as_sql())
         converters = compiler.get_converters([c[0] for c in compiler.select[: compiler.col_count]])
         compiler.get_converters = lambda columns: converters
         return rows, compiler, sql, params
 
     @wraps(build)
     def run(*arguments: Any) -> list[Row]:
-        # Shallow copies, since threads share what was compiled and each has its own connection.
-        rows, compiler, sql, params = compiled()
-        compiler, own = copy.copy(compiler), object.__new__(type(rows))
-        compiler.connection = connection = connections[DEFAULT_DB_ALIAS]
-        compiler.as_sql = lambda: (sql, _filled(params, arguments, connection))
-        vars(own).update(vars(rows), _query=copy.copy(rows.query))
-        own.query.get_compiler = lambda *args, **options: compiler
-        return list(own)
+        (rows, compiler, sql, params), connection = compiled(), connections[DEFAULT_DB_ALIAS]
+        with connection.cursor() as cursor:
+            cursor.execute(sql, _filled(params, arguments, connection))
+            found = cursor.fetchall()
+        if not found:
+            return []
+        # Django makes the objects. Threads share what was compiled, so each works on copies.
+        compiler = _copy(compiler, connection=connection, execute_sql=lambda *a, **k: [found])
+        query = _copy(rows.query, get_compiler=lambda *a, **k: compiler)
+        return list(_copy(rows, _query=query))
 
     return cast(Callable[P, list[Row]], run)
 
@@ -79,25 +81,45 @@ def update(build: Callable[P, Change]) -> Callable[P, int]:
     """The decorated function returns the number of rows that matched."""
 
     @cache
-    def compiled() -> tuple[str, Sequence[Any]]:
+    def compiled() -> tuple[str, _Params]:
         rows, values = _built(build)
         query: Any = rows.query.chain(UpdateQuery)
         query.add_update_values(values)
-        sql, params = query.get_compiler(DEFAULT_DB_ALIAS).as_sql()
-        return sql, params
+        return _named(*query.get_compiler(DEFAULT_DB_ALIAS).as_sql())
 
     @wraps(build)
     def run(*arguments: Any) -> int:
         (sql, params), connection = compiled(), connections[DEFAULT_DB_ALIAS]
-        with transaction.mark_for_rollback_on_error(), connection.cursor() as cursor:
-            cursor.execute(sql, _filled(params, arguments, connection))
-            return int(cursor.rowcount)
+        return _change(connection, sql, _filled(params, arguments, connection))
 
     return cast(Callable[P, int], run)
 
 
+def save(row: models.Model, names: Iterable[str]) -> None:
+    """Write these fields of a stored row, as `save(update_fields=names)` would."""
+    connection, meta = connections[DEFAULT_DB_ALIAS], row._meta
+    fields: list[Any] = [*map(meta.get_field, names), meta.pk]
+    *columns, key = (f"{connection.ops.quote_name(field.column)} = %s" for field in fields)
+    sql = f"UPDATE {connection.ops.quote_name(meta.db_table)} SET {', '.join(columns)} WHERE {key}"
+    _change(
+        connection, sql, [f.get_db_prep_save(f.pre_save(row, False), connection) for f in fields]
+    )
+
+
 def first(rows: Iterable[Row]) -> Row | None:
     return next(iter(rows), None)
+
+
+def _change(connection: Any, sql: str, params: _Params | Sequence[Any]) -> int:
+    with transaction.mark_for_rollback_on_error(), connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return int(cursor.rowcount)
+
+
+def _copy(original: Any, **changes: Any) -> Any:
+    twin = object.__new__(type(original))
+    vars(twin).update(vars(original), **changes)
+    return twin
 
 
 def _built(build: Callable[..., Row]) -> Row:
@@ -110,5 +132,14 @@ def _built(build: Callable[..., Row]) -> Row:
     return build(*placeholders)
 
 
-def _filled(params: Sequence[Any], arguments: Sequence[Any], connection: Any) -> list[Any]:
-    return [p.filled(arguments, connection) if isinstance(p, _Placeholder) else p for p in params]
+def _named(sql: str, params: Sequence[Any]) -> tuple[str, _Params]:
+    """For SQLite, Django rewrites positional parameters with a slow search, on every execution."""
+    named = {f"p{position}": value for position, value in enumerate(params)}
+    return sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in named), named
+
+
+def _filled(params: _Params, arguments: Sequence[Any], connection: Any) -> _Params:
+    return {
+        name: value.filled(arguments, connection) if isinstance(value, _Placeholder) else value
+        for name, value in params.items()
+    }

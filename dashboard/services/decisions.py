@@ -10,7 +10,7 @@ from django.utils import timezone
 from dashboard.engine import decide
 from dashboard.engine.values import Reason, State
 from dashboard.kube import templates
-from dashboard.models import Claim, Release, Role
+from dashboard.models import Approval, Claim, Release, Role, prepared
 from dashboard.services import access, audit, freshness, progress, rules, wakeups
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, Conflict, Forbidden
@@ -132,8 +132,10 @@ def _give(actor: Actor, release: Release, batch: int, opening: int, comment: str
     standing = rules.counting(release, policy, timezone.now())
     if any((given.name, given.opening) == (actor.name, opening) for given in standing):
         raise Conflict("repeated", "You have approved this already; it needs someone else")
-    release.approvals.filter(opening=opening, user=actor.user).update(void=True)
-    release.approvals.create(
+    assert actor.user
+    _void_own(release.pk, opening, actor.user.pk)
+    Approval.objects.create(
+        release=release,
         batch=batch,
         opening=opening,
         digest=release.digest,
@@ -141,6 +143,12 @@ def _give(actor: Actor, release: Release, batch: int, opening: int, comment: str
         name=actor.name,
         comment=comment,
     )
+
+
+@prepared.update
+def _void_own(release_id: int, opening: int, user_id: int) -> prepared.Change:
+    given = Approval.objects.filter(release=release_id, opening=opening, user=user_id)
+    return given, {"void": True}
 
 
 def _turn_back(release: Release, cause: Reason) -> None:

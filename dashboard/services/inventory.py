@@ -38,8 +38,8 @@ def mirror(cluster: Cluster, kind: Kind, obj: Json) -> Workload:
         workload, _ = Workload.objects.get_or_create(cluster=cluster, uid=uid, defaults=values)
     changed = {name: value for name, value in values.items() if getattr(workload, name) != value}
     if changed:
-        Workload.objects.filter(pk=workload.pk).update(**changed)
         vars(workload).update(changed)
+        prepared.save(workload, changed)
     # Afterwards: in a caller's transaction, its audit row would be locked before other workloads.
     transaction.on_commit(partial(changes.see, workload, kind, obj))
     if workload.watched:

@@ -27,8 +27,8 @@ def release_changed(release: Release, before: Mapping[str, Any]) -> None:
     offer, earlier = _asking(release.state, release.opening), None
     if before.get("state"):
         earlier = _asking(before["state"], before["opening"])
-    if earlier is not None and earlier != offer:
-        Delivery.objects.filter(release=release.pk, event=Topic.REMINDER, attempts=0).delete()
+    if earlier is not None and earlier != offer and (unsent := _reminders(release.pk)):
+        Delivery.objects.filter(pk__in=unsent, attempts=0).delete()
     if offer is not None and offer != earlier:
         _ask(release)
     elif release.state == State.HALTED and before.get("state") != State.HALTED:
@@ -82,6 +82,12 @@ def _any_due(now: datetime) -> Iterable[int]:
 
 def prune() -> None:
     Delivery.objects.filter(ended_at__lt=timezone.now() - KEPT).delete()
+
+
+@prepared.select
+def _reminders(release_id: int) -> Iterable[int]:
+    unsent = Delivery.objects.filter(release=release_id, event=Topic.REMINDER, attempts=0)
+    return unsent.order_by().values_list("pk", flat=True)
 
 
 def _asking(state: str, opening: int) -> int | None:

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from dashboard.engine import decide, status
 from dashboard.engine.values import BatchState, Intent, Reason, Verdict
-from dashboard.models import Batch, Release, prepared
+from dashboard.models import Approval, Batch, Release, prepared
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.schedule import closed, size_after
 from dashboard.services import audit, bus, check_runs, outbox, rules
@@ -63,8 +63,8 @@ def save_changes(row: Model, before: Mapping[str, Any]) -> bool:
     if values_of(row) == before:
         return False
     _make_storable(row)
-    changed = [name for name, value in values_of(row).items() if before.get(name) != value]
-    row.save(update_fields=[name for name in changed if name != "id"])
+    if changed := [name for name, value in values_of(row).items() if before.get(name) != value]:
+        prepared.save(row, changed)
     return bool(changed)
 
 
@@ -78,7 +78,7 @@ def store(release: Release, before: Mapping[str, Any], pods: PodRows | None = No
     passed = plan.batches[before.get("opened", 0) : release.opened]
     if release.pk and not release.promoted and any(batch.gate.approvals for batch in passed):
         # Too few for the gate just passed, they must not come to suffice for the ones left.
-        release.approvals.filter(opening=rules.PROMOTION).update(void=True)
+        _void(release.pk, rules.PROMOTION)
     intent = rules.intent_of(release)
     problem = Reason(release.problem_code, release.problem) if release.problem_code else None
     derived = (
@@ -128,6 +128,11 @@ def _store_batches(release: Release, intent: Intent, pods: PodRows | None, now: 
                 batch.pods = [*batch.pods, *(pod | {"gone": True} for pod in gone)]
         changed |= save_changes(batch, before)
     return changed
+
+
+@prepared.update
+def _void(release_id: int, opening: int) -> prepared.Change:
+    return Approval.objects.filter(release=release_id, opening=opening), {"void": True}
 
 
 @prepared.select

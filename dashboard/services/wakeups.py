@@ -31,17 +31,18 @@ def intend(workload_id: int) -> None:
     """
     _intend(workload_id, timezone.now())
     transaction.on_commit(partial(_hint, [workload_id]))
-    bus.alert_watcher()
+    if _begin_watching(workload_id):
+        bus.alert_watcher()
 
 
 def wake(workload_ids: Iterable[int]) -> None:
     """Ask for a pass. One that is under way is followed by one more."""
-    ids, now = list(workload_ids), timezone.now()
+    now = timezone.now()
+    # Most events find a pass on its way already, and SQLite locks even for an UPDATE of no row.
+    ids = [pk for pk in workload_ids if not _on_its_way(pk, now)]
     # One statement for all would lock them in any order, and deadlock with a team-wide decision.
     for workload_id in ids:
-        # Most events find it due already, and SQLite locks even for an UPDATE of no row.
-        if _not_yet_due(workload_id, now):
-            _make_due(workload_id, now)
+        _make_due(workload_id, now)
     transaction.on_commit(partial(_hint, ids))
 
 
@@ -70,22 +71,23 @@ def _hint(workload_ids: list[int]) -> None:
 def _intend(pk: int, now: datetime) -> prepared.Change:
     # An earlier due time is kept, because it shows for how long no worker has come.
     due = Least(Coalesce("due_at", now), now)
-    values = {"intent": F("intent") + 1, "watched": True, "due_at": due}
-    return Workload.objects.filter(pk=pk), values
+    return Workload.objects.filter(pk=pk), {"intent": F("intent") + 1, "due_at": due}
 
 
-def _later(pk: int, now: datetime) -> QuerySet[Workload]:
-    return Workload.objects.filter(Q(due_at=None) | Q(due_at__gt=now), pk=pk).order_by()
+@prepared.update
+def _begin_watching(pk: int) -> prepared.Change:
+    return Workload.objects.filter(pk=pk, watched=False), {"watched": True}
 
 
 @prepared.select
-def _not_yet_due(pk: int, now: datetime) -> Iterable[int]:
-    return _later(pk, now).values_list("pk", flat=True)
+def _on_its_way(pk: int, now: datetime) -> Iterable[int]:
+    due = Workload.objects.filter(pk=pk, due_at__lte=now).exclude(queued_at=None, lease=None)
+    return due.order_by().values_list("pk", flat=True)
 
 
 @prepared.update
 def _make_due(pk: int, now: datetime) -> prepared.Change:
-    return _later(pk, now), {"due_at": now}
+    return Workload.objects.filter(Q(due_at=None) | Q(due_at__gt=now), pk=pk), {"due_at": now}
 
 
 def _ready(now: datetime, lost: datetime) -> QuerySet[Workload]:

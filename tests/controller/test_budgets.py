@@ -54,5 +54,18 @@ def test_the_cost_of_a_gate_does_not_depend_on_the_number_of_pods(rig, kube, rep
 
     assert resting == {"GET": 3, "SELECT": 16, "UPDATE": 3}
     del approving["built"], opening["built"]  # the first use of each, at least
-    assert approving == {"SELECT": 20, "INSERT": 2, "UPDATE": 6, "DELETE": 1}
-    assert opening == {"GET": 3, "PATCH": 1, "SELECT": 25, "INSERT": 1, "UPDATE": 10}
+    assert approving == {"SELECT": 21, "INSERT": 2, "UPDATE": 7}
+    assert opening == {"GET": 3, "PATCH": 1, "SELECT": 21, "INSERT": 1, "UPDATE": 8}
+
+
+def test_a_pass_waits_only_briefly_for_a_controller_that_lags(rig, kube, sandbox):
+    kube.workload("Deployment", replicas=2, strategy=AT_ONCE)
+    release = rig.gate(rig.start(plan="50%,100%"), 2)
+    decisions.approve(rig.approver, release.pk, 2)
+
+    with sandbox.lag(3, "deployments"):
+        reconcile(release.workload_id)
+        with counted() as waiting:
+            reconcile(release.workload_id)
+
+    assert (waiting["GET"], waiting["PATCH"]) == (6, 0)

@@ -6,7 +6,7 @@ from django.utils import timezone
 from dashboard.controller.lease import Interrupted, Lease
 from dashboard.controller.passes import AT_REST
 from dashboard.models import Cluster, Workload
-from dashboard.services import wakeups
+from dashboard.services import bus, wakeups
 
 
 @pytest.fixture
@@ -52,3 +52,17 @@ def test_a_message_is_sent_again_later_the_longer_the_queue_is(workload):
     assert (resent(0), resent(6)) == (0, 1)
     Workload.objects.bulk_create(Workload(cluster=workload.cluster, uid=-n) for n in range(399))
     assert (resent(6), resent(26)) == (0, 400)
+
+
+def test_a_wake_up_sends_a_message_unless_a_pass_is_on_its_way(workload, monkeypatch):
+    sent = []
+    monkeypatch.setattr(bus, "send_reconcile", lambda pk: not sent.append(pk))
+    Workload.objects.update(due_at=timezone.now())  # by a timer, and not yet swept
+
+    wakeups.wake([workload.pk])
+    wakeups.wake([workload.pk])
+    assert sent == [workload.pk]
+
+    Lease.take(workload.pk).give_up(timezone.now() + AT_REST)
+    wakeups.wake([workload.pk])
+    assert sent == [workload.pk] * 2

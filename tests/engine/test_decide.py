@@ -172,3 +172,13 @@ def test_the_deadline_does_not_run_at_a_gate():
         now = START + timedelta(days=day)
         progress = decide.advance(intent, progress, Tally(10, 2, 2, 8), Motion(True), now).progress
     assert open_status(intent, progress, None, now).state is State.AWAITING_APPROVAL
+
+
+def test_a_late_look_parks_a_move_only_if_it_finds_no_progress():
+    intent, progress = moving()
+    progress = decide.advance(intent, progress, Tally(10, 2, 0, 10), Motion(True), START).progress
+    late = START + decide.STALL
+
+    assert decide.aim(intent, progress, Tally(10, 2, 0, 10), late).rest
+    assert not decide.aim(intent, progress, Tally(10, 2, 1, 10), late).rest
+    assert decide.aim(intent, progress, Tally(5, 2, 0, 5), late).rest  # scaling is no progress

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 
 import pytest
 from django.db import connection
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from dashboard.models import Cluster, Workload, prepared
@@ -59,3 +59,22 @@ def test_threads_share_a_query_but_not_its_arguments_or_connection(workloads):
 
 def test_a_number_too_large_for_the_database_matches_nothing(workloads):
     assert numbered(2**63) == numbered(-(2**70)) == []
+
+
+def test_a_percent_sign_in_the_sql_itself_survives(workloads):
+    @prepared.select
+    def even(pk: int):
+        return Workload.objects.annotate(rest=F("pk") % 2).filter(rest=0, pk__gte=pk)
+
+    assert set(even(0)) == {workload for workload in workloads if workload.pk % 2 == 0}
+
+
+def test_saving_writes_the_named_fields_of_that_row_alone(workloads):
+    row, other = workloads[0], Cluster.objects.create(name="other")
+    row.labels, row.due_at, row.cluster, row.name = {"x": "\0%s"}, timezone.now(), other, "unsaved"
+
+    prepared.save(row, ["labels", "due_at", "cluster_id"])
+
+    stored = Workload.objects.get(cluster=other)
+    assert (stored, stored.labels, stored.due_at) == (row, row.labels, row.due_at)
+    assert stored.name == "a"
