@@ -9,6 +9,7 @@ from dashboard.api.base import Unknown
 from dashboard.models import AuditEvent, Role
 from dashboard.services import channels, decisions, endpoints, governance, plans
 from tests.api.test_settings_permissions import MATRIX as SETTINGS
+from tests.support.audit import refusals
 
 FUTURE = {"start": "2090-01-01 00:00", "end": "2090-01-02 00:00", "zone": "UTC", "reason": "Sale"}
 URL = "https://example.com/hook"  # stored, never called: no worker runs here
@@ -120,7 +121,9 @@ def test_each_route_lets_in_its_role_and_those_above_and_nobody_else(cast, rig, 
                 if "resume" in path:
                     decisions.pause(rig.releaser, release.pk)
                 done = AuditEvent.objects.exclude(action="refused").count()
-                response = caller.send(method, path, body)
+                recorded, response = refusals(), caller.send(method, path, body)
+                if method != "GET" and response.status_code == 403 and "preview" not in path:
+                    assert refusals() == recorded + 1, (route, name)
                 if response.status_code >= 400:
                     assert AuditEvent.objects.exclude(action="refused").count() == done
                 transaction.set_rollback(True)

@@ -8,6 +8,7 @@ from dashboard.models import AuditEvent, Role
 from dashboard.services import tokens
 from dashboard.services.access import CONSOLE
 from tests.api.conftest import Caller
+from tests.support.audit import refusals
 from tests.support.managed import CAST, PASSWORD, inline, populate
 
 NEW = {"name": "new"}
@@ -67,7 +68,9 @@ def test_each_settings_route_lets_in_its_role_and_those_above_and_nobody_else(ca
             with transaction.atomic():
                 changes = AuditEvent.objects.exclude(action__in=["refused", "sign_in_failed"])
                 before = changes.count()
-                response = caller.send(method, path, body)
+                recorded, response = refusals(), caller.send(method, path, body)
+                if method != "GET" and response.status_code == 403 and "preview" not in path:
+                    assert refusals() == recorded + 1, (route, label)
                 acted = method != "GET" and "preview" not in path and response.status_code < 400
                 assert (changes.count() > before) == acted, (route, label)
                 transaction.set_rollback(True)

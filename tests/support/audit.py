@@ -7,6 +7,8 @@ import pytest
 from django.db import connection, transaction
 from django.db.backends.base.operations import BaseDatabaseOperations
 
+from dashboard.models import AuditEvent
+
 triggers = import_module("dashboard.migrations.0002_append_only_audit")
 
 
@@ -36,3 +38,7 @@ def flushable_audit():
             "django.core.management.commands.flush.emit_post_migrate_signal", lambda *_: None
         )
         yield
+
+
+def refusals():
+    return AuditEvent.objects.filter(action="refused").count()

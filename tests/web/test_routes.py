@@ -9,6 +9,7 @@ from django.urls import get_resolver, reverse
 from dashboard.models import AuditEvent, Release
 from dashboard.services import channels, endpoints, governance, plans, progress
 from dashboard.web import urls
+from tests.support.audit import refusals
 from tests.support.pages import GATED, a_release, ended, signed_in, value
 from tests.web.test_settings_routes import MATRIX as SETTINGS
 
@@ -150,6 +151,7 @@ def test_each_route_answers_each_person_as_their_role_allows(rig, kube):
         with transaction.atomic():
             client, decisions = clients[person], AuditEvent.objects.exclude(action__in=UNDECIDING)
             before, cookies = decisions.count(), deepcopy(client.cookies)
+            refused = refusals()
             if method == "GET":
                 response = client.get(path, {"release": release.pk} if route == "live" else {})
             elif route in ("start", "again", "plan-save", "plan-edit"):
@@ -160,6 +162,9 @@ def test_each_route_answers_each_person_as_their_role_allows(rig, kube):
             else:
                 response = client.post(path, form | ENDPOINT if route == "endpoint-add" else form)
             decided = decisions.count() > before
+            # A start is refused at its preview, which decides nothing.
+            if method == "POST" and response.status_code == 403 and route not in ("start", "again"):
+                assert refusals() == refused + 1, (person, path)
             transaction.set_rollback(True)
             client.cookies = cookies
         if person in ("anonymous", "outsider") and not response.streaming:

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.urls import reverse
 
 from dashboard.models import AuditEvent
+from tests.support.audit import refusals
 from tests.support.managed import CAST, PASSWORD, inline, populate
 from tests.support.pages import signed_in
 
@@ -66,8 +67,12 @@ def test_each_settings_route_answers_each_person_as_their_role_allows(cast, sand
         with transaction.atomic():
             client, changes = clients[person], AuditEvent.objects.exclude(action="refused")
             before, cookies = changes.count(), deepcopy(client.cookies)
+            refused = refusals()
             response = client.get(path) if form is None else client.post(path, form | config)
             changed = changes.count() > before
+            # Someone else's token is not found, and it is the page saying so that is forbidden.
+            if form is not None and response.status_code == 403 and "/revoke/" not in path:
+                assert refusals() == refused + 1, (person, path)
             transaction.set_rollback(True)
             client.cookies = cookies
         if person in ("anonymous", "outsider"):

@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from dashboard.models import Cluster, Role
-from dashboard.services import access, environments, members, teams, tokens
+from dashboard.services import access, audit, environments, members, teams, tokens
 from dashboard.services.errors import Refusal
 from dashboard.web import settings_forms as forms
 from dashboard.web.requests import actor_of, cleaned
@@ -103,7 +103,8 @@ def add_environment(request: HttpRequest, pk: int) -> str:
     actor = actor_of(request)
     team = teams.find(actor, pk)
     # First, so that the form's errors tell nobody else which clusters there are.
-    access.require_operator(actor, "add environments")
+    with audit.refusals_recorded(actor, "add environments"):
+        access.require_operator(actor, "add environments")
     values = cleaned(forms.EnvironmentForm(request.POST))
     added = environments.create(actor, team.name, values.pop("cluster").name, **values)
     return f"Environment {added} is added."
