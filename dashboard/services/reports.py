@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from dashboard.engine.values import ENDED
 from dashboard.models import Approval, Batch, Environment, Release, TemplateChange
 from dashboard.services import access, exports, rules
 from dashboard.services.access import Actor
@@ -137,6 +138,8 @@ def _judge(
         return Mark.EMERGENCY, "; ".join(f"Someone {each.deed}" for each in emergencies)
     if release and approved and not held_back:
         return Mark.APPROVED, "Promoted past its later gates" if release.promoted else ""
+    if release and release.state not in ENDED:
+        return Mark.UNGATED, "Nobody has approved a batch so far, and its release is still open"
     if held_back:
         return Mark.UNGATED, "It did not pass its first gate, so no batch of it was opened"
     if release:

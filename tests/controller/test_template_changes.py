@@ -164,3 +164,11 @@ def test_only_approvals_that_took_effect_mark_a_change_approved(rig, kube):
         decisions.promote(person, promoted.pk)
     rig.reach(promoted, "succeeded")
     assert marks(rig) == [(V2, "ungated"), ("app:v3", "approved")]
+
+
+def test_the_report_does_not_judge_an_open_release_before_its_first_approval(rig, kube):
+    kube.workload("Deployment", replicas=2)
+    rig.gate(rig.start(plan="1,100%"), 2)
+    assert (
+        lines(rig)[-1].note == "Nobody has approved a batch so far, and its release is still open"
+    )
