@@ -7,6 +7,8 @@ thread twice for each middleware. Two hundred live pages would open two hundred 
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import cast
 
 from asgiref.sync import async_to_sync, sync_to_async
 from django.conf import settings
@@ -24,9 +26,13 @@ Respond = Callable[[HttpRequest], HttpResponseBase]
 
 def static_files(respond: Respond) -> Respond:
     """A middleware. ServeStatic's is asynchronous, which other requests need not pay for."""
-    serve = async_to_sync(ServeStaticMiddleware(sync_to_async(respond)))
+
+    @cache  # and not before it is needed, as it reads through all the files
+    def serve() -> Respond:
+        return cast(Respond, async_to_sync(ServeStaticMiddleware(sync_to_async(respond))))
+
     prefix = str(settings.STATIC_URL)
-    return lambda request: (serve if request.path.startswith(prefix) else respond)(request)
+    return lambda request: (serve() if request.path.startswith(prefix) else respond)(request)
 
 
 class Handler(ASGIHandler):

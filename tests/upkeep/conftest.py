@@ -12,10 +12,11 @@ from tests.controller.conftest import rig  # noqa: F401
 def command(transactional_db, monkeypatch):
     """Runs a server command in this process, on the test's database."""
     monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "tests.settings")
-    gc.collect()  # the connections of earlier tests' threads, which a restore would object to
     umask = os.umask(0o077)
 
     def run(*args, input=None, status=0):
+        if args[0] == "restore":
+            gc.collect()  # the connections of earlier tests' threads, which it would object to
         result = CliRunner().invoke(main, [*map(str, args)], input=input, catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result
