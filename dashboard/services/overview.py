@@ -1,10 +1,10 @@
 """Releases by what they need from a person: the home page's sections, and its search."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from django.db.models import Case, Exists, OuterRef, Q, QuerySet, TextField, Value, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Cast, StrIndex
 from django.db.models.lookups import GreaterThan
 
@@ -104,11 +104,26 @@ def waiting_for(actor: Actor) -> Q:
     approved = Approval.objects.filter(
         release=OuterRef("pk"), opening=OuterRef("opening"), user=actor.user, void=False
     )
-    ban = _holds("policy", '"no_self_approval": true')
-    banned = ban | Q(environment__in=Environment.objects.filter(ban))
     name = json.dumps(actor.name)
     own = _holds("authors", f"{name},") | _holds("authors", f"{name}]")
-    return Q(state=State.AWAITING_APPROVAL, team__in=teams) & ~Exists(approved) & ~(own & banned)
+    return _awaiting(teams) & ~Exists(approved) & ~(own & _bans_self_approval())
+
+
+def excused(teams: Collection[int]) -> set[str]:
+    """The names of those for whom `waiting_for` leaves out a gate of these teams."""
+    releases = Release.objects.filter(_awaiting(teams)).order_by()
+    given = Approval.objects.filter(release__in=releases, opening=F("release__opening"), void=False)
+    authors = releases.filter(_bans_self_approval()).values_list("authors", flat=True)
+    return set(given.values_list("user__username", flat=True)).union(*authors)
+
+
+def _awaiting(teams: Collection[int]) -> Q:
+    return Q(state=State.AWAITING_APPROVAL, team__in=teams)
+
+
+def _bans_self_approval() -> Q:
+    ban = _holds("policy", '"no_self_approval": true')
+    return ban | Q(environment__in=Environment.objects.filter(ban))
 
 
 def needs_attention() -> Q:

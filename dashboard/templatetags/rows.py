@@ -1,6 +1,6 @@
 """A release as a row of a list.
 
-A live list is fetched again at every change, with nearly all its rows as they were. So a row's
+A live list is rendered again at every change, with nearly all its rows as they were. So a row's
 markup is kept, under everything that it shows.
 """
 

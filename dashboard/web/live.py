@@ -1,8 +1,8 @@
 """Keep open pages current, over server-sent events.
 
-Most pages get hints, and fetch themselves through the same checks as ever. A release's page may be
-open in hundreds of browsers, so it is rendered once for them and sent down their streams. A stream
-holds no database connection.
+A release's page and the list of releases may be open in hundreds of browsers, so each is rendered
+once for them and sent down their streams. Other pages get hints, and fetch themselves through the
+same checks as ever. A stream holds no database connection.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ from django.http import HttpRequest
 
 from dashboard.models.connections import drop_broken_connection
 from dashboard.services import access
-from dashboard.web.audience import Viewer, pages_for
+from dashboard.web.audience import Viewer, homes_for, pages_for
 from dashboard.web.hub import Hub, Listener
 from dashboard.web.requests import actor_of
 
@@ -30,8 +30,9 @@ RECHECK = 10.0  # seconds; also the heartbeat by which a page notices a dead con
 GAP = 0.1  # between events, so that a burst of pod changes costs one refresh
 
 log = logging.getLogger(__name__)
-# One thread, so that any number of streams take one connection.
-_thread = ThreadPoolExecutor(1, "live")
+# Any number of streams take these two connections. Every change renews the lists, which must not
+# hold up the pages where people decide.
+_thread, _lists_thread = ThreadPoolExecutor(1, "live"), ThreadPoolExecutor(1, "lists")
 _hub = Hub()
 
 
@@ -68,20 +69,35 @@ class _Seat:
     """It holds only the latest page, so a slow reader skips some and delays nobody."""
 
     viewer: Viewer
-    event: str | None = None  # None once the viewer may no longer see the release
+    event: str | None = None  # None once the viewer may no longer see the page
     filled: asyncio.Event = field(default_factory=asyncio.Event)
 
 
+@dataclass(frozen=True)
+class _Subject:
+    """A release's page, or without a release the list that `query` narrows."""
+
+    teams: frozenset[int]
+    release: int | None
+    query: str = ""
+
+    def render(self, viewers: list[Viewer]) -> dict[Viewer, str]:
+        if self.release is None:
+            return homes_for(self.teams, self.query, viewers)
+        return pages_for(self.release, viewers)
+
+
 class _Room:
-    """Those who have one release's page open."""
+    """Those who have one page open."""
 
-    def __init__(self, team: int, release: int) -> None:
+    def __init__(self, subject: _Subject) -> None:
         self.seats: set[_Seat] = set()
-        self.listener = Listener(frozenset([team]), release)
-        self.task = asyncio.create_task(self._run(release))
+        self.listener = Listener(subject.teams, subject.release)
+        self.task = asyncio.create_task(self._run(subject))
 
-    async def _run(self, release: int) -> None:
+    async def _run(self, subject: _Subject) -> None:
         changed, loop = self.listener.changed, asyncio.get_running_loop()
+        thread = _thread if subject.release else _lists_thread
         with _hub.joined(self.listener):
             while True:
                 with suppress(TimeoutError):
@@ -91,21 +107,30 @@ class _Room:
                 changed.clear()
                 seats = list(self.seats)
                 viewers = [seat.viewer for seat in seats]
-                events = await loop.run_in_executor(_thread, _page_events, release, viewers)
+                events = await loop.run_in_executor(thread, _page_events, subject, viewers)
                 for seat in seats:
                     seat.event = events.get(seat.viewer)
                     seat.filled.set()
                 await asyncio.sleep(GAP)
 
 
-_rooms: dict[int, _Room] = {}
+_rooms: dict[_Subject, _Room] = {}
 
 
-async def pages(viewer: Viewer, team: int, release: int) -> AsyncIterator[str]:
+def pages(viewer: Viewer, team: int, release: int) -> AsyncIterator[str]:
     """The release's page, now and at each change. Ends when the viewer may no longer see it."""
-    if release not in _rooms:
-        _rooms[release] = _Room(team, release)
-    room, seat = _rooms[release], _Seat(viewer)
+    return _seated(viewer, _Subject(frozenset([team]), release))
+
+
+def homes(viewer: Viewer, teams: frozenset[int], query: str) -> AsyncIterator[str]:
+    """The same for the list of releases. Ends when the viewer's teams change."""
+    return _seated(viewer, _Subject(teams, None, query))
+
+
+async def _seated(viewer: Viewer, subject: _Subject) -> AsyncIterator[str]:
+    if subject not in _rooms:
+        _rooms[subject] = _Room(subject)
+    room, seat = _rooms[subject], _Seat(viewer)
     room.seats.add(seat)
     room.listener.changed.set()
     try:
@@ -115,16 +140,16 @@ async def pages(viewer: Viewer, team: int, release: int) -> AsyncIterator[str]:
     finally:
         room.seats.remove(seat)
         if not room.seats:
-            _rooms.pop(release).task.cancel()
+            _rooms.pop(subject).task.cancel()
 
 
-def _page_events(release: int, viewers: list[Viewer]) -> dict[Viewer, str]:
+def _page_events(subject: _Subject, viewers: list[Viewer]) -> dict[Viewer, str]:
     try:
         drop_broken_connection()
-        texts = pages_for(release, viewers)
+        texts = subject.render(viewers)
     except Exception:
         # Ending the streams makes each page say that it is out of date, and try again.
-        log.exception("The page of release %s could not be rendered", release)
+        log.exception("A live page could not be rendered: %s", subject)
         return {}
     events = {text: f"event: page\ndata: {json.dumps(text)}\n\n" for text in set(texts.values())}
     return {viewer: events[text] for viewer, text in texts.items()}

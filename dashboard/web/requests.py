@@ -41,7 +41,11 @@ def search_words(request: HttpRequest) -> list[str]:
 
 
 def number(request: HttpRequest, name: str) -> int | None:
-    text = request.GET.get(name, "").strip().removeprefix("#")
+    return number_in(request.GET.get(name, ""))
+
+
+def number_in(text: str) -> int | None:
+    text = text.strip().removeprefix("#")
     return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else None
 
 

@@ -63,11 +63,16 @@ def one_page():
         yield judged("p95", p95(samples), 0.5, seconds)
 
 
-async def follow(port, cookie, release, shown):
-    """Reads the stream as live.js does, since two cores cannot run 200 browsers."""
+async def stream(port, cookie, query):
+    """To be read as live.js does, since two cores cannot run 200 browsers."""
     reader, writer = await asyncio.open_connection(HOST, port, limit=2**20)
     headers = f"Host: {HOST}\r\nCookie: {'='.join(cookie)}\r\n"
-    writer.write(f"GET /live/?page={release} HTTP/1.1\r\n{headers}\r\n".encode())
+    writer.write(f"GET /live/?{query} HTTP/1.1\r\n{headers}\r\n".encode())
+    return reader, writer
+
+
+async def follow(port, cookie, release, shown):
+    reader, writer = await stream(port, cookie, f"page={release}")
     while PODS + 1 not in shown:
         page = await reader.readuntil(b"\n\n")
         shown.setdefault(int(re.search(_NEW_READY.encode(), page)[1]), time.time())
@@ -100,6 +105,28 @@ async def watched(stand, cookies, database, others=()):
     return [delay for n in range(len(cookies)) for delay in delays(reached, shown[n])], peak
 
 
+async def listed(stand, cookies):
+    """The delays from a request to pause or resume until each home page shows it."""
+    _, release = await asyncio.to_thread(parked, stand)
+    streams = [await stream(stand.port, cookie, "home=") for cookie in cookies]
+    row, samples = re.compile(rf'release-{release}\\".*?class=\\"state (\w+)'.encode()), []
+
+    async def shows(reader, state):
+        while row.search(await reader.readuntil(b"\n\n"))[1] != state:
+            pass
+        return time.time()
+
+    await asyncio.gather(*(shows(reader, b"awaiting_approval") for reader, _ in streams))
+    for action, state in [("pause", b"paused"), ("resume", b"awaiting_approval")] * 10:
+        began = time.time()
+        seen = asyncio.gather(*(shows(reader, state) for reader, _ in streams))
+        await asyncio.to_thread(stand.api().post, f"releases/{release}/{action}/")
+        samples += [moment - began for moment in await seen]
+    for _, writer in streams:
+        writer.close()
+    return samples
+
+
 def many_pages():
     with (
         cluster() as kube,
@@ -121,4 +148,8 @@ def many_pages():
         samples, connections = asyncio.run(watched(stand, cookies[:1], database, others))
         used = f"web's database connections: {connections}"
         yield f"{spread(f'one page beside {len(others)} of other releases', samples)}; {used}"
+        yield judged("p95", p95(samples), 1, seconds)
+
+        samples = asyncio.run(listed(stand, cookies))
+        yield spread(f"a pause or resumption until {VIEWERS} home pages show it", samples)
         yield judged("p95", p95(samples), 1, seconds)

@@ -113,6 +113,21 @@ def test_a_lost_connection_shows_then_recovers_and_catches_up(page, colleague):
         expect(page.get_by_text("Connection lost")).to_be_hidden()
 
 
+def test_the_list_stays_narrowed_and_live_without_fetching_itself(visit, release, colleague, kube):
+    page = visit("approver")
+    row = page.locator(f"#release-{release}")
+    expect(row).to_contain_text("Awaiting approval")
+    page.route(lambda url: "/live/" not in url, lambda route: None)  # never answered
+
+    page.get_by_label("Search releases").fill(kube.namespace)
+    page.get_by_label("Section").select_option("Needs attention")
+    expect(page.get_by_text("No release matches")).to_be_visible()
+    colleague("pause")
+
+    expect(page.locator(".releases li")).to_have_count(1)
+    expect(row).to_contain_text("Paused")
+
+
 def test_ten_open_tabs_do_not_hang_the_site_and_a_hidden_one_rests(page, colleague):
     set_hidden(page, True)
     tabs = [page.context.new_page() for _ in range(9)]

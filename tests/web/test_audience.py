@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -8,8 +9,9 @@ from django.http import HttpResponse
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from dashboard.models import Environment, Membership, Release
-from dashboard.web.audience import Viewer, pages_for
+from dashboard.models import Environment, Membership, Release, Team
+from dashboard.web import home_page
+from dashboard.web.audience import Viewer, homes_for, pages_for
 from tests.support.pages import a_release, buttons, signed_in, value
 
 
@@ -47,6 +49,63 @@ def test_people_of_one_role_cost_one_render(shop, django_assert_num_queries):
         assert len(pages_for(release.pk, viewers)) == 4
 
 
+def homes(shop, viewers, query=""):
+    return homes_for(frozenset([shop.team_id]), query, viewers)
+
+
+@pytest.mark.parametrize("query", ["", "show=waiting&q=e"])
+def test_a_shared_list_is_the_one_that_each_viewer_would_fetch(shop, query):
+    Environment.objects.update(policy={"no_self_approval": True})
+    plan = {"batches": [{"replicas": "100%", "approvals": 2}]}
+    a_release(shop, "mine", plan, authors=["releaser"], author_known=True)
+    path, admin = f"/releases/{a_release(shop, 'agreed', plan).pk}/", signed_in("admin")
+    admin.post(f"{path}approve/", {"batch": 1, "expect": value(admin.get(path), "expect")})
+    Membership.objects.exclude(role="viewer").update(role="admin")
+    names = ("approver", "admin", "releaser", "viewer")
+
+    pages = homes(shop, [viewer(name) for name in (*names, "outsider")], query)
+
+    def lines(page):
+        return re.findall(
+            r'<section id="\w+"|href="/releases/\d+/"|data-(?:url|stream)="\S+"', page
+        )
+
+    sent = {each.user.username: lines(page) for each, page in pages.items()}
+    assert sent == {name: lines(signed_in(name).get(f"/?{query}").text) for name in names}
+    assert len({tuple(each) for each in sent.values()}) == 4
+
+
+def test_people_of_one_role_cost_one_list(shop, django_assert_num_queries):
+    a_release(shop, authors=["admin"])
+    Membership.objects.update(role="approver")
+    viewers = [viewer(name) for name in ("approver", "admin", "viewer", "releaser")]
+    with CaptureQueriesContext(connection) as alone:
+        homes(shop, viewers[:1])
+    with django_assert_num_queries(len(alone)):
+        assert len(homes(shop, viewers)) == 4
+
+
+def test_a_list_is_not_shared_if_its_reader_joined_a_team_meanwhile(shop, monkeypatch):
+    Membership.objects.filter(team=shop.team).update(role="viewer")
+    other, render = Team.objects.exclude(pk=shop.team_id).get(), home_page.update_for
+
+    def join_and_render(actor, query):
+        Membership.objects.create(team=other, user=actor.user, role="viewer")
+        return render(actor, query)
+
+    monkeypatch.setattr(home_page, "update_for", join_and_render)
+    assert homes(shop, [viewer("viewer"), viewer("releaser")]) == {}
+
+
+def test_advice_for_people_without_a_team_names_each_of_them(shop):
+    Membership.objects.all().delete()
+    pages = homes_for(frozenset(), "", [viewer("viewer"), viewer("releaser")])
+    assert [re.search(r"user add (\w+)", page)[1] for page in pages.values()] == [
+        "viewer",
+        "releaser",
+    ]
+
+
 @pytest.mark.parametrize(
     "revoke",
     [
@@ -61,5 +120,7 @@ def test_people_of_one_role_cost_one_render(shop, django_assert_num_queries):
 def test_whoever_loses_access_gets_no_further_page(shop, revoke):
     release, leaving, staying = a_release(shop), viewer("approver"), viewer("viewer")
     assert set(pages_for(release.pk, [leaving, staying])) == {leaving, staying}
+    assert set(homes(shop, [leaving, staying])) == {leaving, staying}
     revoke(leaving)
+    assert set(homes(shop, [leaving, staying])) == {staying}
     assert set(pages_for(release.pk, [leaving, staying])) == {staying}

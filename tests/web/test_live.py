@@ -40,7 +40,8 @@ def opened():
 
     connection_created.connect(note)
     yield found
-    live._thread.submit(connections.close_all).result()
+    for thread in (live._thread, live._lists_thread):
+        thread.submit(connections.close_all).result()
     for each in found:
         each.inc_thread_sharing()
         each.close()
@@ -64,7 +65,7 @@ def listen(shop, running_redis, opened, settings, monkeypatch):
             )
             streams.callback(response.close)
             events = (line[5:].decode().strip() for line in response if line.startswith(b"data:"))
-            assert query.startswith("?page=") or next(events) == "changed"
+            assert query.startswith(("?page=", "?home=")) or next(events) == "changed"
             return events
 
         open_stream.close_all = streams.close
@@ -127,6 +128,23 @@ def test_a_release_page_comes_down_the_stream_until_its_reader_signs_out(shop, l
     assert not any("Paused" in page for page in ending)
     listen.close_all()
     wait_for(lambda: subscriptions(settings) == 0)
+
+
+def test_the_list_comes_down_the_stream_as_narrowed_until_the_teams_change(shop, listen):
+    release, _ = a_release(shop, "basket"), a_release(shop, "ledger")
+    viewer = signed_in("viewer")
+    whole, narrowed = listen(viewer, "?home="), listen(viewer, "?home=q%3Dledger")
+    outsiders = listen(signed_in("outsider"), "?home=")
+    first = [next(pages) for pages in (whole, narrowed, outsiders)]
+    shown = [[name for name in ("basket", "ledger") if name in page] for page in first]
+    assert shown == [["basket", "ledger"], ["ledger"], []]
+
+    signed_in("releaser").post(f"/releases/{release.pk}/pause/")
+    assert any("Needs attention <span" in page for page in whole)
+
+    Membership.objects.filter(user__username="viewer").delete()
+    a_release(shop, "later")
+    assert not any("later" in page for page in whole)
 
 
 def test_a_stream_ends_with_its_session(listen):

@@ -11,6 +11,7 @@ const SILENCE = 25_000; // the server speaks every ten seconds
 
 const live = document.getElementById("live");
 let address = live.dataset.url;
+const source = new URL(live.dataset.stream, location);
 let stream, redial, poll;
 let fetching = false;
 let again = false;
@@ -70,7 +71,7 @@ function connect() {
     refresh();
     return;
   }
-  stream = new EventSource(live.dataset.stream);
+  stream = new EventSource(source);
   redial = setTimeout(lost, SILENCE);
   stream.onerror = lost;
   stream.onmessage = ({ data }) => {
@@ -123,6 +124,10 @@ function narrow() {
   const query = new URLSearchParams([...new FormData(filters)].filter(([, value]) => value)).toString();
   address = location.pathname + (query && `?${query}`);
   history.replaceState(null, "", address);
+  if (source.searchParams.has("home")) {
+    source.searchParams.set("home", query);
+    connect();
+  }
   refresh();
 }
 

@@ -6,7 +6,7 @@ from django.contrib import auth
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.models import User
 from django.db import Error
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict, StreamingHttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_safe
 
@@ -54,12 +54,18 @@ def first_run(request: HttpRequest, secret: str) -> HttpResponse:
 
 @require_GET
 def stream(request: HttpRequest) -> StreamingHttpResponse:
-    """`page` asks for that release's page itself, `release` only for its changes."""
+    """`page` asks for that release's page itself, `release` only for its changes.
+
+    `home` asks for the list of releases, and holds that page's query.
+    """
     actor, session = actor_of(request), request.session.session_key or ""
     page, release = number(request, "page"), number(request, "release")
+    viewer = Viewer(session, cast(User, request.user))
     if page is not None:
-        team = access.release(actor, page).team_id
-        events = live.pages(Viewer(session, cast(User, request.user)), team, page)
+        events = live.pages(viewer, access.release(actor, page).team_id, page)
+    elif "home" in request.GET:
+        query = QueryDict(request.GET["home"]).urlencode()
+        events = live.homes(viewer, frozenset(access.roles(actor)), query)
     else:
         if release is not None:
             access.release(actor, release)
