@@ -79,6 +79,12 @@ async def follow(port, cookie, release, shown):
     writer.close()
 
 
+def connections_of_web(stand, database):
+    ports = [each.laddr.port for each in stand.processes["web"][0].net_connections() if each.raddr]
+    query = "SELECT count(*) FROM pg_stat_activity WHERE client_port = ANY(%s)"
+    return database.execute(query, [ports]).fetchone()[0]
+
+
 async def watched(stand, cookies, database, others=()):
     """Returns the delays on all pages, and the most connections that the database had."""
     name, release = await asyncio.to_thread(parked, stand)
@@ -91,14 +97,12 @@ async def watched(stand, cookies, database, others=()):
         for other, cookie in others
     ]
     while not all(shown.values()):
+        assert not any(page.done() for page in [pages, *idle]), "A stream has ended"
         await asyncio.wait([pages], timeout=0.1)
     finishing = asyncio.create_task(asyncio.to_thread(finish, stand, name, release))
-    web = stand.processes["web"][0]
     while not pages.done():
         await asyncio.wait([pages], timeout=0.2)
-        ports = [each.laddr.port for each in web.net_connections() if each.raddr]
-        query = "SELECT count(*) FROM pg_stat_activity WHERE client_port = ANY(%s)"
-        peak = max(peak, database.execute(query, [ports]).fetchone()[0])
+        peak = max(peak, connections_of_web(stand, database))
     await pages
     reached = await finishing
     assert not any(page.done() for page in idle)
@@ -106,9 +110,15 @@ async def watched(stand, cookies, database, others=()):
 
 
 async def listed(stand, cookies):
-    """The delays from a request to pause or resume until each home page shows it."""
+    """The delays from a request to pause or resume until each home page shows it.
+
+    Every twentieth reader has a search of their own, which matches the release.
+    """
     _, release = await asyncio.to_thread(parked, stand)
-    streams = [await stream(stand.port, cookie, "home=") for cookie in cookies]
+    streams = [
+        await stream(stand.port, cookie, "home=" if n % 20 else f"home=q%3Dapp%26reader%3D{n}")
+        for n, cookie in enumerate(cookies)
+    ]
     row, samples = re.compile(rf'release-{release}\\".*?class=\\"state (\w+)'.encode()), []
 
     async def shows(reader, state):
@@ -151,5 +161,7 @@ def many_pages():
         yield judged("p95", p95(samples), 1, seconds)
 
         samples = asyncio.run(listed(stand, cookies))
-        yield spread(f"a pause or resumption until {VIEWERS} home pages show it", samples)
+        what = f"a pause or resumption until {VIEWERS} home pages show it"
+        used = f"web's database connections: {connections_of_web(stand, database)}"
+        yield f"{spread(what, samples)}; {used}"
         yield judged("p95", p95(samples), 1, seconds)

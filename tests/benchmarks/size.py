@@ -34,12 +34,11 @@ def large():
             with Stand(kube) as stand, memory_samples(stand) as samples:
                 before, idle = stand.cpu(), stand.memory(*ROLES)
                 took = stand.release_all(names, "app:v2")
-                cpu[replicas], peak[replicas] = stand.cpu() - before, max(samples)
+                cpu[replicas], peak[replicas] = stand.cpu() - before, max(samples) - idle
         used = f"CPU time {seconds(cpu[replicas])}, peak memory {megabytes(peak[replicas])}"
-        grown = f"{megabytes(peak[replicas] - idle)} above idle"
-        yield f"{replicas} pods: {seconds(took)}, {used}, {grown}"
+        yield f"{replicas} pods: {seconds(took)}, {used} above the idle {megabytes(idle)}"
     yield judged("CPU time", cpu[LARGE] / cpu[SMALL], 12)
-    yield judged("peak memory of watcher and worker", peak[LARGE] / peak[SMALL], 12)
+    yield judged("peak memory of watcher and worker, above idle", peak[LARGE] / peak[SMALL], 12)
 
 
 def memory_after(stand, name, releases, label):

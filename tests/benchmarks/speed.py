@@ -1,12 +1,17 @@
 """How long a release takes, beside the native controller on the same cluster."""
 
 import time
+from collections import Counter
+from contextlib import contextmanager
+
+import psutil
 
 from tests.benchmarks.figures import compared, seconds, spread
 from tests.benchmarks.stand import Stand, cluster, each
 from tests.support.postgres import Postgres
 
-ROUNDS, APPROVALS, FLEET = 3, 30, 100
+ROUNDS, APPROVALS, FLEET = 3, 90, 100
+SIMULATOR = "rolloutweb.sandbox.simulator"
 
 
 def natively(cluster, names, image):
@@ -63,17 +68,35 @@ def approve():
         yield from compared(6, scale_patch=native, approval=ours)
 
 
+@contextmanager
+def cpu_of_children():
+    """Gives a counter which, after the block, has the CPU seconds of each program."""
+
+    def so_far():
+        spent = Counter()
+        for child in psutil.Process().children():
+            words = child.cmdline()
+            name = words[words.index("run") + 1] if "run" in words else child.name()
+            spent["nodes" if SIMULATOR in words else name] += sum(child.cpu_times()[:2])
+        return spent
+
+    used, before = Counter(), so_far()
+    yield used
+    used.update(so_far() - before)
+
+
 def fleet():
     with cluster() as kube:
         names = kube.deploy(FLEET, 10)
         # Before Rolloutweb runs, so that its watcher does not slow the baseline.
-        native = natively(kube, names, "app:native-slow2")
-        with Stand(kube) as stand:
-            before = {role: stand.cpu(role) for role in ("web", "worker", "watcher")}
+        with cpu_of_children() as alone:
+            native = natively(kube, names, "app:native-slow2")
+        with Stand(kube) as stand, cpu_of_children() as with_us:
             ours = stand.release_all(names, "app:ours-slow2")
-            yield from compared(1.5, native_updates=[native], releases=[ours])
-            used = [f"{role} {seconds(stand.cpu(role) - cpu)}" for role, cpu in before.items()]
-            yield f"CPU time: {', '.join(used)}"
+        yield from compared(1.5, native_updates=[native], releases=[ours])
+        for what, used in [("native updates", alone), ("releases", with_us)]:
+            shares = (f"{name} {seconds(cpu)}" for name, cpu in used.most_common())
+            yield f"CPU time of the {what}: {', '.join(shares)}"
 
 
 def workers():

@@ -90,7 +90,9 @@ class Stand:
     def __enter__(self):
         with ExitStack() as stack:
             home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rolloutweb-")))
+            others = psutil.Process().children()
             redis = stack.enter_context(private_redis(home))
+            self.processes["redis"] = [p for p in psutil.Process().children() if p not in others]
             self.installation = Installation(home / "data", REDIS_URL=redis, **self._env)
             self.tokens = populate(self.installation, self._kubeconfig)
             self.port = free_port()
