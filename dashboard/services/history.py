@@ -20,6 +20,7 @@ from dashboard.services import access
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput
 from dashboard.services.exports import in_order, past
+from dashboard.services.names import LONGER_THAN_ANY
 
 COLUMNS = (
     *("id", "at", "team", "actor", "source", "action", "cluster", "workload", "release", "batch"),
@@ -100,7 +101,7 @@ def _chains(actor: Actor, search: Search) -> list[QuerySet[AuditEvent]]:
 def _of_workload(text: str) -> Q:
     """Its kind and namespace, where they are given."""
     prefix, slash, name = text.rpartition("/")
-    if slash and not name:
+    if (slash and not name) or len(text) >= LONGER_THAN_ANY:
         raise BadInput("workload", "Give the workload's name, as in web or shop/web")
     spelling, _, namespace = prefix.rpartition(" ")
     if spelling:

@@ -1,10 +1,12 @@
-"""Checks on names that end up in addresses."""
+"""Checks on names that end up in addresses, and the words that names are searched by."""
 
 import re
 
 from dashboard.kube.workloads import KINDS, kind_named
 from dashboard.kube.workloads.base import Kind
 from dashboard.services.errors import BadInput
+
+LONGER_THAN_ANY = 500  # name, or kind with namespace and name
 
 
 def check_slug(name: str, what: str) -> None:
@@ -26,3 +28,8 @@ def known_kind(spelling: str) -> Kind:
     if kind := kind_named(spelling):
         return kind
     raise BadInput("kind", f"'{spelling}' is not a kind Rolloutweb releases: {', '.join(KINDS)}")
+
+
+def words_of(search: str) -> list[str]:
+    """Each is cut where it is longer than any name, since SQLite refuses a very long pattern."""
+    return [word[:LONGER_THAN_ANY] for word in search.replace("\0", " ").split()[:8]]

@@ -7,6 +7,7 @@ from dashboard.models import CiAccount, Environment, Membership, Role, Team
 from dashboard.services import access, accounts, audit, members, tokens
 from dashboard.services.access import Actor
 from dashboard.services.errors import Conflict, NotFound
+from dashboard.services.names import LONGER_THAN_ANY
 
 
 def visible(actor: Actor) -> QuerySet[Team]:
@@ -26,7 +27,7 @@ def members_of(team: Team) -> QuerySet[Membership]:
 
 def create(actor: Actor, name: str) -> Team:
     with accounts.operating(actor, "create teams"):
-        if other := Team.objects.filter(name__iexact=name).first():
+        if other := Team.objects.filter(name__iexact=name[:LONGER_THAN_ANY]).first():
             raise Conflict("name_taken", f"There is a team {other} already")
         return accounts.team_named(actor, name)
 

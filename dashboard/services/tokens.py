@@ -15,6 +15,7 @@ from dashboard.models import Role, Team, Token, prepared
 from dashboard.services import access, audit
 from dashboard.services.access import CONSOLE, Actor
 from dashboard.services.errors import BadInput, Conflict, Forbidden, NotFound, Unauthenticated
+from dashboard.services.names import LONGER_THAN_ANY
 
 DEFAULT_DAYS, MAX_DAYS = 90, 730
 USE_NOTED_EVERY = timedelta(minutes=5)
@@ -137,7 +138,7 @@ def authenticate(secret: str, address: str, acts_for: str = "") -> Actor:
 
 
 def _person(name: str) -> str:
-    people = User.objects.filter(username__iexact=name, ci=None, is_active=True)
+    people = User.objects.filter(username__iexact=name[:LONGER_THAN_ANY], ci=None, is_active=True)
     if name.isprintable() and (person := people.first()):
         return person.username
     raise BadInput("acts_for", f"There is no person {name[:150]!r} to act for")

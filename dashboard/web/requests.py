@@ -12,6 +12,7 @@ from django.http import HttpRequest
 from dashboard.models import Role, Team
 from dashboard.services.access import Actor, in_browser
 from dashboard.services.errors import BadInput
+from dashboard.services.names import words_of
 
 Row = TypeVar("Row", bound=Model)
 PAGE = 50
@@ -37,7 +38,7 @@ def is_background(request: HttpRequest) -> bool:
 
 
 def search_words(request: HttpRequest) -> list[str]:
-    return request.GET.get("q", "").replace("\0", " ").split()[:8]
+    return words_of(request.GET.get("q", ""))
 
 
 def number(request: HttpRequest, name: str) -> int | None:

@@ -111,7 +111,7 @@ def test_only_a_ci_account_acts_for_someone_and_only_for_a_person(cast, pipeline
         return caller.send("GET", "plans/", HTTP_ROLLOUTWEB_ACTS_FOR=name).status_code
 
     assert status(cast.releaser, "approver") == 403
-    assert [status(pipeline, name) for name in ("nobody", "shop-ci", "%00")] == [400] * 3
+    assert {status(pipeline, name) for name in ("nobody", "shop-ci", "%00", "_" * 30_000)} == {400}
 
 
 def test_a_ci_account_gets_no_token_password_or_role_beyond_its_purpose(cast, pipeline):

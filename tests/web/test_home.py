@@ -79,6 +79,9 @@ def test_a_mangled_address_still_gives_the_list(shop, path):
     a_release(shop)
     query = {"q": "\0'%", "before": "9" * 5000, "page": "²", "show": "ended", "release": "-1"}
     assert signed_in("viewer").get(path, query).status_code == 200
+    long = "_" * 30_000
+    query = {"q": long, "workload": f"deploy {long}/"}
+    assert signed_in("viewer").get(path, query).status_code in (200, 400)
 
 
 def test_ones_own_release_waits_for_others_where_the_policy_says_so(shop):
