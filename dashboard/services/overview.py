@@ -1,6 +1,7 @@
 """Releases by what they need from a person: the home page's sections, and its search."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from dashboard.engine.values import ENDED, State
 from dashboard.models import Approval, Batch, Environment, Release, Role, Workload
 from dashboard.services import access
 from dashboard.services.access import Actor
+from dashboard.services.names import words_of
 
 SECTIONS = ("waiting", "attention", "moving", "ended")
 _SHOWN = (
@@ -109,12 +111,18 @@ def waiting_for(actor: Actor) -> Q:
     return _awaiting(teams) & ~Exists(approved) & ~(own & _bans_self_approval())
 
 
-def excused(teams: Collection[int]) -> set[str]:
-    """The names of those for whom `waiting_for` leaves out a gate of these teams."""
+def excused(teams: Collection[int]) -> dict[str, set[tuple[int, int]]]:
+    """By user name, the gates that `waiting_for` leaves out, as the ids of team and release."""
     releases = Release.objects.filter(_awaiting(teams)).order_by()
     given = Approval.objects.filter(release__in=releases, opening=F("release__opening"), void=False)
-    authors = releases.filter(_bans_self_approval()).values_list("authors", flat=True)
-    return set(given.values_list("user__username", flat=True)).union(*authors)
+    found = defaultdict(set)
+    for team, release, name in given.values_list("release__team", "release", "user__username"):
+        found[name].add((team, release))
+    banned = releases.filter(_bans_self_approval())
+    for team, release, authors in banned.values_list("team", "pk", "authors"):
+        for name in authors:
+            found[name].add((team, release))
+    return found
 
 
 def _awaiting(teams: Collection[int]) -> Q:
@@ -133,7 +141,7 @@ def needs_attention() -> Q:
 def matching(search: str) -> Q:
     """Each word is in the workload's, cluster's or author's name or the commit, or is the id."""
     matches = Q()
-    for word in search.replace("\0", " ").split()[:8]:
+    for word in words_of(search):
         workloads = Workload.objects.filter(
             Q(name__icontains=word)
             | Q(namespace__icontains=word)

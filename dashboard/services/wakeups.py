@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from django.db import InterfaceError, OperationalError, transaction
-from django.db.models import F, Func, Q, QuerySet
+from django.db.models import Case, F, Func, Q, QuerySet, When
 from django.db.models.functions import Coalesce, Least
 from django.utils import timezone
 
@@ -37,13 +37,16 @@ def intend(workload_id: int) -> None:
 
 def wake(workload_ids: Iterable[int]) -> None:
     """Ask for a pass. One that is under way is followed by one more."""
-    now = timezone.now()
-    # Most events find a pass on its way already, and SQLite locks even for an UPDATE of no row.
-    ids = [pk for pk in workload_ids if not _on_its_way(pk, now)]
+    now, unsent = timezone.now(), []
     # One statement for all would lock them in any order, and deadlock with a team-wide decision.
-    for workload_id in ids:
-        _make_due(workload_id, now)
-    transaction.on_commit(partial(_hint, ids))
+    for workload_id in workload_ids:
+        # Most events find it due already, and SQLite locks even for an UPDATE of no row.
+        on_its_way = prepared.first(_if_due(workload_id, now, now - RESEND_AFTER))
+        if on_its_way is None:
+            _make_due(workload_id, now)
+        if not on_its_way:
+            unsent.append(workload_id)
+    transaction.on_commit(partial(_hint, unsent))
 
 
 def dispatch(workload_ids: Iterable[int] | None = None, send: Send | None = None) -> None:
@@ -80,9 +83,10 @@ def _begin_watching(pk: int) -> prepared.Change:
 
 
 @prepared.select
-def _on_its_way(pk: int, now: datetime) -> Iterable[int]:
-    due = Workload.objects.filter(pk=pk, due_at__lte=now).exclude(queued_at=None, lease=None)
-    return due.order_by().values_list("pk", flat=True)
+def _if_due(pk: int, now: datetime, lost: datetime) -> Iterable[bool]:
+    """For a workload that is due, whether a message or a pass under way will see to it."""
+    sent = Case(When(Q(queued_at__gt=lost) | Q(leased_until__gt=now), then=True), default=False)
+    return Workload.objects.filter(pk=pk, due_at__lte=now).order_by().values_list(sent, flat=True)
 
 
 @prepared.update

@@ -1,7 +1,7 @@
 """One page for many people at once: each is checked, and equals share a render."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 
 from django.contrib.auth.models import User
@@ -14,6 +14,7 @@ from dashboard.services import overview
 from dashboard.services.access import Actor
 from dashboard.web import home_page, release_page
 
+ATTEMPTS = 3
 Roles = dict[int, Role]  # by team
 
 
@@ -32,38 +33,58 @@ def pages_for(release_id: int, viewers: Collection[Viewer]) -> dict[Viewer, str]
     rows = Release.objects.select_related("team", "environment", "workload__cluster")
     release = rows.get(pk=release_id)
     # Read after the release, so that nobody sees what happened after they lost access.
-    roles = {
-        viewer: held[release.team_id]
-        for viewer, held in _signed_in(viewers).items()
-        if release.team_id in held
-    }
+    signed_in = _signed_in(viewers)
     approvers = set(release.approvals.values_list("user", flat=True))
 
-    def likeness(viewer: Viewer) -> Hashable:
-        """All that the page knows of its reader: the role, and who is an author or approver."""
-        user = viewer.user
-        involved = user.pk in approvers or user.username in release.authors
-        return roles[viewer], user.pk if involved else None
-
-    return _shared(roles, likeness, lambda v: release_page.update_for(v.actor, release, roles[v]))
+    renders: dict[tuple[Role, int | None], str] = {}
+    pages = {}
+    for viewer, roles in signed_in.items():
+        if role := roles.get(release.team_id):
+            # All that the page knows of its reader: the role, and who is an author or approver.
+            user = viewer.user
+            involved = user.pk in approvers or user.username in release.authors
+            key = role, user.pk if involved else None
+            if key not in renders:
+                renders[key] = release_page.update_for(viewer.actor, release, role)
+            pages[viewer] = renders[key]
+    return pages
 
 
 def homes_for(teams: frozenset[int], query: str, viewers: Collection[Viewer]) -> dict[Viewer, str]:
     """Those who are no longer signed in, or no longer in just these teams, are left out."""
-    roles = {viewer: held for viewer, held in _signed_in(viewers).items() if held.keys() == teams}
+    pages: dict[Viewer, str] = {}
+    before = _likenesses(teams, viewers)
+    for _ in range(ATTEMPTS):
+        readers = {key: viewer for viewer, key in before.items()}
+        renders = {k: home_page.update_for(v.actor, QueryDict(query)) for k, v in readers.items()}
+        # A page looks its reader up for itself, so it suits others only if they stayed the same.
+        after = _likenesses(teams, before)
+        for viewer in after:
+            if after.get(readers[key := before[viewer]]) == key:
+                pages[viewer] = renders[key]
+        if not (before := {viewer: key for viewer, key in after.items() if viewer not in pages}):
+            break
+    return pages
+
+
+def _likenesses(teams: frozenset[int], viewers: Collection[Viewer]) -> dict[Viewer, Hashable]:
+    """All that the list knows of each reader."""
     excused = overview.excused(teams)
     # Without a cluster, the page has advice that names its reader.
     personal = not Environment.current.filter(team__in=teams).exists()
-
-    def likeness(viewer: Viewer) -> Hashable:
-        alone = personal or viewer.user.username in excused
-        return frozenset(roles[viewer].items()), viewer.user.pk if alone else None
-
-    pages = _shared(roles, likeness, lambda v: home_page.update_for(v.actor, QueryDict(query)))
-    # A page reads its reader's teams for itself, and these may have changed since.
-    now = _signed_in(viewers)
-    spoiled = {likeness(viewer) for viewer in roles if now.get(viewer) != roles[viewer]}
-    return {viewer: page for viewer, page in pages.items() if likeness(viewer) not in spoiled}
+    return {
+        viewer: (
+            frozenset(roles.items()),
+            frozenset(
+                release
+                for team, release in excused.get(viewer.user.username, ())
+                if roles[team].includes(Role.APPROVER)
+            ),
+            viewer.user.pk if personal else None,
+        )
+        for viewer, roles in _signed_in(viewers).items()
+        if roles.keys() == teams
+    }
 
 
 def _signed_in(viewers: Collection[Viewer]) -> Mapping[Viewer, Roles]:
@@ -80,14 +101,3 @@ def _signed_in(viewers: Collection[Viewer]) -> Mapping[Viewer, Roles]:
         for viewer in viewers
         if viewer.session in current and passwords.get(viewer.user.pk) == viewer.user.password
     }
-
-
-def _shared(
-    viewers: Iterable[Viewer],
-    likeness: Callable[[Viewer], Hashable],
-    render: Callable[[Viewer], str],
-) -> dict[Viewer, str]:
-    keys = {viewer: likeness(viewer) for viewer in viewers}
-    samples = {key: viewer for viewer, key in keys.items()}
-    renders = {key: render(viewer) for key, viewer in samples.items()}
-    return {viewer: renders[key] for viewer, key in keys.items()}

@@ -45,6 +45,7 @@ def context_of(actor: Actor, query: QueryDict) -> dict[str, Any]:
         "titles": TITLES,
         "only": only,
         "query": query,
+        "encoded_query": query.urlencode(),
         "filters": filters,
         "filtered": filtered,
         "emergencies": access.emergencies(actor).filter(reviewed_at=None)[:GLANCE],

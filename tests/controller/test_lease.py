@@ -66,3 +66,16 @@ def test_a_wake_up_sends_a_message_unless_a_pass_is_on_its_way(workload, monkeyp
     Lease.take(workload.pk).give_up(timezone.now() + AT_REST)
     wakeups.wake([workload.pk])
     assert sent == [workload.pk] * 2
+
+    long_ago = timezone.now() - timedelta(minutes=4)
+    for lost in ({"queued_at": long_ago}, {"queued_at": None, "leased_until": long_ago}):
+        Workload.objects.update(**lost)
+        wakeups.wake([workload.pk])
+    assert sent == [workload.pk] * 4
+
+
+def test_further_wake_ups_during_a_pass_write_nothing(workload, django_assert_num_queries):
+    Lease.take(workload.pk)
+    wakeups.wake([workload.pk])
+    with django_assert_num_queries(1):
+        wakeups.wake([workload.pk])

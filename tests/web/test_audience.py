@@ -10,6 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from dashboard.models import Environment, Membership, Release, Team
+from dashboard.services import decisions
 from dashboard.web import home_page
 from dashboard.web.audience import Viewer, homes_for, pages_for
 from tests.support.pages import a_release, buttons, signed_in, value
@@ -76,8 +77,9 @@ def test_a_shared_list_is_the_one_that_each_viewer_would_fetch(shop, query):
 
 
 def test_people_of_one_role_cost_one_list(shop, django_assert_num_queries):
-    a_release(shop, authors=["admin"])
-    Membership.objects.update(role="approver")
+    Environment.objects.update(policy={"no_self_approval": True})
+    a_release(shop, authors=["admin"])  # which makes no difference to one who cannot approve
+    Membership.objects.update(role="releaser")
     viewers = [viewer(name) for name in ("approver", "admin", "viewer", "releaser")]
     with CaptureQueriesContext(connection) as alone:
         homes(shop, viewers[:1])
@@ -85,16 +87,30 @@ def test_people_of_one_role_cost_one_list(shop, django_assert_num_queries):
         assert len(homes(shop, viewers)) == 4
 
 
-def test_a_list_is_not_shared_if_its_reader_joined_a_team_meanwhile(shop, monkeypatch):
-    Membership.objects.filter(team=shop.team).update(role="viewer")
-    other, render = Team.objects.exclude(pk=shop.team_id).get(), home_page.update_for
+@pytest.mark.parametrize("change", ["joins a team", "approves", "signs out"])
+def test_what_one_reader_does_during_a_render_does_not_touch_the_others(shop, monkeypatch, change):
+    Membership.objects.filter(team=shop.team).update(role="approver")
+    release = a_release(shop, plan={"batches": [{"replicas": "100%", "approvals": 2}]})
+    other, render, first = Team.objects.exclude(pk=shop.team_id).get(), home_page.update_for, []
 
-    def join_and_render(actor, query):
-        Membership.objects.create(team=other, user=actor.user, role="viewer")
-        return render(actor, query)
+    def change_and_render(actor, query):
+        if not first:
+            first.append(actor.user)
+            if change == "joins a team":
+                Membership.objects.create(team=other, user=actor.user, role="viewer")
+            elif change == "approves":
+                decisions.approve(actor, release.pk, 1)
+            else:
+                Session.objects.filter(pk=viewers[actor.name].session).delete()
+        return render(actor, query) + f"<!-- for {actor.name} -->"
 
-    monkeypatch.setattr(home_page, "update_for", join_and_render)
-    assert homes(shop, [viewer("viewer"), viewer("releaser")]) == {}
+    viewers = {name: viewer(name) for name in ("viewer", "releaser", "admin")}
+    monkeypatch.setattr(home_page, "update_for", change_and_render)
+    pages = {each.user: page for each, page in homes(shop, viewers.values()).items()}
+
+    assert (pages.pop(first[0], None) is not None) == (change == "approves")
+    assert len(pages) == 2
+    assert all('id="waiting"' in page and f"for {first[0]} " not in page for page in pages.values())
 
 
 def test_advice_for_people_without_a_team_names_each_of_them(shop):

@@ -3,6 +3,7 @@
 import socket
 import threading
 from contextlib import ExitStack
+from itertools import islice
 
 import pytest
 import redis
@@ -140,11 +141,10 @@ def test_the_list_comes_down_the_stream_as_narrowed_until_the_teams_change(shop,
     assert shown == [["basket", "ledger"], ["ledger"], []]
 
     signed_in("releaser").post(f"/releases/{release.pk}/pause/")
-    assert any("Needs attention <span" in page for page in whole)
+    assert any("Needs attention <span" in page for page in islice(whole, 50))
 
     Membership.objects.filter(user__username="viewer").delete()
-    a_release(shop, "later")
-    assert not any("later" in page for page in whole)
+    assert len(list(islice(whole, 50))) < 50
 
 
 def test_a_stream_ends_with_its_session(listen):
