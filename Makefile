@@ -44,10 +44,11 @@ programs: .venv/.installed-dev
 	@$(BIN)/python -m tests.support.fetch
 
 chromium: .venv/.installed-dev
-	@if command -v chromium || command -v chromium-browser || [ -n "$$ROLLOUTWEB_CHROMIUM" ]; then :; \
+	@if command -v chromium-headless-shell || command -v chromium || command -v chromium-browser \
+		|| [ -n "$$ROLLOUTWEB_CHROMIUM" ]; then :; \
 	elif [ "$$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release; then \
 		apt-get update -q && DEBIAN_FRONTEND=noninteractive \
-		apt-get install -qy --no-install-recommends chromium fonts-dejavu-core; \
+		apt-get install -qy --no-install-recommends chromium-headless-shell fonts-dejavu-core; \
 	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
 		$(BIN)/playwright install --with-deps chromium; \
 	else $(BIN)/playwright install chromium; fi

@@ -19,6 +19,8 @@ _NO_TRANSITIONS = """() => {
 }"""
 # The rules that a change of colours or of width can break.
 _VISUAL = ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]
+# The headless shell needs a quarter less CPU time in these tests.
+_PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser"]
 _SESSIONS = {}
 _HOW = (
     "Install Chromium (`apt-get install chromium`, or `playwright install --with-deps chromium`), "
@@ -29,7 +31,7 @@ _HOW = (
 @contextmanager
 def chromium():
     """While it is open, this thread runs an event loop, in which Django's ORM refuses to work."""
-    on_path = shutil.which("chromium") or shutil.which("chromium-browser")
+    on_path = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         try:

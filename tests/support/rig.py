@@ -15,12 +15,13 @@ from dashboard.controller.reconcile import reconcile
 from dashboard.kube import kubeconfig, marks
 from dashboard.kube.workloads import KINDS
 from dashboard.models import AuditEvent, Claim, Release, Role, Workload
-from dashboard.services import accounts, clusters, decisions, holds, inventory, releases
+from dashboard.services import clusters, decisions, holds, inventory, releases
 from dashboard.services.access import CONSOLE, Actor
 from dashboard.services.inspection import Target
 from dashboard.services.proposals import Request
 from rolloutweb.sandbox.api import ApiError
 from tests.support.cluster import plural
+from tests.support.people import member
 from tests.support.waiting import wait_for
 
 V1, V2, V3, CRASH = "app:v1", "app:v2", "app:v3", "app:crash"
@@ -53,7 +54,7 @@ class Rig:
         return clusters.add_cluster(CONSOLE, name, config, team="shop", namespaces=namespaces)
 
     def _person(self, name, role):
-        return Actor.of(accounts.add_user(CONSOLE, name, team="shop", role=role), "test")
+        return Actor.of(member(name, "shop", role), "test")
 
     def target(self, kind="Deployment", name="web"):
         return Target("test", self.kube.namespace, kind, name)
