@@ -7,7 +7,7 @@ SEED ?= 1
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 # More workers than two cores, since tests also wait for timers and for the cluster.
-PYTEST := $(BIN)/pytest -n 3 --dist worksteal
+PYTEST := $(BIN)/pytest -n 4 --dist worksteal
 
 # The tests start many processes, and each would compile the project anew.
 unexport PYTHONDONTWRITEBYTECODE

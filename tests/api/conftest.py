@@ -10,7 +10,6 @@ from dashboard.models import Role
 from dashboard.services import accounts, tokens
 from dashboard.services.access import CONSOLE
 from tests.api import contract
-from tests.support.people import member
 from tests.support.rig import V2, Rig
 
 
@@ -52,7 +51,7 @@ def cast(db):
     people = {role.value: ("shop", role) for role in Role} | {"outsider": ("other", Role.ADMIN)}
     callers = {"anonymous": Caller()}
     for name, (team, role) in people.items():
-        member(name, team, role)
+        accounts.add_user(CONSOLE, name, team=team, role=role)
         callers[name] = Caller(tokens.create(CONSOLE, name).secret)
     return SimpleNamespace(**callers)
 

@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from datetime import timedelta
 
+from django.contrib.auth.models import User
 from django.db.models import Min
 from django.utils import timezone
 from urllib3.exceptions import HTTPError
@@ -21,7 +22,6 @@ from dashboard.services.inspection import Target
 from dashboard.services.proposals import Request
 from rolloutweb.sandbox.api import ApiError
 from tests.support.cluster import plural
-from tests.support.people import member
 from tests.support.waiting import wait_for
 
 V1, V2, V3, CRASH = "app:v1", "app:v2", "app:v3", "app:crash"
@@ -54,7 +54,11 @@ class Rig:
         return clusters.add_cluster(CONSOLE, name, config, team="shop", namespaces=namespaces)
 
     def _person(self, name, role):
-        return Actor.of(member(name, "shop", role), "test")
+        """Made directly, since hundreds of tests would wait for the services."""
+        user = User.objects.filter(username=name).first() or User.objects.create_user(name)
+        roles = {"role": role, "given_role": role}
+        self.environment.team.memberships.get_or_create(user=user, defaults=roles)
+        return Actor.of(user, "test")
 
     def target(self, kind="Deployment", name="web"):
         return Target("test", self.kube.namespace, kind, name)

@@ -4,7 +4,6 @@ from django.utils import timezone
 from dashboard.models import Cluster
 from dashboard.services import accounts, clusters
 from dashboard.services.access import CONSOLE
-from tests.support.people import member
 from tests.support.rig import Rig
 
 
@@ -12,8 +11,8 @@ from tests.support.rig import Rig
 def cast(db):
     """Team shop's people, each named for their role, and an admin of another team."""
     for role in ("viewer", "releaser", "approver", "admin"):
-        member(role, "shop", role)
-    member("outsider", "elsewhere", "admin")
+        accounts.add_user(CONSOLE, role, team="shop", role=role)
+    accounts.add_user(CONSOLE, "outsider", team="elsewhere", role="admin")
 
 
 @pytest.fixture
