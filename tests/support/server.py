@@ -163,7 +163,10 @@ class Server:
             self.running = installation.start(logs / "serve.log", "serve", "--port", self._port)
             self.url = stack.enter_context(self.running).url
             for number in (2, 3) if "DATABASE_URL" in installation.env else ():
-                stack.enter_context(installation.start(logs / f"{number}.log", "run", "worker"))
+                # `serve` tells only its own children where links lead.
+                env = installation.env | {"ROLLOUTWEB_PUBLIC_URL": self.url}
+                worker = [*COMMAND, "run", "worker"]
+                stack.enter_context(Running(worker, env, logs / f"{number}.log"))
             self._processes = stack.pop_all()
 
     def stop(self):
