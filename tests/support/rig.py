@@ -26,7 +26,7 @@ from tests.support.waiting import wait_for
 
 V1, V2, V3, CRASH = "app:v1", "app:v2", "app:v3", "app:crash"
 SLOW = "app:slow600"  # ready at `kube.make_ready`
-POLL, IDLE = 0.04, 1  # seconds
+POLL, IDLE = 0.1, 1  # seconds
 
 
 def rolling(surge, unavailable):
