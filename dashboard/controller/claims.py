@@ -1,5 +1,6 @@
 """A claim's life: take a workload over, keep its record true, hand it back."""
 
+from collections import Counter
 from dataclasses import replace
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -181,6 +182,13 @@ def unready(snapshot: Snapshot) -> int:
     return max(0, snapshot.replicas - sum(pod.ready for pod in snapshot.pods))
 
 
+def other_versions(snapshot: Snapshot, stable: Json) -> dict[str, int]:
+    """How many pods each version but the stable one has."""
+    counts = Counter(pod.revision for pod in snapshot.pods)
+    del counts[templates.digest(stable)]
+    return dict(counts)
+
+
 def reprieve(this: Pass, snapshot: Snapshot) -> list[Write]:
     """Return the pods that wait for a handler on our account. Done once it writes nothing."""
     writes = lifecycle.reprieve(snapshot.pods, (), this.now) if this.kind.drives_hooks else []
@@ -225,6 +233,6 @@ def hand_back(this: Pass, claim: Claim, snapshot: Snapshot) -> datetime:
 def take(this: Pass, snapshot: Snapshot, original: Json, stable: Json) -> Claim:
     claim = this.claim or Claim(workload=this.workload, workload_uid=this.workload.uid)
     claim.original, claim.stable, claim.unready = original, stable, unready(snapshot)
-    claim.leftover = len(snapshot.pods) - len(snapshot.pods_of(templates.digest(stable)))
+    claim.leftovers = other_versions(snapshot, stable)
     this.claim = claim
     return claim

@@ -1,5 +1,6 @@
 """Respond to what others do to a workload: delete it, take it over, change it, fight over it."""
 
+from collections import Counter
 from datetime import timedelta
 
 from dashboard.controller import claims
@@ -120,8 +121,12 @@ def _supersede(this: Pass, release: Release, snapshot: Snapshot) -> None:
     this.conclude(release, State.SUPERSEDED, Reason("superseded", text))
     claim = this.claim
     if claim and this.hold and claim.phase == Claim.Phase.HELD:
-        others = len(snapshot.pods) - len(snapshot.pods_of(templates.digest(claim.stable)))
-        claim.leftover = 0 if release.back else min(others, max(approved, claim.leftover))
+        allowed = (
+            {} if release.back else Counter(claim.leftovers) | Counter({release.digest: approved})
+        )
+        claim.leftovers = dict(
+            Counter(allowed) & Counter(claims.other_versions(snapshot, claim.stable))
+        )
         claim.rejected = release.digest if rejected else claim.rejected
         _make_peace(this)
         this.end(release)

@@ -115,7 +115,7 @@ def _keep(this: Pass, claim: Claim, snapshot: Snapshot) -> datetime:
     """Hold the workload at its stable template. A finished release ends once that is seen."""
     release, spec = this.upgrade, claims.spec_digest(this, snapshot)
     stable = templates.digest(claim.stable)
-    claim.leftover = 0
+    claim.leftovers = {}
     if release:
         claim.contested, claim.drifts = False, []
         reverted = release.cause_code == "reverted"
@@ -178,7 +178,8 @@ def _goal(this: Pass, release: Release, intent: Intent, snapshot: Snapshot) -> G
         original=claim.original if claim else {},
         wrote=claims.overrides(this, snapshot),
         now=this.now,
-        leftover=claim.leftover if claim and not intent.back else 0,
+        leftovers=claim.leftovers if claim and not intent.back else {},
+        forced=intent.back and release.forced,
         rewound=claims.rewound(this, snapshot),
     )
 

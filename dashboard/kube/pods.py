@@ -112,6 +112,17 @@ def terminating(objects: Iterable[Json], owners: Collection[str]) -> list[Json]:
     ]
 
 
+def failed(objects: Iterable[Json], owners: Collection[str]) -> list[Json]:
+    """Those that ended by themselves. A deleted pod may end as Failed too, which says nothing."""
+    return [
+        obj
+        for obj in objects
+        if controller_of(obj) in owners
+        and dig(obj, "status.phase") == "Failed"
+        and (dig(obj, "status.reason") or not dig(obj, "metadata.deletionTimestamp"))
+    ]
+
+
 def has_revision(pod: Json, revision: str) -> bool:
     """A revision may be `name-hash` where the label is `hash`, or the other way round."""
     label = dig(pod, "metadata.labels", {}).get("controller-revision-hash", "")

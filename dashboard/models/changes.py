@@ -26,6 +26,8 @@ class TemplateChange(models.Model):
     at = models.DateTimeField(default=timezone.now)  # when it was seen
     cause = models.CharField(max_length=16, choices=Cause)
     digest = models.CharField(max_length=64)
+    # False in rows of format 1, whose digest is only the start of today's: see `templates.digest`.
+    exact = models.BooleanField(default=True)
     images = VersionedJSONField(default=dict)
     previous_digest = models.CharField(max_length=64, blank=True)
     previous_images = VersionedJSONField(default=dict)

@@ -61,6 +61,7 @@ class Release(models.Model):
     # Intent, written by people.
     paused = models.BooleanField(default=False)
     back = models.BooleanField(default=False)
+    forced = models.BooleanField(default=False)  # its rollback may lower availability
     emergency = models.CharField(max_length=16, blank=True)  # past gates, policy and freezes
     freezes_waived = VersionedJSONField(default=list)  # [id, start] of each occurrence
 
@@ -92,6 +93,7 @@ class Release(models.Model):
     warnings = VersionedJSONField(default=list)  # {code, text}
     warned_at = models.DateTimeField(null=True)
     hooked_pods = VersionedJSONField(default=list)  # {name, state, new, waits_for}
+    surge = VersionedJSONField(default=dict)  # {spare, peak, cause}: see `engine.values.Surge`
 
     # Derived from all of the above.
     promoted = models.BooleanField(default=False)

@@ -104,7 +104,10 @@ class Claim(models.Model):
     owners = VersionedJSONField(default=list)  # its managedFields as they would be without us
     stable = VersionedJSONField()  # the last fully released template
     unready = models.PositiveIntegerField(default=0)  # pods that were unready before the release
-    leftover = models.PositiveIntegerField(default=0)  # pods of superseded templates that may stay
+    leftovers = VersionedJSONField(default=dict)  # by digest, superseded pods that may stay
+    aliases = VersionedJSONField(default=dict)  # see `controller.versions`
+    # The plan of a release that a newer template has superseded, until the next one has opened.
+    next_plan = VersionedJSONField(default=dict)
     rejected = models.CharField(max_length=64, blank=True)  # digest of a rolled-back template
     drifts = VersionedJSONField(default=list)  # recent [generation, time] of reverted settings
     contested = models.BooleanField(default=False)  # we have stopped putting them right

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -9,7 +10,7 @@ from functools import cached_property
 from dashboard.engine.values import Aim, Reason
 from dashboard.kube import failures, lifecycle, selectors, templates
 from dashboard.kube.client import Client
-from dashboard.kube.pods import Pod, has_revision, owned, terminating
+from dashboard.kube.pods import Pod, failed, has_revision, owned, terminating
 from dashboard.kube.resources import PODS, REVISIONS, Json, Resource, Write, dig
 from dashboard.plans.plan import Plan, Size
 
@@ -37,6 +38,9 @@ class Snapshot:
     pods: list[Pod]
     leaving: list[Pod] = field(default_factory=list)  # being deleted, and so not among `pods`
     refused: Reason | None = None  # why a missing pod could not be created, as an event says
+    failed: list[Pod] = field(default_factory=list)  # evicted, or refused by their node
+    # What people should know about pods that are left out of `pods` and `replicas`.
+    left_out: list[Reason] = field(default_factory=list)
 
     @cached_property
     def template(self) -> Json:
@@ -70,7 +74,8 @@ class Goal:
     original: Json  # the workload's own settings
     wrote: Json  # the settings that we override at present
     now: datetime
-    leftover: int = 0  # pods of abandoned revisions that may stay
+    leftovers: Mapping[str, int] = field(default_factory=dict)  # abandoned pods that may stay
+    forced: bool = False  # a person has accepted that this rollback lowers availability
     rewound: bool = False  # the spec shows the stable template on our account
 
     @cached_property
@@ -146,7 +151,8 @@ class Kind(ABC):
         pods, leaving = [*map(pod, owned(found, owner))], [*map(pod, terminating(found, owner))]
         missing = len(pods) + len(leaving) < self.replicas(obj)
         refused = failures.last_refusal(client, obj, pods) if missing else None
-        return Snapshot(obj, self.replicas(obj), revisions, pods, leaving, refused)
+        lost = [*map(pod, failed(found, owner))]
+        return Snapshot(obj, self.replicas(obj), revisions, pods, leaving, refused, lost)
 
     def serving(self, snapshot: Snapshot) -> Json | None:
         """The template that serves: the one with most ready pods, and of equals the spec's last."""

@@ -18,7 +18,7 @@ from dashboard.engine.values import Reason
 from dashboard.kube import failures, marks
 from dashboard.kube.client import Client
 from dashboard.kube.patches import Patch
-from dashboard.kube.pods import Pod, condition, controller_of, owned, terminating
+from dashboard.kube.pods import Pod, condition, controller_of, failed, owned, terminating
 from dashboard.kube.resources import PODS, REPLICA_SETS, Json, Resource, Write, delete, dig
 from dashboard.kube.workloads import draining, replicasets
 from dashboard.kube.workloads.base import (
@@ -57,7 +57,8 @@ class Deployment(Kind):
         found = matching(client, PODS, obj)
         pods = [Pod(raw, sets[controller_of(raw)].digest) for raw in owned(found, sets)]
         leaving = [Pod(raw, sets[controller_of(raw)].digest) for raw in terminating(found, sets)]
-        return Snapshot(obj, self.replicas(obj), list(sets.values()), pods, leaving)
+        lost = [Pod(raw, sets[controller_of(raw)].digest) for raw in failed(found, sets)]
+        return Snapshot(obj, self.replicas(obj), list(sets.values()), pods, leaving, failed=lost)
 
     def problem(self, snapshot: Snapshot) -> Reason | None:
         for revision in snapshot.revisions:
@@ -118,7 +119,7 @@ class Deployment(Kind):
             snapshot.replicas,
             goal.aim.target,
             limits,
-            leftover=goal.leftover,
+            leftover=sum(goal.leftovers.values()),
             frozen=goal.aim.frozen,
         )
         if returning:

@@ -1,5 +1,6 @@
 """Choosing pods to replace, for the kinds that replace a pod by deleting it."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from dashboard.kube import lifecycle
@@ -44,11 +45,14 @@ def strays(snapshot: Snapshot, goal: Goal) -> list[Pod]:
         return [] if goal.aim.frozen else abandoned
     if goal.aim.target == snapshot.replicas:
         return []
-    new = _expendable_first(snapshot.pods_of(goal.digest))
-    return [
-        *new[: max(0, len(new) - goal.aim.target)],
-        *abandoned[: max(0, len(abandoned) - goal.leftover)],
-    ]
+    allowed = Counter({**goal.leftovers, goal.digest: goal.aim.target})
+    excess = Counter(pod.revision for pod in snapshot.pods) - allowed
+    unwanted = []
+    for pod in [*_expendable_first(snapshot.pods_of(goal.digest)), *abandoned]:
+        if excess[pod.revision] > 0:
+            excess[pod.revision] -= 1
+            unwanted.append(pod)
+    return unwanted
 
 
 def affordable(snapshot: Snapshot, goal: Goal, pods: Iterable[Pod], unavailable: int) -> list[Pod]:
