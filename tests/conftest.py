@@ -34,3 +34,11 @@ def kube(sandbox):
     """An admin's view of a namespace of this test's own."""
     with Kube(sandbox) as helper:
         yield helper
+
+
+@pytest.fixture(params=["calm", "unkind"])
+def weather(request, kube):
+    """Runs a test twice: with pods that start and stop at once, and with pods that take time."""
+    if request.param == "unkind":
+        kube.make_unkind(start="0.1-0.6", stop="0.1-0.6")
+    return request.param

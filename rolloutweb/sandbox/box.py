@@ -14,7 +14,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from rolloutweb.programs import ProgramUnavailable
-from rolloutweb.sandbox import commands
+from rolloutweb.sandbox import commands, metrics
 from rolloutweb.sandbox.api import Api, ApiError, Json
 from rolloutweb.sandbox.children import Children, SandboxError
 from rolloutweb.sandbox.clonesets.controller import GROUP
@@ -113,9 +113,17 @@ class Sandbox:
             self.api.get(GROUP)
             return
         crd = yaml.safe_load((files("rolloutweb.sandbox.clonesets") / "crd.yaml").read_text())
+        self._define(crd, GROUP)
+
+    def install_metrics(self) -> None:
+        """Adds the metrics API. Until then, autoscalers only keep their minimum and maximum."""
+        self._define(metrics.DEFINITION, metrics.GROUP)
+
+    def _define(self, crd: Json, group: str) -> None:
         definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
         self.api.apply(f"{definitions}/{crd['metadata']['name']}", crd)
-        self._wait("CloneSets", lambda: self.api.get(GROUP) and self.api.get(f"{GROUP}/clonesets"))
+        objects = f"{group}/{crd['spec']['names']['plural']}"
+        self._wait(objects, lambda: self.api.get(group) and self.api.get(objects))
 
     def limited_kubeconfig(self, rules: Sequence[Json], namespace: str | None = None) -> Path:
         """A kubeconfig for a new account with these RBAC rules, in one namespace or in all."""

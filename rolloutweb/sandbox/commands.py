@@ -10,6 +10,7 @@ CONTROLLERS = [
     "daemonset",
     "deployment",
     "garbagecollector",
+    "horizontalpodautoscaling",
     "namespace",
     "replicaset",
     "resourcequota",
@@ -54,6 +55,8 @@ def api_server(identity: Identity, etcd_url: str) -> list[str]:
         "--authorization-mode=RBAC",
         "--endpoint-reconciler-type=none",
         "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+        "--feature-gates=MutatingAdmissionPolicy=true",
+        "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
         "--enable-priority-and-fairness=false",
         "--profiling=false",
     ]
@@ -68,4 +71,9 @@ def controller_manager(kubeconfig: Path) -> list[str]:
         "--leader-elect=false",
         "--kube-api-qps=1000",
         "--kube-api-burst=2000",
+        "--horizontal-pod-autoscaler-sync-period=1s",
+        # Just long enough to ignore one reading taken while the simulator rewrites the metrics.
+        "--horizontal-pod-autoscaler-downscale-stabilization=1500ms",
+        "--horizontal-pod-autoscaler-cpu-initialization-period=0s",
+        "--horizontal-pod-autoscaler-initial-readiness-delay=0s",
     ]

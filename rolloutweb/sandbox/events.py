@@ -6,8 +6,8 @@ from rolloutweb.sandbox.api import Json, timestamp
 from rolloutweb.sandbox.status import condition
 
 
-def warnings(pod: Json, status: Json) -> list[Json]:
-    """The Events for faults that `status` has and the pod's present status has not."""
+def warnings(pod: Json, status: Json, others: set[tuple[str, str]]) -> list[Json]:
+    """The Events for `others`, and for faults that are new in `status`."""
     metadata, now = pod["metadata"], timestamp(time.time())
     subject = {key: metadata[key] for key in ("namespace", "name", "uid")}
     return [
@@ -22,14 +22,18 @@ def warnings(pod: Json, status: Json) -> list[Json]:
             "firstTimestamp": now,
             "lastTimestamp": now,
         }
-        for reason, message in _faults(status) - _faults(pod["status"])
+        for reason, message in others | (_faults(status) - _faults(pod["status"]))
     ]
 
 
 def _faults(status: Json) -> set[tuple[str, str]]:
     containers = [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
     waits = [each["state"].get("waiting", {}) for each in containers]
-    faults = {("BackOff", wait["message"]) for wait in waits if "message" in wait}
+    faults = {
+        ("BackOff" if wait["reason"].endswith("BackOff") else "Failed", wait["message"])
+        for wait in waits
+        if "message" in wait
+    }
     scheduled = condition({"status": status}, "PodScheduled")
     if scheduled.get("reason") == "Unschedulable":
         faults.add(("FailedScheduling", scheduled["message"]))

@@ -2,12 +2,25 @@
 
 import hashlib
 import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from rolloutweb.sandbox.api import Json, seconds, timestamp
+from rolloutweb.sandbox.configmaps import environment_error, mount_error
 
 UNREADY = "sandbox.rolloutweb.io/unready"
-_SLOW = re.compile(r"slow(\d+(?:\.\d+)?)?")
+EVICT = "sandbox.rolloutweb.io/evict"
+_NUMBER = r"(\d+(?:\.\d+)?)"
+_SLOW = re.compile(f"slow{_NUMBER}?")
+_FLAP = re.compile(f"flap{_NUMBER}of{_NUMBER}")
+
+
+def is_completed(pod: Json) -> bool:
+    return pod["status"].get("phase") in ("Succeeded", "Failed")
+
+
+def names_fault(pod: Json, word: str) -> bool:
+    return any(word in container["image"] for container in pod["spec"]["containers"])
 
 
 def condition(pod: Json, kind: str) -> Json:
@@ -15,10 +28,10 @@ def condition(pod: Json, kind: str) -> Json:
     return next((each for each in conditions if each["type"] == kind), {})
 
 
-def with_condition(status: Json, kind: str, holds: bool, now: float, **detail: str) -> Json:
+def with_condition(status: Json, kind: str, holds: bool | None, now: float, **detail: str) -> Json:
     """`status` with that condition set. Its transition time moves only if its value does."""
     old = condition({"status": status}, kind)
-    value = str(holds)
+    value = "Unknown" if holds is None else str(holds)
     since = old.get("lastTransitionTime") if old.get("status") == value else None
     new = {
         "type": kind,
@@ -40,10 +53,20 @@ class Kubelet:
     now: float
     # When each container began, by ID. Timestamps in a status have whole seconds only.
     starts: dict[str, float]
+    # Seconds that every container of this pod needs to become ready.
+    start_delay: float = 0
+    # The keys of each ConfigMap that exists. None: the pod has started, so they do not matter.
+    config_maps: Mapping[str, Collection[str]] | None = None
     due: list[float] = field(default_factory=list)
+    # Reasons and messages of faults that only an Event tells of.
+    warnings: set[tuple[str, str]] = field(default_factory=set)
+    _mounted: bool = True
 
     def status(self) -> Json:
         spec, old = self.pod["spec"], self.pod["status"]
+        if failure := self._mount_failure():
+            self._mounted = False
+            self.warnings.add(("FailedMount", failure))
         status = {**old, "startTime": old.get("startTime") or timestamp(self.now)}
         inits = [self._init(each) for each in spec.get("initContainers", [])]
         if inits:
@@ -74,13 +97,48 @@ class Kubelet:
 
     def stopped(self) -> Json:
         """The status of a deleted pod that a finalizer keeps in view."""
-        status = {**self.pod["status"], "phase": "Succeeded"}
+        return self._completed("Succeeded", 0, "PodCompleted")
+
+    def evicted(self) -> Json:
+        message = "The node was low on resource: memory. Threshold quantity: 100Mi, available: 9Mi."
+        status = self._completed("Failed", 137, "PodFailed")
+        why = {"reason": "TerminationByKubelet", "message": message}
+        self.warnings.add(("Evicted", message))
+        status = with_condition(status, "DisruptionTarget", True, self.now, **why)
+        return {**status, "reason": "Evicted", "message": message}
+
+    def refused(self) -> Json:
+        message = (
+            "Node didn't have enough resource: cpu, requested: 100, used: 2000, capacity: 2000"
+        )
+        self.warnings.add(("OutOfcpu", message))
+        return {
+            **self.pod["status"],
+            "phase": "Failed",
+            "reason": "OutOfcpu",
+            "message": f"Pod was rejected: {message}",
+            "startTime": timestamp(self.now),
+        }
+
+    def _mount_failure(self) -> str | None:
+        status = self.pod["status"]
+        known = [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
+        if any(each["imageID"] for each in known):
+            return None
+        if names_fault(self.pod, "nomount"):
+            return (
+                'MountVolume.SetUp failed for volume "data" : timed out waiting for the condition'
+            )
+        return None if self.config_maps is None else mount_error(self.pod, self.config_maps)
+
+    def _completed(self, phase: str, code: int, reason: str) -> Json:
+        status = {**self.pod["status"], "phase": phase}
         status["containerStatuses"] = [
-            {**each, "ready": False, "started": False, "state": self._ended(each, 0)}
+            {**each, "ready": False, "started": False, "state": self._ended(each, code)}
             for each in status.get("containerStatuses", [])
         ]
         for kind in ("ContainersReady", "Ready"):
-            status = with_condition(status, kind, False, self.now, reason="PodCompleted")
+            status = with_condition(status, kind, False, self.now, reason=reason)
         return status
 
     def _previous(self, statuses: str, container: Json) -> Json:
@@ -99,21 +157,42 @@ class Kubelet:
     def _container(self, container: Json, old: Json) -> Json:
         image = container["image"]
         new = old if old.get("image") == image else self._replaced(container, old)
+        if not self._mounted:
+            has_inits = self.pod["spec"].get("initContainers")
+            return _waiting(new, "PodInitializing" if has_inits else "ContainerCreating")
         if "nopull" in image or "missing" in image:
             return _waiting(new, "ImagePullBackOff", message=f'Back-off pulling image "{image}"')
+        starting = self.config_maps is not None and "running" not in new["state"]
+        if starting and (error := environment_error(container, self.config_maps or {})):
+            return _waiting(new, "CreateContainerConfigError", message=error)
         if "crash" in image:
             return self._crashing(new)
         if "running" not in new["state"]:
             new = {**self._launched(new), "state": {"running": {"startedAt": timestamp(self.now)}}}
             self.starts[new["containerID"]] = self.now
-        warm, unready = True, self.pod["metadata"].get("annotations", {}).get(UNREADY)
-        if (slow := _SLOW.search(image)) and not new["ready"] and unready != "false":
-            began = self.starts.get(new["containerID"])
-            began = began or seconds(new["state"]["running"]["startedAt"])
-            ready_at = began + float(slow[1] or 2)
-            if not (warm := self.now >= ready_at):
+        return {**new, "started": True, "ready": self._passes_probe(new)}
+
+    def _passes_probe(self, container: Json) -> bool:
+        image = container["image"]
+        unready: str | None = self.pod["metadata"].get("annotations", {}).get(UNREADY)
+        if "neverready" in image:
+            message = "Readiness probe failed: HTTP probe failed with statuscode: 503"
+            self.warnings.add(("Unhealthy", message))
+            return False
+        began = self.starts.get(container["containerID"])
+        ready_at = began or seconds(container["state"]["running"]["startedAt"])
+        if unready != "false":
+            slow = _SLOW.search(image)
+            ready_at += self.start_delay + (float(slow[1] or 2) if slow else 0)
+            if self.now < ready_at and not container["ready"]:
                 self.due.append(ready_at)
-        return {**new, "started": True, "ready": warm and unready != "true"}
+                return False
+        if (flap := _FLAP.search(image)) and (up := float(flap[1])) < (period := float(flap[2])):
+            elapsed = (self.now - ready_at) % period
+            self.due.append(self.now - elapsed + (up if elapsed < up else period))
+            if elapsed >= up:
+                return False
+        return unready != "true"
 
     def _replaced(self, container: Json, old: Json) -> Json:
         """A first start, or the restart that an image changed in place causes."""

@@ -59,6 +59,7 @@ def test_a_configmap_that_changes_or_goes_during_a_release_is_named(rig, kube):
 
 
 def test_permissions_that_only_warnings_and_speed_need_are_named(rig, kube):
+    kube.kubectl("create", "configmap", "settings")
     kube.apply(configured(kube), "owner")
     kube.wait_ready("Deployment", "web", 1)
     resources, verbs = ["deployments", "replicasets", "pods"], "get list create patch delete"

@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 from rolloutweb import programs
 from rolloutweb.sandbox.api import APPLY, ApiError
 from rolloutweb.sandbox.status import UNREADY
+from tests.support.unkind import Unkind
 from tests.support.waiting import wait_for
 
 GROUPS = {
@@ -21,9 +22,12 @@ GROUPS = {
     "admissionregistration.k8s.io/v1": (
         "validatingadmissionpolicies validatingadmissionpolicybindings"
     ),
+    "admissionregistration.k8s.io/v1beta1": (
+        "mutatingadmissionpolicies mutatingadmissionpolicybindings"
+    ),
 }
 VERSIONS = {resource: version for version, names in GROUPS.items() for resource in names.split()}
-CLUSTER_WIDE = ("nodes", "namespaces", "clusterrole", "validatingadmission")
+CLUSTER_WIDE = ("nodes", "namespaces", "clusterrole", "validatingadmission", "mutatingadmission")
 MERGE = "application/merge-patch+json"
 POOL = "sandbox.rolloutweb.io/pool"
 
@@ -51,7 +55,7 @@ def controller_of(obj):
     return next((owner for owner in owners if owner.get("controller")), {})
 
 
-class Kube:
+class Kube(Unkind):
     def __init__(self, sandbox):
         self.sandbox = sandbox
         self.api = sandbox.api
@@ -68,7 +72,7 @@ class Kube:
         self.sandbox.start_api_server()
         # The namespace stays: deleting one takes a request for every resource that there is.
         owned = ["replicasets"] if "deployments" in self._workloads else []
-        for resource in [*self._workloads, *owned]:
+        for resource in ["horizontalpodautoscalers", *self._workloads, *owned]:
             with suppress(ApiError):
                 self.api.request("DELETE", self.path(resource))
         with suppress(ApiError):
