@@ -34,6 +34,7 @@ class Pod(TypedDict):
     node: str
     restarts: int
     gone: NotRequired[bool]
+    failed: NotRequired[bool]
 
 
 class HookedPod(TypedDict):
@@ -114,9 +115,10 @@ class BatchRow(serializers.ModelSerializer[Batch]):
 class BatchShape(BatchRow):
     pods = serializers.SerializerMethodField()
     gone_pods = serializers.SerializerMethodField()
+    failed_pods = serializers.SerializerMethodField()
 
     class Meta(BatchRow.Meta):
-        fields = [*BatchRow.Meta.fields, "pods", "gone_pods"]
+        fields = [*BatchRow.Meta.fields, "pods", "gone_pods", "failed_pods"]
 
     def get_gate(self, batch: Batch) -> str:
         """The gate before it, in words."""
@@ -128,7 +130,11 @@ class BatchShape(BatchRow):
 
     def get_gone_pods(self, batch: Batch) -> list[Pod]:
         """Those that a rollback removed."""
-        return [pod for pod in batch.pods if pod.get("gone")]
+        return [pod for pod in batch.pods if pod.get("gone") and not pod.get("failed")]
+
+    def get_failed_pods(self, batch: Batch) -> list[Pod]:
+        """Those evicted or refused by their node, among the release's latest 20."""
+        return [pod for pod in batch.pods if pod.get("failed")]
 
 
 class ReleaseRow(serializers.ModelSerializer[Release]):

@@ -10,8 +10,10 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
+from dashboard.controller import pod_history
 from dashboard.controller.passes import Pass
 from dashboard.engine import checks, decide, measuring
+from dashboard.engine.measuring import Reading
 from dashboard.engine.values import Intent, Verdict
 from dashboard.kube.pods import Pod
 from dashboard.kube.resources import dig
@@ -64,7 +66,7 @@ def watch(this: Pass, release: Release, intent: Intent, measured: Measured) -> b
         changes = [_tend(this, release, run, measured) for run in runs if run.rule in guarding]
         if any(changes):
             return True
-        aged = decide.to_confirm(intent, release.progress, this.now)
+        aged = decide.to_confirm(intent, release.progress, this.now) if release.ready else []
         again = [r for r in runs if r.rule in aged and (measured.pods or not r.rule.reads_pods)]
         for run in again:
             check_runs.reopen(run, _names(this, release, measured))
@@ -73,7 +75,8 @@ def watch(this: Pass, release: Release, intent: Intent, measured: Measured) -> b
 
 def start(this: Pass, release: Release, intent: Intent, measured: Measured) -> bool:
     """After the decision, so that nothing starts for a gate that it has withdrawn."""
-    if not (live := decide.live_checks(intent, release.progress, this.now)):
+    # While scaling leaves the batch short of pods, what runs goes on and nothing new begins.
+    if not release.ready or not (live := decide.live_checks(intent, release.progress, this.now)):
         return False
     opening = decide.next_gate(intent, release.progress)
     known = checks.results(intent, release.progress, opening)
@@ -91,7 +94,7 @@ def start(this: Pass, release: Release, intent: Intent, measured: Measured) -> b
             subject = _counts(release, measured) if restarts else _names(this, release, measured)
             run = check_runs.begin(release, intent, check, checks.batch_of(opening), subject)
             if restarts:
-                _count_restarts(run, measured)
+                _count_restarts(release, run, measured)
         # Also those begun earlier: scaling can take the last new pod and leave the gate on offer.
         for run in release.check_runs.filter(state=Verdict.RUNNING) if endings else ():
             if run.rule in endings:
@@ -111,12 +114,13 @@ def _fail_early(
     for check in guarding if release.opened else ():
         if check.kind is not Kind.RESTARTS:
             continue
-        if not (reading := measuring.of_restarts(check, measured.restarts({}))).ok:
+        if not (reading := _restarts(release, check, measured, {})).ok:
             with transaction.atomic():
                 this.commit()
                 run = check_runs.begin(release, intent, check, checks.batch_of(opening), {})
                 check_runs.note(run, reading)
                 check_runs.end(run, Verdict.FAILED, reading.note)
+                pod_history.reset_count(release)
                 reason = checks.failed(check, reading.note)
                 this.accept(release, decide.fail(intent, release.progress, reason, this.now))
                 this.commit()
@@ -126,10 +130,14 @@ def _fail_early(
 
 def _tend(this: Pass, release: Release, run: CheckRun, measured: Measured) -> bool:
     if not run.endpoint:
-        return _count_restarts(run, measured)
+        return _count_restarts(release, run, measured)
     if run.state != Verdict.RUNNING:
         return False
-    if measured.pods and (names := _names(this, release, measured)) != run.subject:
+    if (
+        release.ready
+        and measured.pods
+        and (names := _names(this, release, measured)) != run.subject
+    ):
         run.subject = names
         run.save(update_fields=["subject"])
     if run.look_at is None or this.now < run.look_at:
@@ -145,18 +153,28 @@ def _tend(this: Pass, release: Release, run: CheckRun, measured: Measured) -> bo
     return True
 
 
-def _count_restarts(run: CheckRun, measured: Measured) -> bool:
+def _restarts(
+    release: Release, check: Check, measured: Measured, before: dict[str, int]
+) -> Reading:
+    history = pod_history.History.of(release)
+    last = history.last_failure.text if history.last_failure else ""
+    return measuring.of_restarts(check, measured.restarts(before), history.counted, last)
+
+
+def _count_restarts(release: Release, run: CheckRun, measured: Measured) -> bool:
     if not measured.pods:
         return False
     if (before := measured.inherited() | run.subject["before"]) != run.subject["before"]:
         run.subject = {"before": before}
         run.save(update_fields=["subject"])
-    reading = measuring.of_restarts(run.rule, measured.restarts(before))
+    reading = _restarts(release, run.rule, measured, before)
     ends = not reading.ok or (run.look_at is not None and timezone.now() >= run.look_at)
     if ends or not run.measurements or run.measurements[-1]["value"] != reading.value:
         check_runs.note(run, reading)
     if ends:
         check_runs.end(run, Verdict.PASSED if reading.ok else Verdict.FAILED, reading.note)
+    if not reading.ok:
+        pod_history.reset_count(release)
     return ends
 
 

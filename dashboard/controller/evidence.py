@@ -6,14 +6,16 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
+from dashboard.controller import pod_history, unready
 from dashboard.controller.passes import AT_REST, SOON, WHILE_MOVING, Pass
+from dashboard.controller.pod_history import History, batch_of
 from dashboard.engine import decide, quota
 from dashboard.engine.values import Intent, Motion, Reason, Tally
 from dashboard.kube import lifecycle, surroundings
 from dashboard.kube.errors import ClusterError
 from dashboard.kube.patches import Patch
 from dashboard.kube.pods import BATCH_LABEL, RELEASE_LABEL, Pod, first_problem
-from dashboard.kube.resources import PODS, Write, dig
+from dashboard.kube.resources import PODS, Write
 from dashboard.kube.workloads.base import Goal, Snapshot
 from dashboard.models import Batch, Release, prepared, samples
 from dashboard.plans.plan import Lifecycle
@@ -21,12 +23,16 @@ from dashboard.plans.schedule import allowed, closed, targets
 from dashboard.services.releases import WARNINGS_LAST
 
 HOOKED_PODS_SHOWN = 200
+LEFT_OUT = "left_out"  # the code of the warnings that still show once a release has ended
 
 
 def tally(this: Pass, snapshot: Snapshot, goal: Goal, *, back: bool) -> Tally:
-    arrived = snapshot.pods_of(goal.digest)
+    release, arrived = this.upgrade, snapshot.pods_of(goal.digest)
+    assert release
+    history = pod_history.update(this, release, snapshot, snapshot.pods_of(release.digest))
     hooks = goal.plan.lifecycle if goal.plan else Lifecycle()
     waits = (_awaited(this, snapshot, pod, hooks, new=True) for pod in arrived)
+    blocked = back and unready.only_failing(release, snapshot, goal, arrived)
     return Tally(
         total=snapshot.replicas,
         arrived=len(arrived),
@@ -35,9 +41,13 @@ def tally(this: Pass, snapshot: Snapshot, goal: Goal, *, back: bool) -> Tally:
         problem=first_problem(arrived)
         or this.kind.problem(snapshot)
         or next(filter(None, waits), None)
+        or unready.explain(this, release, snapshot, goal, arrived)
         or (None if back else first_problem(snapshot.pods)),
         tolerated=this.claim.unready if this.claim else 0,
         soak=goal.min_ready_seconds,
+        lost=len(history.lost(arrived)) + history.just_failed(this.now),
+        blocked=blocked
+        and not any(_awaited(this, snapshot, pod, hooks, new=False) for pod in snapshot.pods),
     )
 
 
@@ -88,25 +98,32 @@ def show_batches(
     batches = quota.assign({pod.name: batch_of(pod, release) for pod in new}, open_targets)
 
     this.pods = rows = {number: list[dict[str, Any]]() for number in batches.values()}
+    history = History.of(release)
+    lost = {pod.name for pod in history.lost(new)}
     writes = []
     for pod in new:
         if number := batches.get(pod.name):
-            rows[number].append(_row(pod, goal))
+            rows[number].append(_row(pod, goal, lost=pod.name in lost))
             labels = {RELEASE_LABEL: str(release.pk), BATCH_LABEL: str(number)}
             writes += Patch(PODS, pod.raw).labels(labels).writes()
+    for failure in history.failures:
+        row = failure | {"ready": False, "gone": True, "failed": True}
+        rows.setdefault(row.pop("batch"), []).append(row)
+    _show_left_out(release, snapshot)
     return [] if intent.back else writes
+
+
+def _show_left_out(release: Release, snapshot: Snapshot) -> None:
+    texts = [reason.text for reason in snapshot.left_out]
+    # The preview may have had the same under another code.
+    others = [w for w in release.warnings if w["code"] != LEFT_OUT and w["text"] not in texts]
+    release.warnings = [*others, *({"code": LEFT_OUT, "text": text} for text in texts)]
 
 
 @prepared.select
 def _started(release_id: int) -> Iterable[int]:
     batches = Batch.objects.filter(release=release_id).exclude(opened_at=None)
     return batches.values_list("number", flat=True)
-
-
-def batch_of(pod: Pod, release: Release) -> int | None:
-    number = pod.labels.get(BATCH_LABEL, "")
-    ours = pod.labels.get(RELEASE_LABEL) == str(release.pk) and number.isdecimal()
-    return int(number) if ours and 1 <= int(number) <= release.opened else None
 
 
 def refresh_warnings(this: Pass, release: Release, snapshot: Snapshot) -> None:
@@ -124,7 +141,7 @@ def refresh_warnings(this: Pass, release: Release, snapshot: Snapshot) -> None:
             then=release.configs,
             now=configs,
         )
-        kept = [warning for warning in release.warnings if warning["code"] == "unreleased"]
+        kept = [w for w in release.warnings if w["code"] in ("unreleased", LEFT_OUT)]
         release.warnings, release.warned_at = [*map(asdict, found), *kept], this.now
 
 
@@ -137,10 +154,11 @@ def next_available(snapshot: Snapshot, goal: Goal) -> datetime | None:
 def next_pass(
     this: Pass, release: Release, intent: Intent, motion: Motion, available: datetime | None
 ) -> datetime:
-    resting = release.offered_at or release.paused or release.halt_code or intent.freeze
+    at_gate = release.offered_at and release.ready
+    resting = at_gate or release.paused or release.halt_code or intent.freeze
     fallback = this.after(SOON if not motion.quiet else AT_REST if resting else WHILE_MOVING)
     timer = decide.next_look(intent, release.progress, this.now)
-    return min(filter(None, [fallback, timer, available]))
+    return min(filter(None, [fallback, timer, available, History.of(release).due]))
 
 
 def _awaited(
@@ -156,14 +174,15 @@ def _awaited(
     return None
 
 
-def _row(pod: Pod, goal: Goal) -> dict[str, Any]:
-    problem = pod.problem
+def _row(pod: Pod, goal: Goal, *, lost: bool) -> dict[str, Any]:
+    problem = pod.problem or (unready.lost_reason(pod) if lost else None)
+    said = problem or (None if pod.ready else unready.starting_reason(pod))
     return {
         "name": pod.name,
         "ready": goal.available(pod),
         "reason": problem.code if problem else "",
-        "message": problem.text if problem else "",
-        "node": dig(pod.raw, "spec.nodeName", ""),
+        "message": said.text if said else "",
+        "node": pod.node,
         "restarts": pod.restarts,
         "gone": False,
     }

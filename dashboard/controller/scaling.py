@@ -7,7 +7,7 @@ anyone else shows at once.
 from dataclasses import replace
 from datetime import datetime
 
-from dashboard.controller import checking, claims, evidence
+from dashboard.controller import checking, claims, evidence, pod_history, unready
 from dashboard.controller.passes import SOON, Pass
 from dashboard.engine import decide
 from dashboard.engine.values import Aim, Motion, Reason, State, Tally
@@ -40,9 +40,12 @@ def step(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
     intent, before = rules.intent_of(release), release.progress
     own = control.own_settings(this.kind, obj, {}, ())
     goal = Goal(snapshot.template, snapshot.template, Aim(0), intent.plan, own, {}, this.now)
-    ranked = sorted(snapshot.pods, key=lambda pod: evidence.batch_of(pod, release) is not None)
+    ranked = sorted(snapshot.pods, key=lambda pod: pod_history.batch_of(pod, release) is not None)
     added = ranked[start:] if end > start else []
-    tally = _tally(this, release, snapshot, goal, added)
+    pods = added if end > start else snapshot.pods
+    tally = _with_causes(
+        this, release, snapshot, goal, pods, _tally(release, snapshot, goal, added)
+    )
     aim = decide.aim(intent, before, tally, this.now)
     size = start if intent.back else size_after(start, end, aim.target)
     if aim.frozen:
@@ -54,7 +57,6 @@ def step(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
     labels = evidence.show_batches(this, release, intent, snapshot, added, goal)
     motion = Motion(quiet=snapshot.observed and not writes and not labels)
 
-    pods = added if end > start else snapshot.pods
     measured = checking.Measured(pods if before.opened else [], survivors=end < start)
     if checking.watch(this, release, intent, measured):
         return step(this, release, snapshot)
@@ -87,32 +89,41 @@ def _stop_at(release: Release, snapshot: Snapshot) -> int:
     return sorted([origin, len(snapshot.pods), snapshot.replicas])[1]
 
 
-def _tally(this: Pass, release: Release, snapshot: Snapshot, goal: Goal, added: list[Pod]) -> Tally:
+def _tally(release: Release, snapshot: Snapshot, goal: Goal, added: list[Pod]) -> Tally:
     start, total, pods = release.from_replicas or 0, release.total, len(snapshot.pods)
-    unready = pods - sum(map(goal.available, snapshot.pods))
+    failing = pods - sum(map(goal.available, snapshot.pods))
     tolerated = release.scaling["unready"]
     if release.back:
         arrived = total - max(abs(pods - start), abs(snapshot.replicas - start))
     elif added:
         arrived = min(pods, snapshot.replicas) - start
-        unready = len(added) - sum(map(goal.available, added))
+        failing = len(added) - sum(map(goal.available, added))
     else:
         arrived = start - max(pods, snapshot.replicas)
         # Going down, the pods that stay must bear the load; those already failing are not news.
-        unready = max(0, unready - tolerated)
+        failing = max(0, failing - tolerated)
     arrived = min(max(arrived, 0), total)
     remaining = total - arrived
     if release.back:
         # Pods that cannot be created must not keep a rollback open for ever.
         remaining = max(pods - start, abs(snapshot.replicas - start))
-    tally = Tally(total, arrived, max(0, arrived - unready), remaining, tolerated=tolerated)
+    ready, soak = max(0, arrived - failing), goal.min_ready_seconds
+    return Tally(total, arrived, ready, remaining, tolerated=tolerated, soak=soak)
+
+
+def _with_causes(
+    this: Pass, release: Release, snapshot: Snapshot, goal: Goal, pods: list[Pod], tally: Tally
+) -> Tally:
+    history = pod_history.update(this, release, snapshot, pods)
     waits = (this.kind.hook_in_play(snapshot, pod) for pod in snapshot.pods)
     problem = (
-        first_problem(added or snapshot.pods)
+        first_problem(pods or snapshot.pods)
         or this.kind.problem(snapshot)
         or next((wait.reason for wait in waits if wait), None)
+        or unready.explain(this, release, snapshot, goal, pods)
     )
-    return replace(tally, problem=problem, soak=goal.min_ready_seconds)
+    lost = len(history.lost(pods)) + history.just_failed(this.now)
+    return replace(tally, problem=problem, lost=lost)
 
 
 def _finish(this: Pass, release: Release, snapshot: Snapshot) -> datetime:

@@ -7,11 +7,10 @@ The target in an aim depends only on gates that `advance` has opened, which is p
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from dashboard.engine import checks
+from dashboard.engine import checks, deadline, readiness
 from dashboard.engine.values import Aim, Event, Intent, Motion, Progress, Reason, State, Tally
 from dashboard.plans.check import Check
-from dashboard.plans.parse import format_duration
-from dashboard.plans.plan import Gate, OnFailure, Size
+from dashboard.plans.plan import Gate, OnFailure
 from dashboard.plans.schedule import Opening, allowed, closed, next_opening
 
 # A move that has been still for this long is parked, so that it is safe if we die meanwhile.
@@ -23,12 +22,6 @@ class Decision:
     progress: Progress
     events: tuple[Event, ...] = ()
     turn_back: bool = False
-
-
-def batch_ready(target: int, updated: int, ready: int, threshold: Size) -> bool:
-    return (
-        updated >= target and ready + threshold.up(updated) >= target and (ready > 0 or target == 0)
-    )
 
 
 def next_gate(intent: Intent, progress: Progress) -> Opening | None:
@@ -95,7 +88,7 @@ def aim(intent: Intent, progress: Progress, tally: Tally, now: datetime) -> Aim:
         return Aim(target, frozen=True, rest=True)
     opening = next_gate(intent, progress)
     gated = not opening.gate.auto if opening else progress.offered_at is not None
-    at_gate = gated and _ready(intent, target, tally)
+    at_gate = gated and readiness.is_ready(intent.plan, target, tally)
     # What is seen to have moved just now has not stalled, however late the look comes.
     advanced_at = _note_movement(progress, tally, target, now, []).advanced_at
     return Aim(target, rest=at_gate or now - advanced_at >= STALL)
@@ -118,8 +111,7 @@ def advance(
     target = target_of(intent, progress)
     progress = _note_movement(progress, tally, target, now, events)
     if not intent.back:
-        ready = progress.opened == 0 or (_ready(intent, target, tally) and not motion.blocker)
-        progress = _note_readiness(intent, progress, ready, now, events)
+        progress = _note_readiness(intent, progress, tally, motion, now, events)
     if stopped:
         return Decision(progress, tuple(events))
 
@@ -131,15 +123,15 @@ def advance(
         if progress.offered_at or not progress.ready:
             return Decision(progress, tuple(events))
 
-    if opening is None and tally.remaining:
+    if opening is None and tally.remaining and not progress.rescaled:
         progress = _withdraw(intent, progress, "An old pod is back", now, events)
-    overdue = now - progress.advanced_at >= timedelta(seconds=intent.plan.deadline + tally.soak)
-    if opening is None and (
-        progress.offered_at or _arrived(intent, progress, tally, motion, overdue)
-    ):
+    overdue = deadline.overdue(intent, progress, tally, now)
+    if opening is None and _arrived(intent, progress, tally, motion, overdue):
         return Decision(_finish(intent, progress, now), tuple(events))
-    if overdue and not intent.freeze:
-        failure = fail(intent, progress, _stuck(intent, progress, tally, motion), now)
+    if overdue and not intent.freeze and not (progress.offered_at and progress.ready):
+        failure = fail(
+            intent, progress, deadline.missed(intent, progress, target, tally, motion), now
+        )
         return replace(failure, events=(*events, *failure.events))
     return Decision(progress, tuple(events))
 
@@ -163,7 +155,8 @@ def restarted(progress: Progress, now: datetime) -> Progress:
 
 
 def turned_back(progress: Progress, cause: Reason, now: datetime) -> Progress:
-    return replace(restarted(progress, now), cause=cause, offered_at=None, outcome=None, excess=0)
+    progress = readiness.forgotten(restarted(progress, now))
+    return replace(progress, cause=cause, offered_at=None, outcome=None, excess=0)
 
 
 def concluded(progress: Progress, outcome: State, cause: Reason) -> Progress:
@@ -178,16 +171,13 @@ def next_look(intent: Intent, progress: Progress, now: datetime) -> datetime | N
     if intent.freeze:
         return intent.changes_at
     opening = next_gate(intent, progress)
-    if opening and progress.offered_at:
-        moments = [opens_at(opening, progress.offered_at)]
+    if opening and progress.offered_at and progress.ready:
+        moments: list[datetime | None] = [opens_at(opening, progress.offered_at)]
     else:
-        deadline = timedelta(seconds=intent.plan.deadline)
-        moments = [progress.advanced_at + STALL, progress.advanced_at + deadline]
+        limit = timedelta(seconds=intent.plan.deadline)
+        steady = readiness.steady_at(progress)
+        moments = [progress.advanced_at + STALL, progress.advanced_at + limit, steady]
     return min((at for at in [*moments, intent.changes_at] if at and at > now), default=None)
-
-
-def _ready(intent: Intent, target: int, tally: Tally) -> bool:
-    return batch_ready(target, tally.arrived, tally.ready, intent.plan.failure_threshold)
 
 
 def _arrived(
@@ -196,7 +186,8 @@ def _arrived(
     if tally.remaining:
         return False
     if not intent.back:
-        return motion.quiet and progress.ready and tally.arrived >= tally.total
+        settled = motion.quiet and tally.arrived >= tally.total
+        return progress.ready and (settled or progress.offered_at is not None)
     # Once no new pod is left, waiting on for the stable ones would only block the next release.
     return overdue or (motion.quiet and tally.ready + tally.tolerated >= tally.total)
 
@@ -216,7 +207,7 @@ def _follow_total(
 ) -> Progress:
     if total == progress.total:
         return progress
-    scaled = replace(progress, total=total, best=None)
+    scaled = replace(progress, total=total, best=None, rescaled=True)
     before, after = next_gate(intent, progress), next_gate(intent, scaled)
     same = before and after and (before.number, before.covers) == (after.number, after.covers)
     # What was put off for want of a pod can be measured now.
@@ -236,7 +227,7 @@ def _note_movement(
     score = min(tally.arrived, target) + min(tally.ready, target) - tally.remaining
     if progress.best is None:
         progress = replace(progress, best=score)
-    elif score > progress.best:
+    elif score > progress.best and progress.losses < 2:  # or scaling would let a flap count
         progress = replace(progress, best=score, advanced_at=now)
     excess = max(0, tally.arrived - target) if target < tally.total else 0
     if excess > progress.excess:
@@ -250,14 +241,25 @@ def _note_movement(
 
 
 def _note_readiness(
-    intent: Intent, progress: Progress, ready: bool, now: datetime, events: list[Event]
+    intent: Intent,
+    progress: Progress,
+    tally: Tally,
+    motion: Motion,
+    now: datetime,
+    events: list[Event],
 ) -> Progress:
-    if ready == progress.ready:
+    target = target_of(intent, progress)
+    progress, lost = readiness.follow(intent.plan, progress, target, tally, motion, now)
+    if not lost:
         return progress
-    progress = replace(progress, ready=ready)
-    if ready:
-        return progress
-    return _withdraw(intent, progress, f"Batch {progress.opened} is no longer ready", now, events)
+    if progress.losses == 1:
+        cause = deadline.obstacle(target, tally, motion)
+        text = f"Batch {progress.opened} lost readiness: {cause.text}"
+        events.append(Event("readiness_lost", text, progress.opened))
+    text = f"Batch {progress.opened} is no longer ready"
+    withdrawn = _withdraw(intent, progress, text, now, events)
+    # The deadline runs on across losses.
+    return replace(withdrawn, best=progress.best, advanced_at=progress.advanced_at)
 
 
 def _withdraw(
@@ -293,20 +295,9 @@ def _tend_gate(
     text = f"Batch {opening.number} started: up to {opening.target} of {progress.total} pods"
     events.append(Event("batch_opened", text, opening.number))
     return replace(
-        restarted(progress, now),
+        readiness.forgotten(restarted(progress, now)),
         opened=opening.number,
         covered=opening.covers,
         ready=False,
         offered_at=None,
     )
-
-
-def _stuck(intent: Intent, progress: Progress, tally: Tally, motion: Motion) -> Reason:
-    what = "The rollback" if intent.back else f"Batch {max(progress.opened, 1)}"
-    lead = f"{what} made no progress for {format_duration(intent.plan.deadline)}"
-    if cause := motion.blocker or tally.problem:
-        return Reason(cause.code, f"{lead}: {cause.text}")
-    target = target_of(intent, progress)
-    if tally.ready >= target and not motion.quiet:
-        return Reason("deadline", f"{lead}: the cluster's own controller is not responding")
-    return Reason("deadline", f"{lead}: {tally.ready} of {target} pods are ready")

@@ -41,14 +41,19 @@ def of_series(check: Check, series: Sequence[tuple[str, float]]) -> Reading:
     return Reading(False, text, value)
 
 
-def of_restarts(check: Check, restarts: Mapping[str, int]) -> Reading:
+def of_restarts(
+    check: Check, restarts: Mapping[str, int], failed: int = 0, last_failure: str = ""
+) -> Reading:
+    """A failed pod's successor starts at 0 restarts, so each failed pod counts as one more."""
     name, most = max(restarts.items(), key=lambda pair: pair[1], default=("", 0))
-    if not most:
-        return Reading(True, "no pod has restarted", 0)
-    text, limit = f"pod {name} has restarted {_times(most)}", int(check.maximum or 0)
-    if most <= limit:
-        return Reading(True, text, most)
-    return Reading(False, f"{text}, and the limit is {limit}", most)
+    facts = [f"pod {name} has restarted {_times(most)}"] if most else []
+    if failed:
+        facts.append("1 pod has failed" if failed == 1 else f"{failed} pods have failed")
+    count, limit = most + failed, int(check.maximum or 0)
+    text = " and ".join(facts) or "no pod has restarted"
+    if count > limit:
+        text += f", and the limit is {limit}"
+    return Reading(count <= limit, f"{text}: {last_failure}" if failed else text, count)
 
 
 def verdict(check: Check, readings: Sequence[Reading]) -> tuple[Verdict, str]:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from dashboard.engine import checks
+from dashboard.engine import checks, readiness
 from dashboard.engine.decide import bound, live_checks, next_gate, opens_at
-from dashboard.engine.values import BatchState, Intent, Progress, Reason, State
+from dashboard.engine.values import LOST_READINESS, BatchState, Intent, Progress, Reason, State
 from dashboard.plans.plan import Gate
 from dashboard.plans.schedule import Opening, Step, allowed, closed, schedule, targets
 
@@ -37,6 +37,8 @@ def open_status(
         return Status(State.PAUSED, Reason("paused", "Paused: no further pod is replaced"))
     if intent.back:
         cause = progress.cause or Reason("rolling_back", "Returning to the stable version")
+        if problem:
+            cause = Reason(cause.code, f"{cause.text}. The rollback is waiting: {problem.text}")
         return Status(moving, cause)
     if intent.freeze:
         return Status(State.WAITING, intent.freeze)
@@ -51,14 +53,27 @@ def open_status(
         if (moment := opens_at(opening, progress.offered_at)) > now:
             text = f"Batch {opening.number} starts at {moment.astimezone(UTC):%d %b %H:%M:%S} UTC"
             return Status(State.WAITING, Reason("timer", text))
-        starting = Reason("starting", f"Batch {opening.number} is starting")
+        when = "is starting" if progress.ready else "starts when the pods are ready after scaling"
+        starting = Reason("starting", f"Batch {opening.number} {when}")
         return Status(moving if progress.opened else State.PENDING, problem or starting)
     if not progress.opened:
         return Status(State.PENDING, problem or Reason("starting", "Starting"))
+    if progress.losses and not progress.ready:
+        return Status(moving, _lost_readiness(progress, problem, now))
     text = f"Batch {progress.opened} is {'settling' if progress.ready else 'rolling out'}"
     if problem:
         return Status(moving, Reason(problem.code, f"{text}: {problem.text}"))
     return Status(moving, Reason("moving", text))
+
+
+def _lost_readiness(progress: Progress, problem: Reason | None, now: datetime) -> Reason:
+    text = f"Batch {progress.opened} {readiness.losses_in_words(progress)}"
+    if (steady := readiness.steady_at(progress)) and now < steady:
+        until = f"{steady.astimezone(UTC):%H:%M:%S} UTC"
+        return Reason(LOST_READINESS, f"{text}. It is ready now, and must stay so until {until}")
+    if problem:
+        return Reason(problem.code, f"{text}: {problem.text}")
+    return Reason(LOST_READINESS, text)
 
 
 def _waiting_for_checks(

@@ -45,6 +45,10 @@ class Reason:
     text: str
 
 
+NOT_READY = "not_ready"  # the code for a pod that is slow and reports no fault
+LOST_READINESS = "LostReadiness"  # and for one that was ready before
+
+
 class Verdict(StrEnum):
     RUNNING = "running"
     PASSED = "passed"
@@ -74,6 +78,7 @@ class Intent:
     back: bool = False
     promoted: bool = False  # the remaining gates are skipped
     emergency: bool = False  # and so is every check
+    can_force: bool = True  # forcing a rollback would let it do more
     approvals: int = 0  # given for the gate's current opening
     policy: Policy = field(default_factory=Policy)
     author_known: bool = True
@@ -98,6 +103,9 @@ class Progress:
     opening: int = 0  # counts the offers; an approval belongs to exactly one
     best: int | None = None  # the furthest this move has come, so that flapping is not progress
     excess: int = 0
+    rescaled: bool = False  # the total has changed, and the batch has not settled since
+    losses: int = 0  # how often batch `opened` has lost readiness lately
+    recovered_at: datetime | None = None  # since when its pods are ready after the last loss
     frozen: bool = False  # a freeze was in force at the last look
     halt: Reason | None = None
     outcome: State | None = None  # decided; the release stays open until the hand-back is seen
@@ -115,6 +123,8 @@ class Tally:
     problem: Reason | None = None
     tolerated: int = 0  # pods that were unready before the release, and need not recover
     soak: int = 0  # seconds that a pod must be ready to count; the deadline allows for them
+    lost: int = 0  # pods that were ready, and now are not or have just failed
+    blocked: bool = False  # some pods are failing, and none is merely starting or stopping
 
 
 @dataclass(frozen=True)

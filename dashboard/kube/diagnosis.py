@@ -6,7 +6,7 @@ from datetime import datetime
 
 from dashboard.kube import masking
 from dashboard.kube.client import Client
-from dashboard.kube.failures import EVENTS
+from dashboard.kube.failures import EVENTS, last_seen
 from dashboard.kube.pods import controller_of
 from dashboard.kube.resources import PODS, REPLICA_SETS, Json, Resource, dig
 
@@ -124,9 +124,8 @@ def _message(source: Json) -> str:
 
 
 def _event(raw: Json) -> PodEvent:
-    times = ("series.lastObservedTime", "lastTimestamp", "eventTime", "metadata.creationTimestamp")
     return PodEvent(
-        at=datetime.fromisoformat(next(filter(None, (dig(raw, path) for path in times)))),
+        at=last_seen(raw),
         warning=raw.get("type") == "Warning",
         reason=dig(raw, "reason", ""),
         message=_message(raw),

@@ -6,11 +6,21 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from dashboard.engine.values import Reason
+from dashboard.kube import masking
 from dashboard.kube.resources import Json, dig
 
 RELEASE_LABEL = "rolloutweb.io/release"
 BATCH_LABEL = "rolloutweb.io/batch"
 _STARTING = {"ContainerCreating", "PodInitializing"}
+# In the order in which a pod meets them.
+_CONDITIONS = (
+    "PodScheduled",
+    "PodReadyToStartContainers",
+    "Initialized",
+    "ContainersReady",
+    "Ready",
+)
+_MESSAGE = 300
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,14 @@ class Pod:
     @property
     def name(self) -> str:
         return str(self.raw["metadata"]["name"])
+
+    @property
+    def uid(self) -> str:
+        return str(self.raw["metadata"]["uid"])
+
+    @property
+    def node(self) -> str:
+        return str(dig(self.raw, "spec.nodeName", ""))
 
     @property
     def labels(self) -> dict[str, str]:
@@ -57,6 +75,9 @@ class Pod:
     @cached_property
     def problem(self) -> Reason | None:
         """Why the pod is unready, unless it is merely starting."""
+        if (status := dig(self.raw, "status", {})).get("phase") == "Failed":
+            code, message = status.get("reason") or "Failed", status.get("message", "")
+            return failure_reason(self.name, self.node, code, message)
         if self.ready:
             return None
         scheduled = condition(self.raw, "PodScheduled")
@@ -72,8 +93,17 @@ class Pod:
                 return self._reason(ended.get("reason", "Error"), said)
         return None
 
+    @property
+    def unmet_condition(self) -> str:
+        """How far an unready pod has come, in the cluster's words."""
+        for name in _CONDITIONS:
+            if (found := condition(self.raw, name)).get("status") not in (None, "True"):
+                said = quoted(found.get("message") or found.get("reason") or "")
+                return f"{name} is {found['status']}" + (f": {said}" if said else "")
+        return "its node has not reported on it" if self.node else "no scheduler has placed it"
+
     def _reason(self, code: str, source: Json) -> Reason:
-        detail = f" ({source['message'][:300]})" if source.get("message") else ""
+        detail = f" ({quoted(source['message'])})" if source.get("message") else ""
         return Reason(code, f"pod {self.name} reports {code}{detail}")
 
     def _statuses(self) -> list[Json]:
@@ -81,6 +111,21 @@ class Pod:
             *dig(self.raw, "status.initContainerStatuses", []),
             *dig(self.raw, "status.containerStatuses", []),
         ]
+
+
+def quoted(message: str) -> str:
+    """A message from the cluster, fit for notifications and the history."""
+    return masking.text(message[: 4 * _MESSAGE])[:_MESSAGE].strip()
+
+
+def on_node(name: str, node: str) -> str:
+    return f"pod {name} on node {node}" if node else f"pod {name}"
+
+
+def failure_reason(name: str, node: str, code: str, message: str) -> Reason:
+    detail = f" ({quoted(message)})" if message else ""
+    cause = "" if code == "Failed" else f" with {code}"
+    return Reason(code, f"{on_node(name, node)} failed{cause}{detail}")
 
 
 def condition(obj: Json, name: str) -> Json:

@@ -75,6 +75,9 @@ class Release(models.Model):
     opening = models.PositiveIntegerField(default=0)
     best = models.IntegerField(null=True)
     excess = models.PositiveIntegerField(default=0)
+    rescaled = models.BooleanField(default=False)
+    losses = models.PositiveIntegerField(default=0)
+    recovered_at = models.DateTimeField(null=True)
     frozen = models.BooleanField(default=False)
     halt_code = models.CharField(max_length=100, blank=True)
     halt = models.TextField(blank=True)
@@ -92,11 +95,13 @@ class Release(models.Model):
     configs = VersionedJSONField(default=dict)  # fingerprints of its ConfigMaps at the start
     warnings = VersionedJSONField(default=list)  # {code, text}
     warned_at = models.DateTimeField(null=True)
+    pod_history = VersionedJSONField(default=dict)  # see `controller.pod_history`
     hooked_pods = VersionedJSONField(default=list)  # {name, state, new, waits_for}
     surge = VersionedJSONField(default=dict)  # {spare, peak, cause}: see `engine.values.Surge`
 
     # Derived from all of the above.
     promoted = models.BooleanField(default=False)
+    asked = models.PositiveIntegerField(default=0)  # the batch whose request for approval stands
     state = models.CharField(max_length=20, choices=[(s.value, s.value) for s in State])
     reason_code = models.CharField(max_length=100)
     reason = models.TextField()
@@ -153,6 +158,9 @@ _PLAIN = (
     "opening",
     "best",
     "excess",
+    "rescaled",
+    "losses",
+    "recovered_at",
     "frozen",
 )
 
@@ -169,7 +177,7 @@ class Batch(models.Model):
     opened_at = models.DateTimeField(null=True)
     ready_at = models.DateTimeField(null=True)
     # {name, ready, reason, message, node, restarts, gone}. Pods that a rollback removes are kept,
-    # as gone, because they are the evidence for it.
+    # as gone, because they are the evidence for it. So are the latest that failed, with `failed`.
     pods = VersionedJSONField(default=list)
 
     class Meta:

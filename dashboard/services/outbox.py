@@ -27,10 +27,14 @@ def release_changed(release: Release, before: Mapping[str, Any]) -> None:
     offer, earlier = _asking(release.state, release.opening), None
     if before.get("state"):
         earlier = _asking(before["state"], before["opening"])
-    if earlier is not None and earlier != offer and (unsent := _reminders(release.pk)):
+    asked = before.get("asked", 0)
+    stands = asked > 0 and asked == release.asked
+    # A partial approval ends the request too, but the reminder is for those who have yet to act.
+    ended = earlier != offer if earlier is not None else asked > 0
+    if ended and not stands and (unsent := _reminders(release.pk)):
         Delivery.objects.filter(pk__in=unsent, attempts=0).delete()
     if offer is not None and offer != earlier:
-        _ask(release)
+        (_carry_over if stands else _ask)(release)
     elif release.state == State.HALTED and before.get("state") != State.HALTED:
         _tell(release, Topic.HALTED)
     elif release.ended_at and not before.get("ended_at"):
@@ -107,6 +111,13 @@ def _ask(release: Release) -> None:
             reminder = message | {"text": f"Batch {batch} is still waiting for approval"}
             delay = timedelta(minutes=channel.remind_minutes)
             _add(channel, Topic.REMINDER, reminder, release.opening, delay)
+
+
+def _carry_over(release: Release) -> None:
+    """The same gate is on offer again, so what is unsent about it is still worth sending."""
+    unsent = Delivery.objects.filter(release=release.pk, ended_at=None).exclude(opening=None)
+    same = [row.pk for row in unsent if row.message["batch"] == release.asked]
+    Delivery.objects.filter(pk__in=same).update(opening=release.opening)
 
 
 def _tell(release: Release, topic: Topic) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from dashboard.engine.values import LOST_READINESS
 from dashboard.kube import diagnosis, errors
 from dashboard.kube.client import Client
 from dashboard.kube.diagnosis import Container, Log, PodEvent
@@ -33,6 +34,7 @@ class PodDetail:
     reason: str
     message: str
     gone: bool = False
+    failed: bool = False  # evicted, or refused by its node
     unavailable: str = ""  # why the fields above are as last recorded rather than as they are now
     containers: list[Container] = field(default_factory=list)
     events: list[PodEvent] = field(default_factory=list)
@@ -51,6 +53,8 @@ def detail(actor: Actor, release_id: int, name: str) -> PodDetail:
         return replace(recorded, unavailable=refusal.message)
     if raw:
         found = _as_it_is(Pod(raw, ""), recorded.batch if recorded else None)
+        if recorded and recorded.reason == LOST_READINESS and not (found.ready or found.reason):
+            found = replace(found, reason=recorded.reason, message=recorded.message)
     else:
         assert recorded
         found = replace(recorded, gone=True, unavailable=_GONE)
@@ -102,10 +106,14 @@ def most_telling(containers: list[Container]) -> str:
 
 
 def _recorded(release: Release, name: str) -> PodDetail | None:
-    for number, pods in release.batches.values_list("number", "pods"):
-        if row := next((pod for pod in pods if pod["name"] == name), None):
-            return _as_recorded(row, number)
-    return None
+    """Of several pods that have had this name, the one that has not failed, or else the last."""
+    found = [
+        _as_recorded(row, number)
+        for number, pods in release.batches.values_list("number", "pods")
+        for row in pods
+        if row["name"] == name
+    ]
+    return min(reversed(found), key=lambda pod: pod.failed, default=None)
 
 
 def _read(release: Release, name: str, recorded: PodDetail | None) -> tuple[Client, Json | None]:
@@ -144,7 +152,9 @@ def _explain(release: Release, error: errors.ClusterError, need: str) -> str:
 
 def _as_recorded(row: dict[str, Any], batch: int) -> PodDetail:
     facts = (row.get("node", ""), row["ready"], row["restarts"], row["reason"], row["message"])
-    return PodDetail(row["name"], batch, *facts, gone=row.get("gone", False))
+    return PodDetail(
+        row["name"], batch, *facts, gone=row.get("gone", False), failed=row.get("failed", False)
+    )
 
 
 def _as_it_is(pod: Pod, batch: int | None) -> PodDetail:
@@ -152,10 +162,11 @@ def _as_it_is(pod: Pod, batch: int | None) -> PodDetail:
     return PodDetail(
         name=pod.name,
         batch=batch,
-        node=dig(pod.raw, "spec.nodeName", ""),
+        node=pod.node,
         ready=pod.ready,
         restarts=pod.restarts,
         reason=problem.code if problem else "",
         message=problem.text if problem else "",
+        failed=dig(pod.raw, "status.phase") == "Failed",
         containers=diagnosis.containers(pod.raw),
     )

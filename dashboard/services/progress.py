@@ -10,7 +10,7 @@ from django.db.models import CharField, Model, TextField
 from django.utils import timezone
 
 from dashboard.engine import decide, status
-from dashboard.engine.values import BatchState, Intent, Reason, Verdict
+from dashboard.engine.values import BatchState, Intent, Reason, State, Verdict
 from dashboard.models import Approval, Batch, Release, prepared
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.schedule import closed, size_after
@@ -80,6 +80,8 @@ def store(release: Release, before: Mapping[str, Any], pods: PodRows | None = No
         # Too few for the gate just passed, they must not come to suffice for the ones left.
         _void(release.pk, rules.PROMOTION)
     intent = rules.intent_of(release)
+    if release.pk and release.back and not before.get("back"):
+        release.problem_code = release.problem = ""  # it was in the way forward
     problem = Reason(release.problem_code, release.problem) if release.problem_code else None
     derived = (
         status.open_status(intent, release.progress, problem, now)
@@ -88,6 +90,7 @@ def store(release: Release, before: Mapping[str, Any], pods: PodRows | None = No
     )
     release.state, release.promoted = derived.state, intent.promoted
     release.reason_code, release.reason = derived.reason.code, derived.reason.text
+    release.asked = _asked(release, intent, before)
     if release.pk and (release.offered_at or before.get("offered_at")):
         rules.void_lapsed(release, intent.policy, now)
     if any(result.verdict is Verdict.RUNNING for result in intent.results):
@@ -96,6 +99,16 @@ def store(release: Release, before: Mapping[str, Any], pods: PodRows | None = No
     if _store_batches(release, intent, pods, now) or changed:
         bus.announce(release.team_id, release.pk)
     outbox.release_changed(release, before)
+
+
+def _asked(release: Release, intent: Intent, before: Mapping[str, Any]) -> int:
+    """A request for approval stands while its gate comes and goes, until somebody acts."""
+    if release.state == State.AWAITING_APPROVAL and not intent.approvals:
+        opening = decide.next_gate(intent, release.progress)
+        return opening.number if opening else 0
+    stopped = release.paused or release.halt_code or release.back or release.outcome
+    answered = intent.approvals or intent.promoted or release.opened != before.get("opened")
+    return 0 if stopped or answered or intent.freeze else release.asked
 
 
 def _make_storable(row: Model) -> None:
@@ -123,8 +136,12 @@ def _store_batches(release: Release, intent: Intent, pods: PodRows | None, now: 
         if pods is not None:
             batch.pods = pods.get(batch.number, [])
             if release.back:
-                present = {pod["name"] for pod in batch.pods}
-                gone = [pod for pod in before["pods"] if pod["name"] not in present]
+                present = {pod["name"] for pod in batch.pods if not pod.get("failed")}
+                gone = [
+                    pod
+                    for pod in before["pods"]
+                    if pod["name"] not in present and not pod.get("failed")
+                ]
                 batch.pods = [*batch.pods, *(pod | {"gone": True} for pod in gone)]
         changed |= save_changes(batch, before)
     return changed

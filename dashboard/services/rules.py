@@ -73,9 +73,16 @@ def _parsed(text: str) -> Plan:
 def intent_of(release: Release) -> Intent:
     plan, now = plan_of(release), timezone.now()
     frozen = freeze_at(release, now)
+    can_force = release.change == Release.Change.TEMPLATE and not release.forced
     if release.emergency:
         return Intent(
-            plan, release.paused, release.back, promoted=True, emergency=True, freeze=frozen.reason
+            plan,
+            release.paused,
+            release.back,
+            promoted=True,
+            emergency=True,
+            can_force=can_force,
+            freeze=frozen.reason,
         )
     policy, required = _floor(release)
     approvals = counting(release, policy, now)
@@ -88,6 +95,7 @@ def intent_of(release: Release) -> Intent:
         release.paused,
         release.back,
         promoted=not policy.every_batch and votes >= votes_to_promote(release, plan, policy),
+        can_force=can_force,
         approvals=len(approvals) - votes,
         policy=policy,
         author_known=release.author_known,

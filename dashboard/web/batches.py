@@ -13,7 +13,7 @@ from django.utils.html import format_html_join
 from django.utils.safestring import mark_safe
 
 from dashboard.engine.policy import Policy
-from dashboard.engine.values import BatchState, State
+from dashboard.engine.values import LOST_READINESS, BatchState, State
 from dashboard.models import Approval, Batch, Release, prepared
 from dashboard.plans.dump import describe_gate
 from dashboard.plans.plan import Gate
@@ -23,7 +23,7 @@ from dashboard.services.progress import Offer
 # Past these, a batch is a bar with squares for its failing pods, and its list is a page of its own.
 SQUARES, LISTED, NAMED = 120, 20, 3
 # Problems first.
-_LOOKS = ("failing", "starting", "ready", "gone", "planned")
+_LOOKS = ("failing", "starting", "ready", "failed", "gone", "planned")
 _WORDS = {"gone": "removed", "planned": "to come"}
 _EXPLAINED = {
     "CrashLoopBackOff": "The container keeps crashing",
@@ -34,6 +34,8 @@ _EXPLAINED = {
     "InvalidImageName": "The image name is not valid",
     "Unschedulable": "No node can take the pod",
     "CreateContainerConfigError": "The container's configuration is missing or wrong",
+    LOST_READINESS: "The pod has lost readiness",
+    "Evicted": "The pod was evicted from its node",
 }
 
 
@@ -82,6 +84,8 @@ def rows_of(release: Release, offer: Offer | None, policy: Policy) -> list[Row]:
 
 
 def look_of(pod: dict[str, Any]) -> str:
+    if pod.get("failed"):
+        return "failed"
     if pod.get("gone"):
         return "gone"
     return "ready" if pod["ready"] else "failing" if pod["reason"] else "starting"
@@ -128,7 +132,7 @@ def _row(
     pods = problems_first(batch.pods)
     counts = Counter(map(look_of, pods))
     if release.open and not release.back and batch.state != BatchState.READY:
-        counts["planned"] = 0 if shrinks(release) else max(0, adds - len(pods))
+        counts["planned"] = 0 if shrinks(release) else max(0, adds - len(pods) + counts["failed"])
     state, url = _state(release, batch, offer), reverse("release", args=[release.pk]) + "pods/"
     until = batch.ready_at or (timezone.now() if state == BatchState.PROGRESSING else None)
     crowded = counts.total() > SQUARES
@@ -201,9 +205,12 @@ def _problems(pods: list[dict[str, Any]]) -> list[Problem]:
     return [
         Problem(
             code=code,
-            words=_EXPLAINED.get(code, "The pod is not ready"),
+            words=_EXPLAINED.get(
+                code, f"The pod {'has failed' if same[0].get('failed') else 'is not ready'}"
+            ),
             message=same[0].get("message", ""),
-            names=[pod["name"] for pod in same[:NAMED]],
+            # A StatefulSet's pod can fail again under the same name.
+            names=list(dict.fromkeys(pod["name"] for pod in same[:NAMED])),
             more=max(0, len(same) - NAMED),
         )
         for code, same in by_reason.items()

@@ -37,7 +37,7 @@ def confirm(done: str, release: Json, output: str) -> None:
 
 
 def problems(release: Json) -> list[str]:
-    """The pods that keep a batch from being ready, those with a known cause first."""
+    """The pods that keep a batch from being ready, known causes first, and those that failed."""
     unready = [pod for batch in release["batches"] for pod in batch["pods"] if not pod["ready"]]
     unready.sort(key=lambda pod: not pod.get("reason"))
     lines = [
@@ -46,6 +46,10 @@ def problems(release: Json) -> list[str]:
     ]
     if len(unready) > MAX_PROBLEMS:
         lines.append(f"{len(unready) - MAX_PROBLEMS} more pods are not ready")
+    failed = [pod for batch in release["batches"] for pod in batch.get("failed_pods", [])]
+    lines += [f"Pod {pod['name']} failed: {pod['reason']}" for pod in failed[-MAX_PROBLEMS:]]
+    if len(failed) > MAX_PROBLEMS:
+        lines.append(f"{len(failed) - MAX_PROBLEMS} more pods failed")
     hooked = [pod for pod in release["hooked_pods"] if pod["waits_for"]]
     return lines + [f"{pod['state']}: {pod['waits_for']}" for pod in hooked]
 
@@ -69,10 +73,11 @@ def _place(check: Json) -> str:
 
 
 def warnings(release: Json) -> list[str]:
-    texts = [warning["text"] for warning in release["warnings"]]
-    if release["stale"]:
+    """Of an ended release, only those about pods that it left out."""
+    texts = [w["text"] for w in release["warnings"] if release["open"] or w["code"] == "left_out"]
+    if release["stale"] and release["open"]:
         texts.append(f"{release['cluster']} has not been read lately; this may be old")
-    return [f"Warning: {text}" for text in texts] if release["open"] else []
+    return [f"Warning: {text}" for text in texts]
 
 
 def print_release(release: Json) -> None:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dashboard.engine import decide
+from dashboard.engine import decide, readiness
 from dashboard.engine.status import open_status
 from dashboard.engine.values import Intent, Motion, Progress, Reason, State, Tally
 from dashboard.plans.parse import parse_plan
@@ -147,7 +147,7 @@ def test_from_any_history_a_release_can_be_finished_or_rolled_back(plan, replica
     ],
 )
 def test_the_ready_rule(target, updated, ready, threshold, expected):
-    assert decide.batch_ready(target, updated, ready, threshold) is expected
+    assert readiness.batch_ready(target, updated, ready, threshold) is expected
 
 
 def moving():

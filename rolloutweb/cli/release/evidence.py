@@ -135,6 +135,7 @@ def _choose_pod(remote: Remote, release_id: int) -> str:
 def _print_pod(found: Json) -> None:
     batch = f" of batch {found['batch']}" if found["batch"] else ""
     state = "gone" if found["gone"] else "ready" if found["ready"] else "not ready"
+    state = "failed" if found.get("failed") else state
     say(f"Pod {found['name']}{batch}: {', '.join(filter(None, [state, found['reason']]))}")
     if found["message"]:
         say(found["message"])

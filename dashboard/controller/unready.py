@@ -1,0 +1,79 @@
+"""Say which pod a release waits for, also when none of its containers reports a fault."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from dashboard.controller.passes import Pass
+from dashboard.controller.pod_history import History
+from dashboard.engine.values import LOST_READINESS, NOT_READY, Reason
+from dashboard.kube import failures
+from dashboard.kube.pods import Pod, on_node
+from dashboard.kube.workloads.base import Goal, Snapshot
+from dashboard.models import Release
+
+# Until a move has been still for this long, its unready pods are taken to be starting.
+PATIENCE_SECONDS = 10
+
+
+def lost_reason(pod: Pod) -> Reason:
+    text = f"{on_node(pod.name, pod.node)} was ready and no longer is"
+    return Reason(LOST_READINESS, f"{text} ({pod.unmet_condition})")
+
+
+def starting_reason(pod: Pod) -> Reason:
+    return Reason(NOT_READY, f"{on_node(pod.name, pod.node)} is not ready ({pod.unmet_condition})")
+
+
+def explain(
+    this: Pass, release: Release, snapshot: Snapshot, goal: Goal, pods: Sequence[Pod]
+) -> Reason | None:
+    """The cause when no pod reports one. `pods` are those that the move needs most."""
+    history = History.of(release)
+    patience = min(PATIENCE_SECONDS, goal.plan.deadline) if goal.plan else PATIENCE_SECONDS
+    moving = release.back or not (release.ready and (release.offered_at or not release.opened))
+    stalled = moving and this.now - release.advanced_at >= timedelta(seconds=patience)
+    if lost := history.lost(pods):
+        return _detailed(this, lost, lost_reason(lost[0]), with_warning=stalled)
+    # A pod that is older than the release is not starting, and a rollback needs it.
+    waited_for = [
+        pod
+        for pod in pods
+        if not pod.ready and (stalled or (release.back and pod.created < release.created_at))
+    ]
+    failure = history.last_failure if history.troubled and not release.back else None
+    # The successor of a pod that has just failed is not the cause.
+    if failure and not any(_older(this, pod, patience) for pod in waited_for):
+        return failure
+    if stalled and not release.back:
+        waited_for = waited_for or [pod for pod in snapshot.pods if not (pod.ready or pod.problem)]
+    if waited_for:
+        return _detailed(this, waited_for, starting_reason(waited_for[0]), with_warning=stalled)
+    if stalled and snapshot.leaving and len(snapshot.pods) < snapshot.replicas:
+        pod = snapshot.leaving[0]
+        return Reason(NOT_READY, f"{on_node(pod.name, pod.node)} is still terminating")
+    return None
+
+
+def only_failing(release: Release, snapshot: Snapshot, goal: Goal, pods: Sequence[Pod]) -> bool:
+    """Whether some of these pods are unavailable, and waiting is unlikely to change that."""
+
+    def failing(pod: Pod) -> bool:
+        if pod.problem:
+            return pod.problem.code != "Unschedulable"  # a node may be on its way
+        return not pod.ready and pod.created < release.created_at
+
+    unavailable = [pod for pod in pods if not goal.available(pod)]
+    return bool(unavailable) and all(map(failing, unavailable)) and not snapshot.leaving
+
+
+def _older(this: Pass, pod: Pod, seconds: int) -> bool:
+    return this.now - pod.created >= timedelta(seconds=seconds)
+
+
+def _detailed(this: Pass, pods: Sequence[Pod], first: Reason, *, with_warning: bool) -> Reason:
+    text = first.text
+    if len(pods) > 1:
+        text += f", and {len(pods) - 1} more {'is' if len(pods) == 2 else 'are'} not ready"
+    if with_warning and (warning := failures.last_warning(this.client, pods[0])):
+        text += f". Last warning for {pods[0].name}: {warning}"
+    return Reason(first.code, text)
