@@ -108,7 +108,7 @@ def _discount_absence(this: Pass) -> None:
     """Time in which nobody could act, with us or the cluster down, is not held against a batch."""
     release, last = this.release, this.workload.observed_at
     if release and last and (gap := this.now - last) > 3 * WHILE_MOVING:
-        waiting = release.offered_at or release.paused or release.halt_code
+        waiting = (release.offered_at and release.ready) or release.paused or release.halt_code
         if not waiting:
             release.advanced_at = min(this.now, release.advanced_at + gap)
 
