@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from rolloutweb.sandbox.nodes import UNREACHABLE
+from rolloutweb.sandbox.nodes import START, UNREACHABLE
 from rolloutweb.sandbox.status import condition
 from tests.sandbox.test_nodes import container, make_pod, pod_once, reason
 from tests.support.cluster import Kube, image_of, is_ready, plural
@@ -202,9 +202,16 @@ def test_an_autoscaler_follows_load_that_spreads_over_the_pods(kube):
     kube.wait_ready("Deployment", "web", 1)
 
 
-@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "CloneSet"])
 def test_memory_that_each_pod_uses_drives_an_autoscaler_to_its_maximum(kube, kind):
     kube.workload(kind, replicas=2)
     kube.autoscale(kind, "web", 1, 4)
     kube.set_load("web", memory_each=100)
     wait_for(lambda: replicas(kube, kind) == 4)
+
+
+def test_a_native_rollout_finishes_in_any_weather(kube, weather):
+    kube.workload("StatefulSet", replicas=2)
+    kube.workload("StatefulSet", replicas=2, image="app:v2")
+    annotations = kube.get("namespaces", kube.namespace)["metadata"].get("annotations", {})
+    assert (START in annotations) == (weather == "unkind")
