@@ -178,7 +178,7 @@ def test_both_tools_are_told_to_ignore_every_setting_that_we_override():
     application, release = printed("argocd")[1]["spec"], printed("flux")[1]["spec"]
     for_argo = {rule["kind"]: rule["jsonPointers"] for rule in application["ignoreDifferences"]}
     for_flux = {r["target"]["kind"]: r["paths"] for r in release["driftDetection"]["ignore"]}
-    on_request = ("minReadySeconds", "progressDeadlineSeconds")
+    on_request = ("strategy", "minReadySeconds", "progressDeadlineSeconds")
     overridden = {
         name: [f"/spec/{p.replace('.', '/')}" for p in kind.settings if p not in on_request]
         for name, kind in workloads.KINDS.items()

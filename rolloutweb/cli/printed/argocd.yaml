@@ -20,7 +20,7 @@ spec:
   ignoreDifferences:
     - group: apps
       kind: Deployment
-      jsonPointers: [/spec/paused, /spec/strategy]
+      jsonPointers: [/spec/paused]
     - group: apps
       kind: StatefulSet
       jsonPointers: [/spec/updateStrategy/rollingUpdate/partition]

@@ -65,7 +65,7 @@ spec:
   driftDetection:
     ignore:
       - target: {group: apps, kind: Deployment}
-        paths: [/spec/paused, /spec/strategy]
+        paths: [/spec/paused]
       - target: {group: apps, kind: StatefulSet}
         paths: [/spec/updateStrategy/rollingUpdate/partition]
       - target: {group: apps, kind: DaemonSet}
