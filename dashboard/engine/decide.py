@@ -250,9 +250,9 @@ def _note_readiness(
 ) -> Progress:
     target = target_of(intent, progress)
     progress, lost = readiness.follow(intent.plan, progress, target, tally, motion, now)
-    if not lost:
+    if progress.ready or (progress.rescaled and not lost):
         return progress
-    if progress.losses == 1:
+    if lost and progress.losses == 1:
         cause = deadline.obstacle(target, tally, motion)
         text = f"Batch {progress.opened} lost readiness: {cause.text}"
         events.append(Event("readiness_lost", text, progress.opened))

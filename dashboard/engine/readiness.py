@@ -42,12 +42,16 @@ def follow(
     steady = steady_at(progress)
     if steady and now - steady >= max(FORGET_AFTER, timedelta(seconds=plan.deadline)):
         progress, steady = forgotten(progress), None
-    if progress.opened == 0 or (is_ready(plan, target, tally) and not motion.blocker):
+    if progress.opened == 0 or is_ready(plan, target, tally):
         if progress.losses and progress.recovered_at is None:
             progress = replace(progress, recovered_at=now)
-            steady = steady_at(progress)
-        rescaled = progress.rescaled and not motion.quiet
-        return replace(progress, ready=steady is None or now >= steady, rescaled=rescaled), False
+        # Waiting for something else, such as a hook on an old pod, is no loss.
+        blocked = progress.opened > 0 and motion.blocker is not None
+        if blocked and progress.ready and progress.offered_at:
+            progress = _start_deadline(progress, steady, now)
+        ready = not (blocked or recovering(progress, now))
+        rescaled = progress.rescaled and (blocked or not motion.quiet)
+        return replace(progress, ready=ready, rescaled=rescaled), False
 
     failing = tally.lost > plan.failure_threshold.up(tally.arrived)
     dropped = (progress.ready or steady is not None) and not progress.rescaled

@@ -134,7 +134,8 @@ def _read(release: Release, name: str, recorded: PodDetail | None) -> tuple[Clie
     if raw is None and recorded is None:
         raise unknown
     # A StatefulSet gives a pod's name to its successor, whose logs are not this release's.
-    past = recorded and (recorded.gone or not release.open)
+    still_there = recorded and recorded.failed and dig(raw, "status.phase") == "Failed"
+    past = recorded and (recorded.gone or not release.open) and not still_there
     if raw and past and Pod(raw, "").labels.get(RELEASE_LABEL) != str(release.pk):
         return client, None
     return client, raw

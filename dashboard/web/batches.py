@@ -23,7 +23,7 @@ from dashboard.services.progress import Offer
 # Past these, a batch is a bar with squares for its failing pods, and its list is a page of its own.
 SQUARES, LISTED, NAMED = 120, 20, 3
 # Problems first.
-_LOOKS = ("failing", "starting", "ready", "failed", "gone", "planned")
+_LOOKS = ("failing", "failed", "starting", "ready", "gone", "planned")
 _WORDS = {"gone": "removed", "planned": "to come"}
 _EXPLAINED = {
     "CrashLoopBackOff": "The container keeps crashing",

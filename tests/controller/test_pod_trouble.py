@@ -10,7 +10,7 @@ from django.utils import timezone
 from dashboard.engine.values import Reason
 from dashboard.kube.workloads import KINDS as WORKLOADS
 from dashboard.models import Delivery, Release
-from dashboard.services import channels, decisions
+from dashboard.services import channels, decisions, pods
 from dashboard.services.access import CONSOLE
 from tests.support.cluster import image_of, is_ready
 from tests.support.kinds import KINDS, STRICT, set_unready
@@ -84,7 +84,9 @@ def test_evicted_canaries_are_shown_and_count_as_restarts(rig, kube, kind):
 def test_resuming_after_an_eviction_has_the_next_pod_judged(rig, kube):
     kube.workload("Deployment", replicas=2)
     release = rig.start(plan={"batches": [1, "100%"], "checks": [{"maxRestarts": 0}]})
-    evict_canary(rig, kube, rig.gate(release, 2))
+    name = evict_canary(rig, kube, rig.gate(release, 2))["metadata"]["name"]
+    shown = pods.detail(rig.releaser, release.pk, name)
+    assert (shown.failed, shown.reason, shown.gone) == (True, "Evicted", False)
     decisions.resume(rig.releaser, rig.reach(release, "halted").pk)
     assert len(failed(rig.gate(release, 2))) == 1
 
@@ -95,6 +97,13 @@ def test_pods_that_their_node_refuses_fail_the_restart_limit(rig, kube, kind):
     release = rig.start("app:refused", auto(1, "100%", checks=[{"maxRestarts": 0}]), kind)
     assert "failed with OutOfcpu" in rig.reach(release, "halted").reason
     assert {pod["reason"] for pod in failed(release)} == {"OutOfcpu"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_without_a_restart_limit_the_halt_names_the_refused_pod(rig, kube, kind):
+    kube.workload(kind, replicas=2)
+    release = rig.miss_deadline(rig.start("app:refused", "1,100%", kind), "OutOfcpu")
+    assert "failed with OutOfcpu" in release.halt
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -144,7 +153,7 @@ def test_a_halt_names_the_pod_that_never_got_ready(rig, kube, kind, image, warni
 
 
 def test_a_scale_release_names_the_pod_that_does_not_get_ready(rig, kube):
-    kube.apply(kube.manifest("StatefulSet", replicas=0, image="app:neverready"), "owner")
+    kube.workload("StatefulSet", replicas=0, image="app:neverready")
     release = rig.scale(1, auto("100%", deadline=3), "StatefulSet")
     assert "pod web-0 on node" in rig.reach(release, "halted").reason
 

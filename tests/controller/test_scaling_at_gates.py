@@ -60,6 +60,23 @@ def test_scaling_up_and_down_restarts_neither_the_wait_nor_a_check(rig, kube, ki
     assert "readiness_lost" not in rig.actions(release)
 
 
+@pytest.mark.parametrize("kind", SCALABLE)
+def test_a_wait_outlasts_scaling_that_removes_the_canary_when_pods_are_slow(rig, kube, kind):
+    kube.workload(kind, replicas=4)
+    kube.make_unkind()
+    plan = {"batches": [1, {"replicas": "100%", "wait": "1h"}], "checks": [{"maxRestarts": 0}]}
+    release = rig.reach(rig.start(plan=plan, kind=kind), "waiting")
+    offer = release.offered_at, release.opening
+
+    for replicas in (5, 3, 4):
+        scale(kube, kind, replicas)
+        settled = Release.objects.filter(total=replicas, ready=True, rescaled=False)
+        rig.until(settled.exists)
+
+    rig.reach(release, "waiting")
+    assert (release.offered_at, release.opening) == offer
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_approvals_outlast_scaling_and_the_gate_waits_for_the_added_pod(rig, kube, kind):
     release = at_gate(rig, kube, kind, TWO_APPROVALS)

@@ -23,10 +23,12 @@ class Run:
         self.progress = Progress(10, START, opened=1, covered=1, ready=False)
         self.actions, self.now = [], START
 
-    def look(self, second, new=1, ready=1, total=10, quiet=True, **facts):
+    def look(self, second, new=1, ready=1, total=10, quiet=True, blocker=None, **facts):
         self.now = START + timedelta(seconds=second)
         tally = Tally(total, new, ready, total - new, **facts)
-        decision = decide.advance(self.intent, self.progress, tally, Motion(quiet), self.now)
+        decision = decide.advance(
+            self.intent, self.progress, tally, Motion(quiet, blocker), self.now
+        )
         self.progress = decision.progress
         self.actions += [event.action for event in decision.events]
         return self.progress
@@ -96,6 +98,14 @@ def test_a_pod_within_the_failure_threshold_is_no_loss():
     run = Run(first=3, failureThreshold=1)
     offered = run.look(0, new=3, ready=3)
     assert run.look(5, new=3, ready=2, lost=1) == offered
+
+
+def test_waiting_for_a_hook_closes_the_gate_but_is_no_loss():
+    run = Run()
+    run.look(0)
+    assert run.look(1, blocker=Reason("hook", "pod web-0 waits")).offered_at is None
+    assert run.look(2).offered_at == run.now
+    assert run.actions == []
 
 
 def scaled_up_at_a_gate():
