@@ -5,6 +5,7 @@ what makes JSON merge safe for lists, which it can only replace whole.
 """
 
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from typing import Any, Self
 
 from dashboard.kube.resources import Json, Resource, Write, dig
@@ -25,6 +26,7 @@ class Patch:
         self._body: Json = {}
         self._finalizers: list[str] = list(dig(obj, "metadata.finalizers", []))
         self._conditions: dict[str, Json] = {}
+        self._thinned: set[str] = set()  # objects from which `field` has removed a key
 
     def labels(self, changes: Mapping[str, str | None]) -> Self:
         """Set each label, or remove it where the value is None."""
@@ -50,7 +52,10 @@ class Patch:
         return self
 
     def field(self, path: str, value: Any) -> Self:
-        """Make the field at a dotted path exactly this value, or absent where it is None."""
+        """Make the field at a dotted path exactly this value, or absent where it is None.
+
+        An object that loses its last field goes too: to Kubernetes, an empty one is still set.
+        """
         current = dig(self._obj, path)
         *parents, last = path.split(".")
         if current == value:
@@ -60,11 +65,13 @@ class Patch:
         if self._type == STRATEGIC and _has_list(change):
             raise PatchError(f"Strategic merge would merge the lists in {path}, not replace them")
         self._section(*parents)[last] = change
+        if value is None and len(parents) > 1:
+            self._thinned.add(".".join(parents))
         return self
 
     def writes(self) -> list[Write]:
         """The request to send, or none if the object is as wanted already."""
-        body = self._body | self._metadata()
+        body = self._without_emptied() | self._metadata()
         status = self._status()
         if status and body:
             raise PatchError("Conditions live on the status subresource and need their own patch")
@@ -87,6 +94,14 @@ class Patch:
         for key in keys:
             section = section.setdefault(key, {})
         return section
+
+    def _without_emptied(self) -> Json:
+        body = deepcopy(self._body) if self._thinned else self._body
+        for path in self._thinned:
+            if dig(body, path) == dict.fromkeys(dig(self._obj, path)):
+                parent, _, last = path.rpartition(".")
+                dig(body, parent)[last] = None
+        return body
 
     def _metadata(self) -> Json:
         before = dig(self._obj, "metadata.finalizers", [])

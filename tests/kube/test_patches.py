@@ -107,6 +107,14 @@ def test_each_kinds_strategy_is_set_and_restored(kube, send, kind, merge):
     assert kube.get(plural(kind), "web")["spec"] == before
 
 
+def test_an_object_goes_with_its_last_field(kube, send):
+    obj = kube.workload("StatefulSet", replicas=0)
+    patch = Patch(KINDS["StatefulSet"].resource, obj)
+    patch.field("spec.updateStrategy.rollingUpdate.partition", None)
+    patch.field("spec.updateStrategy.type", "OnDelete")
+    assert send(patch)["spec"]["updateStrategy"] == {"type": "OnDelete"}
+
+
 def test_json_merge_replaces_a_list_where_strategic_merge_cannot(kube, send):
     workload, resource = kube.workload("StatefulSet", replicas=0), KINDS["StatefulSet"].resource
     path, containers = "spec.template.spec.containers", [{"name": "other", "image": "other:v1"}]
