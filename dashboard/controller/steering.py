@@ -73,6 +73,8 @@ def _drive(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
             before = release.progress
     goal = _goal(this, release, intent, snapshot)
     tally = evidence.tally(this, snapshot, goal, back=intent.back)
+    if goal.forced:
+        tally = replace(tally, tolerated=tally.total)
     goal = replace(goal, aim=decide.aim(intent, before, tally, this.now))
     if claim is None:
         steps = Steps()
