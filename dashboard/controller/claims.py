@@ -34,8 +34,9 @@ def overrides(this: Pass, snapshot: Snapshot) -> Json:
     if this.claim is None or this.claim.phase != Claim.Phase.HELD:
         return {}
     # Someone removed the marks. What differs from the record must not become the original.
+    own = this.claim.original  # one recorded by an earlier version may lack a setting
     live = {path: dig(snapshot.obj, f"spec.{path}") for path in this.kind.settings}
-    return {path: value for path, value in live.items() if value != this.claim.original[path]}
+    return {path: value for path, value in live.items() if value != own.get(path, value)}
 
 
 def spec_digest(this: Pass, snapshot: Snapshot) -> str:
