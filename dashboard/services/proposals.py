@@ -99,6 +99,8 @@ def _upgrade(client: Client, subject: Subject, plan: Plan, request: Request) -> 
     # Under a hold the spec may be a rejected template, which is nothing to build on.
     base = subject.stable if subject.claim or request.restart else snapshot.template
     if request.restart:
+        if refusal := kind.restart_refusal(snapshot, subject.original):
+            raise BadInput("unsupported", f"{subject} cannot be restarted. {refusal}")
         wanted = templates.restarted(base, timezone.now())
     elif request.template:
         wanted = request.template

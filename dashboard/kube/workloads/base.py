@@ -189,6 +189,10 @@ class Kind(ABC):
         """Remove the copies of our marks that the native controller has made."""
         return []
 
+    def restart_refusal(self, snapshot: Snapshot, original: Json) -> str | None:
+        """Why this workload's pods cannot be restarted."""
+        return None
+
     @abstractmethod
     def refusal(self, snapshot: Snapshot, original: Json, plan: Plan, *, hold: bool) -> str | None:
         """Why this workload cannot be released, or held, with this plan."""
