@@ -6,7 +6,7 @@ import pytest
 
 from dashboard.kube.workloads import KINDS
 from dashboard.models import AuditEvent, Release
-from dashboard.services import decisions, hooks
+from dashboard.services import decisions, hooks, releases
 from dashboard.services.errors import BadInput, Conflict, Forbidden
 from tests.support.cluster import is_ready
 from tests.support.handler import FINALIZER, LABEL, MARKER, in_state, marked_workload, take_time
@@ -163,6 +163,41 @@ def test_what_a_cloneset_cannot_do_is_refused_with_the_reason(rig, kube):
     ]:
         with pytest.raises(BadInput, match=words):
             rig.start(plan=auto("100%", **options), kind=KIND)
+
+
+def test_one_with_on_delete_is_refused_a_release_and_a_hold(rig, kube):
+    kube.workload(KIND, replicas=1, updateStrategy={"type": "OnDelete"})
+    for begin in (rig.start, rig.hold):
+        with pytest.raises(BadInput, match="OnDelete, so something else decides"):
+            begin(kind=KIND)
+
+
+@pytest.mark.parametrize(
+    ("own", "floor"),
+    [
+        (IN_PLACE, 2),
+        ({"type": "InPlaceOnly"}, 2),
+        (IN_PLACE | {"maxSurge": 1, "maxUnavailable": 0}, 3),
+    ],
+    ids=["if possible", "only", "surge"],
+)
+def test_a_restart_replaces_pods_that_are_otherwise_updated_in_place(rig, kube, own, floor):
+    kube.workload(KIND, replicas=3, updateStrategy=own)
+    rig.hold(kind=KIND)
+    before, pods = strategy(kube), identities(kube, V1)
+    with Observer(kube, KIND, floor=floor, ceiling=floor + 1) as observer:
+        rig.reach(releases.restart(rig.releaser, rig.target(KIND)), "succeeded")
+    assert not pods & identities(kube, V1)
+    assert (len(observer.created), strategy(kube)) == (3, before)
+    kube.apply(kube.manifest(KIND, replicas=3, updateStrategy=own), "owner")
+
+
+def test_a_restart_that_would_delete_volume_claims_is_refused(rig, kube):
+    claims = [{"metadata": {"name": "data"}}]
+    kube.workload(KIND, replicas=1, updateStrategy=IN_PLACE, volumeClaimTemplates=claims)
+    rig.hold(kind=KIND)
+    with pytest.raises(BadInput, match="would delete the volume claims"):
+        releases.restart(rig.releaser, rig.target(KIND))
 
 
 def test_a_cluster_without_the_crd_works_and_says_so_when_one_is_named(rig, kube, monkeypatch):

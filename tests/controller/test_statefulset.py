@@ -43,6 +43,7 @@ def test_one_stuck_on_a_crash_looping_pod_takes_a_fix(rig, kube, policy, outcome
         else:
             decisions.rollback(rig.releaser, release.pk)
         rig.reach(release, outcome)
+        kube.wait_ready(KIND, "web", 3)
     assert kube.images() == {V2 if outcome == "succeeded" else V1: 3}
 
 
@@ -53,16 +54,6 @@ def test_a_last_batch_replaces_a_failing_pod_that_blocks_the_others(rig, kube):
         observer.allow(V2, 3)
         rig.reach(rig.start(plan=auto("100%"), kind=KIND), "succeeded")
     assert sorted(observer.created) == ["web-0", "web-1", "web-2"]
-
-
-def test_in_parallel_such_a_pod_halts_the_batch_rather_than_cost_a_ready_one(rig, kube):
-    kube.workload(KIND, replicas=2, podManagementPolicy="Parallel")
-    set_unready(kube, "web-0")
-    with Observer(kube, KIND, floor=1):
-        release = rig.start(plan=auto("100%"), kind=KIND)
-        blocked = rig.until(Release.objects.exclude(problem_code="").first)
-        assert rig.miss_deadline(release, blocked.problem_code).state == "halted"
-    assert "pod web-0 is not ready" in release.reason
 
 
 def test_a_finalizer_that_keeps_a_pods_successor_from_starting_is_named(rig, kube):

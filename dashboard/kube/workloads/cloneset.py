@@ -11,16 +11,19 @@ from dataclasses import replace
 
 from dashboard.engine.sizing import Limits
 from dashboard.engine.values import Reason
-from dashboard.kube import failures, lifecycle
+from dashboard.kube import failures, lifecycle, templates
 from dashboard.kube.client import Client
 from dashboard.kube.patches import Patch
 from dashboard.kube.pods import Pod, condition
-from dashboard.kube.resources import PODS, Json, Resource, dig
+from dashboard.kube.resources import PODS, Json, Resource, Write, dig
+from dashboard.kube.workloads import unreachable
 from dashboard.kube.workloads.base import Goal, Kind, Move, Snapshot, looser, size_of
 from dashboard.kube.workloads.replacing import (
     affordable,
     current_revision,
     current_template,
+    holdup,
+    oldest_first,
     ready_setting,
     still_wanted,
     strays,
@@ -28,12 +31,14 @@ from dashboard.kube.workloads.replacing import (
 from dashboard.plans.plan import Hook, Lifecycle, Plan, Size
 
 PARTITION = "updateStrategy.partition"
+TYPE = "updateStrategy.type"
 PAUSED = "updateStrategy.paused"
 SURGE = "updateStrategy.maxSurge"
 UNAVAILABLE = "updateStrategy.maxUnavailable"
 HOLD = "100%"
 # Kruise deletes a pod with this label, within its limits and after its hook. Nothing stops that.
 DOOMED = "apps.kruise.io/specified-delete"
+_RESTARTED = "kubectl.kubernetes.io/restartedAt"
 # For each state: the hook that it waits on, and whether the handler is to add the markers.
 _WAITS = {
     lifecycle.PREPARING_NORMAL: ("preNormal", True),
@@ -47,7 +52,7 @@ class CloneSet(Kind):
     name = "CloneSet"
     aliases = ("clone", "cloneset", "clonesets")
     resource = Resource("apps.kruise.io", "v1alpha1", "clonesets")
-    settings = (PARTITION, PAUSED, SURGE, UNAVAILABLE, "minReadySeconds")
+    settings = (PARTITION, TYPE, PAUSED, SURGE, UNAVAILABLE, "minReadySeconds")
     hold_field = PARTITION
     permissions = ()
     optional = True
@@ -64,7 +69,7 @@ class CloneSet(Kind):
         for code in ("FailedScale", "FailedUpdate"):
             if (failure := condition(snapshot.obj, code)).get("status") == "True":
                 return failures.reason(code, failure)
-        return super().problem(snapshot)
+        return unreachable.first_reason(snapshot.pods) or super().problem(snapshot)
 
     def has_hooks(self, snapshot: Snapshot) -> bool:
         return any(_hook(snapshot, name) for name, _ in _WAITS.values())
@@ -73,15 +78,25 @@ class CloneSet(Kind):
         return _wait(snapshot, pod)
 
     def refusal(self, snapshot: Snapshot, original: Json, plan: Plan, *, hold: bool) -> str | None:
+        if _policy(original) == "OnDelete":
+            return "Its update strategy is OnDelete, so something else decides when pods change"
         if plan.lifecycle != Lifecycle():
             return "Kruise drives a CloneSet's hooks: move them from the plan to its spec.lifecycle"
         surge = plan.max_surge or _own_surge(original)
-        if plan.max_surge and surge.value and _policy(snapshot) == "InPlaceOnly":
+        if plan.max_surge and surge.value and _policy(original) == "InPlaceOnly":
             return "An InPlaceOnly CloneSet cannot surge: remove maxSurge from the plan"
         if not surge.value and not (plan.max_unavailable or _own_unavailable(original)).value:
             return "With maxSurge 0 and no unavailable pod allowed, no pod could be replaced"
         own = _limits(snapshot.replicas, original, None)
         return looser(plan, own.unavailable, snapshot.replicas)
+
+    def restart_refusal(self, snapshot: Snapshot, original: Json) -> str | None:
+        if _policy(original) == "ReCreate" or not _has_volumes(snapshot):
+            return None
+        return (
+            "It is updated in place, and Kruise would delete the volume claims of each pod that "
+            "it recreates. Delete its pods one by one instead, which keeps their claims"
+        )
 
     def holds(self, obj: Json, wrote: Json) -> bool:
         replicas = self.replicas(obj)
@@ -92,7 +107,7 @@ class CloneSet(Kind):
         parked: Json = {PARTITION: HOLD, **_options(snapshot, goal)}
         if not snapshot.observed:
             # The current revision is not known until Kruise has seen this spec.
-            kept = (PARTITION, PAUSED) if still_wanted(snapshot, goal) else ()
+            kept = (PARTITION, TYPE, PAUSED) if still_wanted(snapshot, goal) else ()
             settings = parked | {path: goal.wrote[path] for path in kept if path in goal.wrote}
             settings |= {PAUSED: True} if goal.aim.frozen else {}
             return Move(settings, busy=True, rewind=goal.rewound)
@@ -110,12 +125,16 @@ class CloneSet(Kind):
             if showing and (not goal.aim.frozen if returning else goal.rewound):
                 back = _roll(snapshot, goal, parked, snapshot.replicas)
                 return replace(back, busy=True, rewind=True)
-        elif returning and showing and _policy(snapshot) != "ReCreate" and unwanted:
+        elif returning and showing and _policy(goal.original) != "ReCreate" and unwanted:
             # Pods that were updated in place return in place. One that is merely missing is no
             # reason to lower the partition, which would leave an idle hold open.
             return _roll(snapshot, goal, parked, snapshot.replicas)
         elif unwanted or (not goal.aim.frozen and _taking_back(snapshot, goal)):
-            return _take_back(snapshot, goal, parked, unwanted)
+            back = _take_back(snapshot, goal, parked, unwanted)
+            owed = goal.aim.target > len(snapshot.pods_of(goal.digest))
+            # Pods that cannot go yet must not stop a batch, which may replace what they wait for.
+            if back.writes or returning or not owed or _taking_back(snapshot, goal):
+                return back
         if goal.aim.frozen:
             return Move(parked | {PAUSED: True})
         if returning or snapshot.digest != goal.digest:
@@ -128,10 +147,46 @@ def _roll(snapshot: Snapshot, goal: Goal, parked: Json, target: int) -> Move:
     surplus = len(snapshot.pods) > snapshot.replicas
     if not target or (len(snapshot.pods_of(snapshot.digest)) >= target and not surplus):
         return Move(parked, busy=surplus)
-    settings = parked
-    if not (goal.aim.rest and _stalled(snapshot, goal)):
-        settings = _unpaused(parked, goal) | {PARTITION: snapshot.replicas - target}
-    return Move(settings, busy=True, blocker=_blocker(snapshot))
+    old = [pod for pod in snapshot.pods if pod.revision != snapshot.digest]
+    back = snapshot.digest == goal.stable_digest
+    blocker = _blocker(snapshot) or (_holdup(snapshot, goal, old) if back else None)
+    if goal.aim.rest and _stalled(snapshot, goal):
+        return Move(parked, busy=True, blocker=blocker)
+    settings = _unpaused(parked, goal) | {PARTITION: snapshot.replicas - target}
+    if _is_restart_in_place(snapshot, goal):
+        return replace(_restart(snapshot, goal, settings, target), blocker=blocker)
+    # Kruise updates no pod, not even a failing one, while too many of the spec's own are down.
+    stuck = back and goal.aim.rest and not _blocker(snapshot) and _may_recreate(snapshot, goal)
+    failing = [pod for pod in old if stuck and not pod.ready]
+    return Move(settings, _doom(failing), busy=True, blocker=blocker)
+
+
+def _is_restart_in_place(snapshot: Snapshot, goal: Goal) -> bool:
+    new, old = (dig(t, "metadata.annotations", {}) for t in (goal.template, goal.stable))
+    # Admission may have added metadata too, which restarts nothing either.
+    specs = {templates.digest({"spec": t["spec"]}) for t in (goal.template, goal.stable)}
+    return (
+        _policy(goal.original) != "ReCreate"
+        and not _has_volumes(snapshot)
+        and snapshot.digest != goal.stable_digest
+        and new.get(_RESTARTED) not in (None, old.get(_RESTARTED))
+        and len(specs) == 1
+    )
+
+
+def _restart(snapshot: Snapshot, goal: Goal, settings: Json, target: int) -> Move:
+    """In place, Kruise would only copy the annotation to each pod, and restart nothing.
+
+    Paused, it updates no pod but still replaces those that we label. That leaves the update type,
+    which the manifest sets, to its owner. Only surge does not work while it is paused.
+    """
+    limit = _limits(snapshot.replicas, goal.original, goal.plan).unavailable
+    if not limit:
+        return Move(settings | {TYPE: "ReCreate"}, busy=True)
+    staying = _staying(snapshot)
+    old = oldest_first((pod for pod in staying.pods if pod.revision != snapshot.digest), goal)
+    due = old[: max(0, len(old) - (snapshot.replicas - target))]
+    return Move(settings | {PAUSED: True}, _doom(affordable(staying, goal, due, limit)), busy=True)
 
 
 def _taking_back(snapshot: Snapshot, goal: Goal) -> bool:
@@ -150,9 +205,22 @@ def _take_back(snapshot: Snapshot, goal: Goal, parked: Json, unwanted: list[Pod]
     """Label only as many pods as can go at once, because a pause cannot spare them."""
     limits = _limits(snapshot.replicas, goal.original, goal.plan)
     doomed = affordable(_staying(snapshot), goal, unwanted, limits.unavailable + limits.surge)
-    labels = [Patch(PODS, pod.raw).labels({DOOMED: "true"}) for pod in doomed]
-    writes = [write for patch in labels for write in patch.writes()]
-    return Move(_unpaused(parked, goal), writes, busy=True, blocker=_blocker(snapshot))
+    leaving = [pod for pod in snapshot.pods if DOOMED in pod.labels]
+    blocker = _blocker(snapshot) or _holdup(snapshot, goal, [*unwanted, *leaving])
+    return Move(_unpaused(parked, goal), _doom(doomed), busy=True, blocker=blocker)
+
+
+def _doom(pods: list[Pod]) -> list[Write]:
+    labels = [Patch(PODS, pod.raw).labels({DOOMED: "true"}) for pod in pods]
+    return [write for patch in labels for write in patch.writes()]
+
+
+def _holdup(snapshot: Snapshot, goal: Goal, waiting: list[Pod]) -> Reason | None:
+    limit = _limits(snapshot.replicas, goal.original, goal.plan).unavailable
+    if affordable(snapshot, goal, waiting, limit):
+        return None
+    # Kruise does not wait for a pod that is being deleted.
+    return holdup(replace(snapshot, leaving=[]), goal, waiting)
 
 
 def _stalled(snapshot: Snapshot, goal: Goal) -> bool:
@@ -205,7 +273,7 @@ def _options(snapshot: Snapshot, goal: Goal) -> Json:
         # Both, and as numbers: the one decides which way Kruise rounds the other.
         limits = _limits(snapshot.replicas, goal.original, goal.plan)
         settings |= {SURGE: limits.surge, UNAVAILABLE: limits.unavailable}
-    return settings
+    return settings | ({UNAVAILABLE: "100%"} if goal.forced else {})
 
 
 def _limits(replicas: int, original: Json, plan: Plan | None) -> Limits:
@@ -226,8 +294,18 @@ def _own_unavailable(original: Json) -> Size:
     return size_of(original.get(UNAVAILABLE), Size(20, percent=True))
 
 
-def _policy(snapshot: Snapshot) -> str:
-    return str(dig(snapshot.obj, "spec.updateStrategy.type", "ReCreate"))
+def _policy(original: Json) -> str:
+    return str(original.get(TYPE) or "ReCreate")
+
+
+def _has_volumes(snapshot: Snapshot) -> bool:
+    """Kruise deletes a pod's volume claims with it."""
+    return bool(dig(snapshot.obj, "spec.volumeClaimTemplates"))
+
+
+def _may_recreate(snapshot: Snapshot, goal: Goal) -> bool:
+    policy = _policy(goal.original)
+    return policy == "ReCreate" or (policy != "InPlaceOnly" and not _has_volumes(snapshot))
 
 
 def _kept(partition: int | str, replicas: int) -> int:

@@ -2,12 +2,26 @@
 
 Any pod created for any reason gets the spec's template. So to take back a pod that a joining node
 started, the stable template has to stand in the spec until that pod has been replaced.
+
+A node that does not answer is left out, with its pod: nothing there can be stopped or started.
 """
 
-from dashboard.kube import lifecycle
+from dataclasses import replace
+
+from dashboard.engine.values import Reason
+from dashboard.kube import lifecycle, marks
+from dashboard.kube.client import Client
+from dashboard.kube.pods import RELEASE_LABEL, Pod
 from dashboard.kube.resources import PODS, Json, Resource, delete, dig
+from dashboard.kube.workloads import unreachable
 from dashboard.kube.workloads.base import Goal, Kind, Move, Snapshot, is_observed, looser, size_of
-from dashboard.kube.workloads.replacing import affordable, oldest_first, ready_setting, strays
+from dashboard.kube.workloads.replacing import (
+    affordable,
+    holdup,
+    oldest_first,
+    ready_setting,
+    strays,
+)
 from dashboard.plans.plan import Plan, Size
 
 TYPE = "updateStrategy.type"
@@ -35,6 +49,31 @@ class DaemonSet(Kind):
     def ready_replicas(self, obj: Json) -> int:
         return int(dig(obj, "status.numberReady", 0))
 
+    def observe(self, client: Client, obj: Json) -> Snapshot:
+        snapshot = super().observe(client, obj)
+        everyone = [*snapshot.pods, *snapshot.leaving]
+        nodes = {pod.node for pod in everyone}
+        dead = {pod.node for pod in filter(unreachable.is_stranded, everyone)}
+        dead -= {pod.node for pod in snapshot.pods if _counts(snapshot, pod)}
+        # With no node left, a release would succeed without having started a pod.
+        if not dead or dead == nodes:
+            return snapshot
+        # A node that is deleted leaves the status at once, and its pod only later.
+        replicas = max(snapshot.replicas - len(dead), min(snapshot.replicas, len(nodes - dead)))
+        pods, leaving = (
+            [pod for pod in group if pod.node not in dead]
+            for group in (snapshot.pods, snapshot.leaving)
+        )
+        left_out = [
+            Reason(unreachable.CODE, f"Node {node} does not answer, so its pod is left out")
+            for node in sorted(dead)
+        ]
+        return replace(snapshot, replicas=replicas, pods=pods, leaving=leaving, left_out=left_out)
+
+    def problem(self, snapshot: Snapshot) -> Reason | None:
+        stranded = unreachable.first_reason([*snapshot.pods, *snapshot.leaving])
+        return stranded or super().problem(snapshot)
+
     def refusal(self, snapshot: Snapshot, original: Json, plan: Plan, *, hold: bool) -> str | None:
         if plan.max_surge and plan.max_surge.value:
             return "A DaemonSet cannot surge batch by batch: remove maxSurge from the plan"
@@ -58,10 +97,18 @@ class DaemonSet(Kind):
 
         # A node that only the new template selects would lose and regain its pod for ever.
         unwanted = strays(snapshot, goal) if _same_nodes(goal) else []
-        if unwanted or (goal.rewound and vacant and owed <= 0):
-            doomed = [] if lagging else affordable(snapshot, goal, unwanted, limit)
-            writes = [delete(PODS, pod.raw) for pod in doomed]
-            return Move(settings, writes, busy=True, rewind=goal.rewound or not lagging)
+        doomed = [] if lagging else affordable(snapshot, goal, unwanted, limit)
+        returning = goal.digest == goal.stable_digest
+        # Pods that cannot go yet must not stop a batch, which may replace the pod they wait for.
+        batch_first = not (returning or goal.aim.frozen) and owed >= max(vacant, 1)
+        if doomed or (unwanted and not batch_first) or (goal.rewound and vacant > max(owed, 0)):
+            return Move(
+                settings,
+                [delete(PODS, pod.raw) for pod in doomed],
+                busy=True,
+                blocker=None if doomed else holdup(snapshot, goal, unwanted),
+                rewind=goal.rewound or not lagging,
+            )
         if goal.aim.frozen or lagging:
             return Move(settings, busy=lagging)
 
@@ -77,6 +124,22 @@ class DaemonSet(Kind):
             blocker=removal.blocker,
             victims=frozenset(pod.name for pod in victims),
         )
+
+
+def _counts(snapshot: Snapshot, pod: Pod) -> bool:
+    """Whether this pod keeps its node in the release, even if that node does not answer.
+
+    The open release's own pods do. The new version may be what took the node down, and left
+    out, each lost node would make room for the next.
+    """
+    if not unreachable.is_stranded(pod):
+        return True
+    found = marks.read(snapshot.obj)
+    if not (found and found.release) or unreachable.never_started(pod):
+        return False
+    if pod.labels.get(RELEASE_LABEL) == str(found.release):
+        return True
+    return pod.revision == snapshot.digest and not (found.restored or found.behind)
 
 
 def _same_nodes(goal: Goal) -> bool:

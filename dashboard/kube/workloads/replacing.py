@@ -1,11 +1,13 @@
 """Choosing pods to replace, for the kinds that replace a pod by deleting it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
+from dashboard.engine.values import NOT_READY, Reason
 from dashboard.kube import lifecycle
-from dashboard.kube.pods import BATCH_LABEL, Pod
+from dashboard.kube.pods import BATCH_LABEL, Pod, on_node
 from dashboard.kube.resources import Json, dig
+from dashboard.kube.workloads import unreachable
 from dashboard.kube.workloads.base import Goal, Snapshot, name_of
 
 
@@ -57,6 +59,8 @@ def strays(snapshot: Snapshot, goal: Goal) -> list[Pod]:
 
 def affordable(snapshot: Snapshot, goal: Goal, pods: Iterable[Pod], unavailable: int) -> list[Pod]:
     """Those of `pods` that can go now: unready ones, and ready ones in order within the limit."""
+    if goal.forced:
+        return list(pods)
     spare = sum(map(goal.available, snapshot.pods)) - (snapshot.replicas - unavailable)
     chosen = []
     for pod in pods:
@@ -65,6 +69,23 @@ def affordable(snapshot: Snapshot, goal: Goal, pods: Iterable[Pod], unavailable:
         if spare >= 0 or not pod.ready:
             chosen.append(pod)
     return chosen
+
+
+def holdup(snapshot: Snapshot, goal: Goal, waiting: Collection[Pod]) -> Reason | None:
+    """Name the pod that uses up the limit, and so keeps the `waiting` pods from being replaced."""
+    if not waiting:
+        return None
+    if stranded := unreachable.first_reason([*snapshot.pods, *snapshot.leaving]):
+        return stranded
+    names = {pod.name for pod in waiting}
+    down = [pod for pod in snapshot.pods if not pod.ready and pod.name not in names]
+    if problem := next(filter(None, (pod.problem for pod in down)), None):
+        return Reason(problem.code, f"{problem.text}, so no ready pod may be replaced")
+    # A pod that is starting is no obstacle until the move has stalled.
+    if down and goal.aim.rest:
+        text = f"{on_node(down[0].name, down[0].node)} is not ready ({down[0].unmet_condition})"
+        return Reason(NOT_READY, f"{text}, so no ready pod may be replaced")
+    return None
 
 
 def oldest_first(pods: Iterable[Pod], goal: Goal) -> list[Pod]:

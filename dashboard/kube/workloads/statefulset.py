@@ -3,6 +3,9 @@
 Left at the batch's boundary, it would give the new template to every pod that scaling adds, and
 roll the next template at once. Above every ordinal, any recreated pod is of the current revision,
 which also makes deleting a pod the way to take it back.
+
+A partition can only reach the highest ordinals. A failing pod further down, which blocks all the
+others, is replaced under OnDelete instead: the controller then removes no pod by itself.
 """
 
 from dataclasses import replace
@@ -10,34 +13,46 @@ from dataclasses import replace
 from dashboard.engine.sizing import Limits
 from dashboard.engine.values import Reason
 from dashboard.kube import lifecycle
+from dashboard.kube.patches import Patch
 from dashboard.kube.pods import Pod
 from dashboard.kube.resources import PODS, Json, Resource, Write, delete, dig
+from dashboard.kube.workloads import unreachable
 from dashboard.kube.workloads.base import Goal, Kind, Move, Snapshot, looser, size_of
 from dashboard.kube.workloads.replacing import (
     affordable,
     current_revision,
     current_template,
+    holdup,
     ready_setting,
     still_wanted,
     strays,
 )
-from dashboard.plans.plan import Plan, Size
+from dashboard.plans.plan import Hook, Plan, Size
 
 PARTITION = "updateStrategy.rollingUpdate.partition"
+UNAVAILABLE = "updateStrategy.rollingUpdate.maxUnavailable"
+TYPE = "updateStrategy.type"
+MIN_READY = "minReadySeconds"
 HOLD = 1_000_000
+# The API server refuses OnDelete beside any `rollingUpdate` field.
+ON_DELETE: Json = {TYPE: "OnDelete", PARTITION: None, UNAVAILABLE: None}
+# Our time to park, between one pod getting ready and the controller creating the next.
+PARKING_SECONDS = 30
 
 
 class StatefulSet(Kind):
     name = "StatefulSet"
     aliases = ("sts", "statefulset", "statefulsets")
     resource = Resource("apps", "v1", "statefulsets")
-    settings = (PARTITION, "minReadySeconds")
+    settings = (PARTITION, UNAVAILABLE, TYPE, MIN_READY)
     hold_field = PARTITION
 
     def serving(self, snapshot: Snapshot) -> Json | None:
         return current_template(snapshot) or super().serving(snapshot)
 
     def problem(self, snapshot: Snapshot) -> Reason | None:
+        if stranded := unreachable.first_reason([*snapshot.pods, *snapshot.leaving]):
+            return stranded
         # A pod's successor has the same name, so it cannot start until the pod is quite gone.
         for pod in snapshot.leaving:
             if finalizers := ", ".join(dig(pod.raw, "metadata.finalizers", [])):
@@ -45,7 +60,7 @@ class StatefulSet(Kind):
         return super().problem(snapshot)
 
     def refusal(self, snapshot: Snapshot, original: Json, plan: Plan, *, hold: bool) -> str | None:
-        if dig(snapshot.obj, "spec.updateStrategy.type") == "OnDelete":
+        if original.get(TYPE) == "OnDelete":
             return "Its update strategy is OnDelete, so something else decides when pods change"
         if plan.max_surge and plan.max_surge.value:
             return "A StatefulSet cannot surge: remove maxSurge from the plan"
@@ -54,7 +69,17 @@ class StatefulSet(Kind):
         return looser(plan, _unavailable(snapshot, None), snapshot.replicas)
 
     def holds(self, obj: Json, wrote: Json) -> bool:
-        return bool(dig(obj, f"spec.{PARTITION}", -1) >= wrote.get(PARTITION, HOLD))
+        # Many manifests set the type. One that ends our OnDelete is drift, and no takeover.
+        return TYPE in wrote or dig(obj, f"spec.{PARTITION}", -1) >= wrote.get(PARTITION, HOLD)
+
+    def gives_way(self, obj: Json, path: str, wrote: object) -> bool:
+        # The fields of ON_DELETE hold the workload only together.
+        return path not in ON_DELETE
+
+    def limit_damage(self, snapshot: Snapshot, goal: Goal) -> list[Write]:
+        if dig(snapshot.obj, f"spec.{TYPE}") == "OnDelete":
+            return []
+        return Patch(self.resource, snapshot.obj).field(f"spec.{PARTITION}", HOLD).writes()
 
     def unblock(self, snapshot: Snapshot, abandoned: str) -> list[Write]:
         # Below the partition, a pod could come back as it was.
@@ -72,7 +97,7 @@ class StatefulSet(Kind):
         if not snapshot.observed:
             # The current revision is not known until the controller has seen this spec.
             if still_wanted(snapshot, goal):
-                settings[PARTITION] = goal.wrote.get(PARTITION, HOLD)
+                settings |= goal.wrote
             return Move(settings, busy=True, rewind=goal.rewound)
 
         unwanted = strays(snapshot, goal)
@@ -89,7 +114,11 @@ class StatefulSet(Kind):
                 return replace(back, busy=back.busy or not returning, rewind=True)
         elif unwanted:
             doomed = affordable(snapshot, goal, unwanted, _unavailable(snapshot, goal.plan))
-            return Move(settings, [delete(PODS, pod.raw) for pod in doomed], busy=bool(doomed))
+            owed = goal.aim.target > len(snapshot.pods_of(goal.digest))
+            # Pods that cannot go yet must not stop a batch, which may replace what they wait for.
+            if doomed or returning or not owed:
+                blocker = None if doomed or not returning else holdup(snapshot, goal, unwanted)
+                return Move(settings, _deletions(doomed), busy=bool(doomed), blocker=blocker)
         if goal.aim.frozen or returning:
             return Move(settings, busy=busy)
         return _roll(snapshot, goal, settings, goal.digest, goal.aim.target)
@@ -100,23 +129,20 @@ def _roll(snapshot: Snapshot, goal: Goal, settings: Json, digest: str, target: i
     start = dig(snapshot.obj, "spec.ordinals.start", 0)
     slots = {int(pod.name.rpartition("-")[2]) - start: pod for pod in snapshot.pods}
     ordinals = reversed(range(snapshot.replicas))
-    queue = [i for i in ordinals if i not in slots or slots[i].revision != digest]
-    queue = queue[: max(0, target - (snapshot.replicas - len(queue)))]
+    old = [i for i in ordinals if i not in slots or slots[i].revision != digest]
+    queue = old[: max(0, target - (snapshot.replicas - len(old)))]
     hook = goal.plan.lifecycle.pre_delete if goal.plan and digest == goal.digest else None
+
+    failing = _failing(snapshot, goal, slots, old, len(queue))
+    if failing != queue[: len(failing)]:
+        vacant = {i for i in old if i not in slots}
+        if len(vacant | set(failing)) > len(queue):
+            settings = settings | {MIN_READY: max(goal.min_ready_seconds, PARKING_SECONDS)}
+        return _out_of_turn(goal, settings, [slots.get(i) for i in failing], hook)
 
     candidates = [slots[i] for i in queue if i in slots]
     limit = _unavailable(snapshot, goal.plan)
     chosen = {pod.name for pod in affordable(snapshot, goal, candidates, limit)}
-    if target == snapshot.replicas and (stuck := _stuck(goal, slots, queue)) is not None:
-        # An unready pod blocks the controller wherever it is, so it cannot wait for its turn.
-        passed = [slots[i] for i in queue if i in slots and i >= stuck]
-        # Under Parallel it would take a ready pod down at the same time. Only the way back, which
-        # must never be blocked, is worth that.
-        parallel = snapshot.obj["spec"].get("podManagementPolicy") == "Parallel"
-        safe = not parallel or digest == goal.stable_digest
-        if safe and not any(lifecycle.hooked(pod, hook) for pod in passed):
-            chosen |= {pod.name for pod in passed}
-
     victims: list[Pod] = []
     partition = HOLD
     for index in queue:
@@ -127,39 +153,71 @@ def _roll(snapshot: Snapshot, goal: Goal, settings: Json, digest: str, target: i
         if not any(lifecycle.hooked(victim, hook) for victim in victims):
             partition = index
     removal = lifecycle.prepare(victims, hook, goal.now)
-    # The controller never replaces a pod that is not ready.
-    stuck_pods = [
-        delete(PODS, slots[i].raw)
-        for i in queue
-        if i >= partition and i in slots and not slots[i].ready
-    ]
-    idle = [pod for pod in snapshot.pods if not pod.ready and pod.revision != digest]
-    blocker = removal.blocker
-    if queue and not victims and idle and goal.aim.rest:
-        text = f"pod {idle[0].name} is not ready, so no other may be replaced"
-        blocker = idle[0].problem or Reason("unready", text)
+    # The controller replaces no pod that is not ready, and no ready one while another is down.
+    passed = [slots[i] for i in queue if i >= partition and i in slots]
+    deletions = _deletions([pod for pod in passed if goal.forced or not pod.ready])
+    # Going forward, a new pod that is not ready is the batch's own trouble, and is reported so.
+    back = digest == goal.stable_digest
+    others = snapshot.pods if back else [pod for pod in snapshot.pods if pod.revision != digest]
+    waiting = [] if victims else candidates
     return Move(
         settings | {PARTITION: partition},
-        removal.writes or stuck_pods,
-        busy=partition != HOLD,
-        blocker=blocker,
+        removal.writes or deletions,
+        # After a forced rollback, the successors may wait for ever behind a failing pod.
+        busy=partition != HOLD and (bool(victims) or goal.digest != goal.stable_digest),
+        blocker=removal.blocker or holdup(replace(snapshot, pods=others), goal, waiting),
         victims=frozenset(pod.name for pod in victims),
     )
 
 
-def _stuck(goal: Goal, slots: dict[int, Pod], queue: list[int]) -> int | None:
-    """The lowest ordinal whose old pod will not get ready, or has been deleted for that."""
+def _failing(
+    snapshot: Snapshot, goal: Goal, slots: dict[int, Pod], old: list[int], owed: int
+) -> list[int]:
+    """The ordinals to replace first: their old pods are failing, or were deleted for that."""
+    begun = TYPE in goal.wrote
+    stranded = unreachable.first_reason(snapshot.leaving)
+    if goal.forced or not owed or (begun and (stranded or snapshot.refused)):
+        return []
 
-    def is_stuck(index: int) -> bool:
-        # Raised before the deleted pod's successor exists, the partition would make it old again.
-        begun = index >= goal.wrote.get(PARTITION, HOLD)
+    def is_failing(index: int) -> bool:
         pod = slots.get(index)
-        return begun if pod is None else not pod.ready and bool(begun or goal.aim.rest)
+        if pod is None:
+            # Parked before the deleted pod's successor exists, we would make it old again.
+            return begun
+        stuck = begun or goal.aim.rest or pod.problem
+        return bool(stuck) and not pod.ready and not unreachable.is_stranded(pod)
 
-    return min(filter(is_stuck, queue), default=None)
+    if snapshot.obj["spec"].get("podManagementPolicy") != "Parallel":
+        # No pod is created above the first that is down.
+        down = [i for i in range(snapshot.replicas) if i not in slots or not slots[i].ready]
+        return [i for i in down[:1] if i in old and is_failing(i)]
+    # Every vacant ordinal gets a new pod too.
+    vacant = [i for i in old if i not in slots]
+    present = [i for i in old if i in slots and is_failing(i)][: max(0, owed - len(vacant))]
+    waited_for = vacant if len(vacant) <= owed and (begun or present) else []
+    return sorted([*waited_for, *present], reverse=True)
+
+
+def _out_of_turn(goal: Goal, parked: Json, pods: list[Pod | None], hook: Hook | None) -> Move:
+    """Replace these pods under OnDelete. None stands for one that is deleted already."""
+    victims = [pod for pod in pods if pod]
+    removal = lifecycle.prepare(victims, hook, goal.now)
+    cleared = [pod for pod in victims if pod.name in removal.cleared]
+    moving = bool(cleared) or len(victims) < len(pods)
+    return Move(
+        parked | ON_DELETE if moving else parked,
+        removal.writes or _deletions(cleared),
+        busy=moving,
+        blocker=removal.blocker,
+        victims=frozenset(pod.name for pod in victims),
+    )
+
+
+def _deletions(pods: list[Pod]) -> list[Write]:
+    return [delete(PODS, pod.raw) for pod in pods]
 
 
 def _unavailable(snapshot: Snapshot, plan: Plan | None) -> int:
-    own = size_of(dig(snapshot.obj, "spec.updateStrategy.rollingUpdate.maxUnavailable"), Size(1))
+    own = size_of(dig(snapshot.obj, f"spec.{UNAVAILABLE}"), Size(1))
     stricter = plan.max_unavailable if plan else None
     return max(1, Limits.of(snapshot.replicas, Size(0), own, None, stricter).unavailable)

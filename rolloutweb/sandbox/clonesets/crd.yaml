@@ -31,6 +31,7 @@ spec:
                 minReadySeconds: {type: integer, minimum: 0}
                 revisionHistoryLimit: {type: integer, minimum: 0, default: 10}
                 selector: {<<: *open, x-kubernetes-map-type: atomic}
+                volumeClaimTemplates: {type: array, items: *open}  # kept, but no claim is made
                 scaleStrategy: {type: object, default: {}}
                 updateStrategy:
                   type: object
@@ -43,7 +44,7 @@ spec:
                   properties:
                     type:
                       type: string
-                      enum: [ReCreate, InPlaceIfPossible, InPlaceOnly]
+                      enum: [ReCreate, InPlaceIfPossible, InPlaceOnly, OnDelete]
                       default: ReCreate
                     paused: {type: boolean}
                     partition: &amount

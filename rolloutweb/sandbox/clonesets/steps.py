@@ -79,7 +79,7 @@ def next_step(spec: Json, members: Sequence[Member]) -> Step:
         going = old[:from_old] + new[: surplus - from_old]
     budget = max_unavailable + len(members) - replicas
     delete = _within(budget - unavailable, going)
-    if paused:
+    if paused or strategy.get("type") == "OnDelete":
         return Step(delete=delete)
     # Pods that are down already cost nothing, but do not start more than may be down at once.
     starting = sum(not each.available for each in new)
