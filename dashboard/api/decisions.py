@@ -24,6 +24,12 @@ class NewApproval(AtGate):
     )
 
 
+class Rollback(inputs.Commented):
+    force = serializers.BooleanField(
+        default=False, help_text="Remove every new pod, even if that lowers availability."
+    )
+
+
 class HookedPod(inputs.Commented):
     pod = serializers.CharField(max_length=253)
 
@@ -81,7 +87,9 @@ VIEWS = {
     "resume": _view(
         "resumeRelease", "Resume a paused or halted release", "releaser", decisions.resume
     ),
-    "rollback": _view("rollBackRelease", "Roll back a release", "releaser", decisions.rollback),
+    "rollback": _view(
+        "rollBackRelease", "Roll back a release", "releaser", decisions.rollback, Rollback
+    ),
     "promote": _view(
         "promoteRelease", "Approve all the remaining gates", "approver", decisions.promote
     ),

@@ -9,6 +9,7 @@ from rest_framework import serializers
 
 from dashboard.api.shapes import Derived, Json, Mirror
 from dashboard.engine.policy import Policy
+from dashboard.engine.surge import Cause, Surge
 from dashboard.engine.values import Reason
 from dashboard.kube import templates
 from dashboard.models import Approval, Batch, Emergency, Release
@@ -137,6 +138,17 @@ class BatchShape(BatchRow):
         return [pod for pod in batch.pods if pod.get("failed")]
 
 
+class SurgeShape(serializers.Serializer[Surge]):
+    spare = serializers.IntegerField(help_text="Pods beyond the replicas, while two versions run.")
+    peak = serializers.IntegerField()
+    cause = serializers.ChoiceField(
+        [cause.value for cause in Cause],
+        allow_null=True,
+        help_text="Why maxSurge is not the workload's own.",
+    )
+    text = serializers.CharField()
+
+
 class ReleaseRow(serializers.ModelSerializer[Release]):
     team = serializers.CharField(source="team.name")
     environment = serializers.CharField(source="environment.name")
@@ -184,6 +196,7 @@ class ReleaseShape(ReleaseRow):
     approvals = ApprovalShape(many=True)
     emergencies = EmergencyShape(many=True)
     warnings = WarningShape(many=True)
+    surge = Derived(SurgeShape(allow_null=True), lambda release: Surge.stored(release.surge))
     hooked_pods = Json(list[HookedPod])
     plan = Json("Plan")
     stale = serializers.SerializerMethodField()
@@ -193,7 +206,7 @@ class ReleaseShape(ReleaseRow):
         fields = [
             *ReleaseRow.Meta.fields,
             *("gate", "approvals", "emergencies", "warnings", "hooked_pods", "plan", "policy"),
-            *("stale", "has_checks"),
+            *("stale", "has_checks", "surge", "forced"),
         ]
 
     def to_representation(self, release: Release) -> dict[str, Any]:
@@ -238,6 +251,7 @@ class ReleasePreview(serializers.Serializer[Proposal]):
     images = serializers.SerializerMethodField()
     previous_images = serializers.SerializerMethodField()
     batches = StepShape(source="steps", many=True)
+    surge = SurgeShape(allow_null=True)
     warnings = WarningShape(many=True)
     plan = Derived(Json("Plan"), lambda proposal: dump_plan(proposal.plan))
     diff = Derived(DiffShape(), _diff)

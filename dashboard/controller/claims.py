@@ -1,14 +1,14 @@
 """A claim's life: take a workload over, keep its record true, hand it back."""
 
-from collections import Counter
 from dataclasses import replace
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from dashboard.controller import versions
 from dashboard.controller.passes import AT_REST, SOON, Pass
 from dashboard.engine import decide
 from dashboard.engine.values import Reason, State
-from dashboard.kube import control, lifecycle, marks, templates
+from dashboard.kube import control, lifecycle, marks, ownership, templates
 from dashboard.kube.marks import Health, Marks
 from dashboard.kube.resources import Json, Write, dig
 from dashboard.kube.workloads.base import Snapshot
@@ -19,7 +19,6 @@ from dashboard.services import rules
 # This many bypasses in this long are a deploy tool at work, and holding again would only fight it.
 BYPASS_LIMIT = 3
 BYPASS_WINDOW = timedelta(minutes=10)
-_TIMINGS = {"minReadySeconds", "progressDeadlineSeconds"}
 
 
 def our_marks(this: Pass, snapshot: Snapshot) -> Marks | None:
@@ -42,7 +41,11 @@ def overrides(this: Pass, snapshot: Snapshot) -> Json:
 def spec_digest(this: Pass, snapshot: Snapshot) -> str:
     """The template that the workload's owner means it to have."""
     found = our_marks(this, snapshot)
-    return found.behind if found and rewound(this, snapshot) else snapshot.digest
+    if not (found and this.claim and rewound(this, snapshot)):
+        return snapshot.digest
+    # Marks of format 1 have only the start of a digest.
+    known = [this.upgrade.digest if this.upgrade else "", this.claim.rejected]
+    return next((digest for digest in known if digest.startswith(found.behind)), found.behind)
 
 
 def rewound(this: Pass, snapshot: Snapshot) -> bool:
@@ -77,11 +80,14 @@ def health(this: Pass, claim: Claim, snapshot: Snapshot, release: Release | None
 
 
 def overruled(this: Pass, snapshot: Snapshot) -> bool:
-    """Whether someone has reverted a field that moving pods depends on."""
+    """Whether someone has undone the stable template that we put in the spec to take pods back."""
     found = our_marks(this, snapshot)
-    if found is None or (found.behind and not rewound(this, snapshot)):
-        return True
-    return not set(control.drifted(snapshot.obj, found.wrote)) <= _TIMINGS
+    return bool(found and found.behind) and not rewound(this, snapshot)
+
+
+def next_plan(this: Pass) -> Json:
+    """The plan under which a change from outside opens a release; empty if it opens none."""
+    return this.hold.plan if this.hold else this.claim.next_plan if this.claim else {}
 
 
 def returning(this: Pass) -> bool:
@@ -102,9 +108,7 @@ def catch_up(this: Pass, snapshot: Snapshot) -> None:
             this.note("held", "The hold is in force: template changes now wait for a release")
     if found and release and found.release == release.pk:
         release.applied = True
-    claim.original = control.own_settings(
-        this.kind, snapshot.obj, claim.original, overrides(this, snapshot)
-    )
+    _follow_settings(this, claim, snapshot)
     settle_stable(claim, release)
     claim.hold = this.hold or claim.hold
     pending = spec_digest(this, snapshot) not in (templates.digest(claim.stable), claim.rejected)
@@ -114,6 +118,17 @@ def catch_up(this: Pass, snapshot: Snapshot) -> None:
         this.hold = claim.hold
 
 
+def _follow_settings(this: Pass, claim: Claim, snapshot: Snapshot) -> None:
+    """What the owner applies over a value of ours is the workload's own, and we leave it be."""
+    wrote = overrides(this, snapshot)
+    claim.original = control.own_settings(this.kind, snapshot.obj, claim.original, wrote)
+    for path in control.drifted(snapshot.obj, wrote):
+        if path not in claim.yielded and this.kind.gives_way(snapshot.obj, path, wrote[path]):
+            claim.yielded = [*claim.yielded, path]
+            who = ownership.writer_of(snapshot.obj, f"spec.{path}")
+            this.note("drift", f"{who} applied its own spec.{path}, which the release now keeps to")
+
+
 def settle_stable(claim: Claim, release: Release | None) -> None:
     if release:
         claim.stable = release.template if release.outcome == State.SUCCEEDED else release.previous
@@ -121,7 +136,7 @@ def settle_stable(claim: Claim, release: Release | None) -> None:
 
 def take_for_release(this: Pass, release: Release, snapshot: Snapshot) -> bool:
     """Claim the workload as it is now, or stop the release if that cannot be."""
-    original = control.own_settings(this.kind, snapshot.obj, {}, ())
+    original = control.own_settings(this.kind, snapshot.obj, {}, {})
     stable = this.kind.serving(snapshot) or release.previous
     if templates.digest(stable) == release.digest:
         cause = Reason("superseded", "The cluster has rolled this version out by itself")
@@ -146,7 +161,7 @@ def halt_if_unsupported(this: Pass, release: Release, snapshot: Snapshot, origin
 def take_for_hold(this: Pass, hold: Hold, snapshot: Snapshot) -> datetime | None:
     """Claim the workload, or say why not yet and when to look again."""
     plan, kind = parse_plan(hold.plan), this.kind
-    original = control.own_settings(kind, snapshot.obj, {}, ())
+    original = control.own_settings(kind, snapshot.obj, {}, {})
     if refusal := kind.refusal(snapshot, original, plan, hold=True):
         this.notify(Reason("unsupported", f"This workload is not held. {refusal}"))
         return this.after(AT_REST)
@@ -168,6 +183,8 @@ def take_for_hold(this: Pass, hold: Hold, snapshot: Snapshot) -> datetime | None
     # Between two pods of a rollout, those that remain can all be new already.
     whole = len(snapshot.pods) >= snapshot.replicas or len(snapshot.revisions) == 1
     started = snapshot.observed and whole and (snapshot.pods or not snapshot.replicas)
+    # A deploy tool that waits for the rollout would fail on a pause, and might uninstall it.
+    started = started and this.kind.rolled_out(snapshot)
     progress = [pod.created for pod in snapshot.pods_of(snapshot.digest)]
     overdue = max([hold.created_at, *times, *progress]) + timedelta(seconds=plan.deadline)
     stable = kind.serving(snapshot)
@@ -181,13 +198,6 @@ def take_for_hold(this: Pass, hold: Hold, snapshot: Snapshot) -> datetime | None
 
 def unready(snapshot: Snapshot) -> int:
     return max(0, snapshot.replicas - sum(pod.ready for pod in snapshot.pods))
-
-
-def other_versions(snapshot: Snapshot, stable: Json) -> dict[str, int]:
-    """How many pods each version but the stable one has."""
-    counts = Counter(pod.revision for pod in snapshot.pods)
-    del counts[templates.digest(stable)]
-    return dict(counts)
 
 
 def reprieve(this: Pass, snapshot: Snapshot) -> list[Write]:
@@ -209,16 +219,23 @@ def hand_back(this: Pass, claim: Claim, snapshot: Snapshot) -> datetime:
         # Let go with a rejected template in the spec, the workload would roll it to every pod.
         rejected = this.upgrade.digest if this.upgrade and this.upgrade.back else claim.rejected
         restore = claim.detached or (snapshot.digest == rejected and not claim.bypassed)
-        template = claim.stable if restore else None
-        this.write(control.hand_back(this.kind, obj, overridden, claim.original, template))
+        differs = snapshot.digest != templates.digest(claim.stable)
+        template = claim.stable if restore and differs else None
+        for write in control.hand_back(this.kind, obj, overridden, claim.original, template):
+            version, admitted = write.version or snapshot.digest, this.as_admitted(write)
+            this.write([*this.kind.before_hand_back(snapshot, version, admitted), write])
         return this.now
+    this.unfinished = False
     # Until the native controller has seen the marks go, it may copy them again.
     residue = this.kind.residue(snapshot) if snapshot.observed else []
     if this.upgrade and snapshot.observed and this.upgrade.digest != snapshot.digest:
         residue += this.kind.unblock(snapshot, this.upgrade.digest)
     # Whoever removed the claim's own annotation may have left the others.
     leftovers = [] if marks.read(obj) else control.hand_back(this.kind, obj, (), {}, None)
-    writes = leftovers or [*control.return_fields(this.kind, obj, claim.owners, ()), *residue]
+    writes = leftovers or [
+        *control.return_fields(this.kind, obj, claim.owners, claim.original, ()),
+        *residue,
+    ]
     this.write(writes)
     if writes or pod_writes or not snapshot.observed:
         return this.now if writes else this.after(SOON)
@@ -234,6 +251,7 @@ def hand_back(this: Pass, claim: Claim, snapshot: Snapshot) -> datetime:
 def take(this: Pass, snapshot: Snapshot, original: Json, stable: Json) -> Claim:
     claim = this.claim or Claim(workload=this.workload, workload_uid=this.workload.uid)
     claim.original, claim.stable, claim.unready = original, stable, unready(snapshot)
-    claim.leftovers = other_versions(snapshot, stable)
+    claim.leftovers = snapshot.versions_besides(stable)
+    versions.remember_sets(claim, snapshot)
     this.claim = claim
     return claim

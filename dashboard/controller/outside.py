@@ -3,20 +3,20 @@
 from collections import Counter
 from datetime import timedelta
 
-from dashboard.controller import claims
+from dashboard.controller import claims, copies
 from dashboard.controller.passes import Pass
 from dashboard.engine import decide
 from dashboard.engine.custody import Change, Situation, Verdict, judge
 from dashboard.engine.values import Reason, State
-from dashboard.kube import control, marks, ownership, surroundings, templates
+from dashboard.kube import marks, ownership, surroundings, templates
 from dashboard.kube.workloads.base import Snapshot
-from dashboard.models import Claim, Hold, Release
+from dashboard.models import Claim, Release
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.schedule import closed
 from dashboard.services import inspection, releases, rules
 
-# Putting our settings right this often in this long is a fight, which only a person can end.
+# Putting the stable template back this often in this long is a fight, which only a person can end.
 # The window is long because some tools sync only every hour.
 DRIFT_LIMIT = 3
 DRIFT_WINDOW = timedelta(days=1)
@@ -34,16 +34,7 @@ def react(this: Pass, snapshot: Snapshot) -> bool:
     found = claims.our_marks(this, snapshot)
     earlier, copied = claims.copied_from(this, snapshot), marks.read(obj)
     if earlier and copied and not claim:
-        # Recreated from a backup, it is frozen by settings that were never its own.
-        overridden = copied.wrote.keys() & earlier.original.keys()
-        text = "It bore the marks of an earlier hold, so it gets its own settings back"
-        # The write leaves nothing to tell by, so the row comes first. The notice keeps it to one.
-        if this.workload.notice_code != "copied":
-            this.note("handed_back", text)
-        this.notify(Reason("copied", text), audited=False)
-        this.commit()
-        this.write(control.hand_back(this.kind, obj, overridden, earlier.original, None))
-        this.notify(None)
+        copies.take_over(this, earlier, copied, snapshot)
         return True
     other = None if found or earlier else inspection.foreign_claim(obj, claim)
     if other and (claim or release):
@@ -66,7 +57,7 @@ def react(this: Pass, snapshot: Snapshot) -> bool:
             stable=templates.digest(stable),
             rejected=claim.rejected if claim else "",
             claimed=claimed,
-            holding=this.kind.holds(obj, found.wrote if found else {}) and not marks.rival(obj),
+            holding=this.kind.holds(obj, copied.wrote if copied else {}) and not marks.rival(obj),
             change=change,
         )
     )
@@ -80,11 +71,12 @@ def react(this: Pass, snapshot: Snapshot) -> bool:
         release.progress = decide.turned_back(release.progress, cause, this.now)
         this.note("rollback", cause.text)
         _make_peace(this)
-    elif verdict is Verdict.CHANGED and claim and this.hold and this.release is None:
-        _open_release(this, this.hold, claim, snapshot)
+    elif verdict is Verdict.CHANGED and claim and claims.next_plan(this) and this.release is None:
+        _open_release(this, claim, snapshot)
     else:
-        if claim and found:
-            _count_drift(this, claim, found, snapshot)
+        if claim:
+            claim.next_plan = {}
+            _count_undoing(this, claim, snapshot)
         return False
     return True
 
@@ -120,24 +112,25 @@ def _supersede(this: Pass, release: Release, snapshot: Snapshot) -> None:
     rejected = release.back and release.applied and release.cause_code != "reverted"
     this.conclude(release, State.SUPERSEDED, Reason("superseded", text))
     claim = this.claim
-    if claim and this.hold and claim.phase == Claim.Phase.HELD:
-        allowed = (
-            {} if release.back else Counter(claim.leftovers) | Counter({release.digest: approved})
-        )
-        claim.leftovers = dict(
-            Counter(allowed) & Counter(claims.other_versions(snapshot, claim.stable))
-        )
+    if claim and claim.phase == Claim.Phase.HELD:
+        allowed = Counter[str](claim.leftovers)
+        allowed[release.digest] = approved
+        running = Counter(snapshot.versions_besides(claim.stable))
+        claim.leftovers = {} if release.back else dict(allowed & running)
         claim.rejected = release.digest if rejected else claim.rejected
+        # A plan that was made by taking the gates out is none to release other changes with.
+        claim.next_plan = dump_plan(parse_plan(releases.own_plan(release) or "1,100%").for_hold())
         _make_peace(this)
         this.end(release)
 
 
-def _open_release(this: Pass, hold: Hold, claim: Claim, snapshot: Snapshot) -> None:
-    plan = parse_plan(hold.plan)
+def _open_release(this: Pass, claim: Claim, snapshot: Snapshot) -> None:
+    plan, claim.next_plan = parse_plan(claims.next_plan(this)), {}
+    earlier = this.hold or this.workload.releases.latest("pk")
     commit, author = surroundings.provenance(snapshot.obj)
     release = Release(
-        team=hold.environment.team,
-        environment=hold.environment,
+        team=earlier.environment.team,
+        environment=earlier.environment,
         workload=this.workload,
         workload_uid=this.workload.uid,
         origin=Release.Origin.OUTSIDE,
@@ -156,33 +149,25 @@ def _open_release(this: Pass, hold: Hold, claim: Claim, snapshot: Snapshot) -> N
     this.notify(None)
     _make_peace(this)
     who = _writer(snapshot, "template")
-    this.note("start", f"{who} changed the held workload: {releases.change_in_words(release)}")
+    what = "the held workload" if this.hold else "the workload during a release"
+    this.note("start", f"{who} changed {what}: {releases.change_in_words(release)}")
 
 
-def _count_drift(this: Pass, claim: Claim, found: marks.Marks, snapshot: Snapshot) -> None:
-    release = this.upgrade
-    # A rollback has an end, and nothing may stop it getting there.
-    ending = release is not None and (release.back or bool(release.outcome))
-    fields = [] if ending else control.drifted(snapshot.obj, found.wrote)
-    if found.behind and not claims.rewound(this, snapshot):
-        fields.append("template")
+def _count_undoing(this: Pass, claim: Claim, snapshot: Snapshot) -> None:
+    """Some kinds can replace an unapproved pod only while the spec shows the stable template."""
     generation, now = snapshot.obj["metadata"]["generation"], int(this.now.timestamp())
-    if not fields or claim.contested or any(seen == generation for seen, _ in claim.drifts):
+    counted = claim.contested or any(seen == generation for seen, _ in claim.drifts)
+    if counted or not claims.overruled(this, snapshot):
         return
     recent = [drift for drift in claim.drifts if now - drift[1] < DRIFT_WINDOW.total_seconds()]
     claim.drifts = [*recent, [generation, now]]
-    who, field = _writer(snapshot, fields[0]), f"spec.{fields[0]}"
+    release, who = this.upgrade, _writer(snapshot, "template")
     if len(claim.drifts) < DRIFT_LIMIT:
-        this.note("drift", f"{who} reverted {field}; it is being put right")
+        this.note("drift", f"{who} reverted spec.template; it is being put right")
         return
     claim.contested = True
-    remedy = (
-        "Revert the change in Git, or suspend syncing"
-        if fields[0] == "template"
-        else f"Remove {field} from its manifest, or make it ignore that field: for Argo CD, "
-        "ignoreDifferences with RespectIgnoreDifferences=true (see `rolloutweb gitops`)"
-    )
-    reason = Reason("drift", f"{who} keeps reverting {field}. {remedy}")
+    remedy = "Revert the change in Git, or suspend syncing"
+    reason = Reason("drift", f"{who} keeps reverting spec.template. {remedy}")
     if release and not release.outcome:
         reason = Reason(reason.code, f"{reason.text}. Then resume the release")
         this.accept(release, decide.halted(release.progress, reason))
@@ -192,9 +177,8 @@ def _count_drift(this: Pass, claim: Claim, found: marks.Marks, snapshot: Snapsho
 
 def _make_peace(this: Pass) -> None:
     if this.claim:
-        this.claim.contested, this.claim.drifts = False, []
+        this.claim.contested, this.claim.drifts, this.claim.yielded = False, [], []
 
 
 def _writer(snapshot: Snapshot, field: str) -> str:
-    managers = ownership.managers_of(snapshot.obj, f"spec.{field}")
-    return f"The field manager '{managers[0]}'" if managers else "Someone"
+    return ownership.writer_of(snapshot.obj, f"spec.{field}")

@@ -12,7 +12,7 @@ from dashboard.controller.lease import Lease
 from dashboard.engine import decide
 from dashboard.engine.decide import Decision
 from dashboard.engine.values import Event, Reason, State
-from dashboard.kube import errors, fencing
+from dashboard.kube import errors, fencing, templates
 from dashboard.kube.client import Client
 from dashboard.kube.resources import Json, Write, dig
 from dashboard.kube.workloads import KINDS
@@ -49,6 +49,9 @@ class Pass:
         self.pods: progress.PodRows | None = None
         self.observed = False
         self.writing = False
+        self.spec = ""  # the version that the spec showed
+        self.unfinished: bool | None = None  # see `Move.brief`; None until that is known
+        self._tried: tuple[Write, Json] | None = None
         self._pods_before: progress.PodRows | None = None
         self._events: list[Event] = []
         self._remember()
@@ -122,7 +125,11 @@ class Pass:
 
     def write(self, writes: Iterable[Write]) -> None:
         for write in writes:
-            template = write.method == "PATCH" and dig(write.body, "spec.template")
+            version, own = write.version or self.spec, write.path == self._path
+            if write.method == "POST":
+                self._alias(write.body["metadata"]["name"], version)
+            changed = own and templates.digest(self.as_admitted(write)) != version
+            template = own and (changed or dig(write.body, "spec.template"))
             with transaction.atomic():
                 self._lease.check_before_write(fencing.fence(write))
                 if template:
@@ -130,7 +137,31 @@ class Pass:
             self.writing = True
             answer = self._send(write)
             if template:
+                self._alias(changes.digest_of(answer), version)
                 changes.settle(self.workload, self.kind, answer)
+
+    @property
+    def _path(self) -> str:
+        return self.kind.resource.path(self.workload.namespace, self.workload.name)
+
+    def as_admitted(self, write: Write) -> Json:
+        """The template that this write to the workload will leave. It is known for its version."""
+        if self._tried is None or self._tried[0] is not write:
+            self.writing = True  # a refusal of the trial is a refusal of the write
+            self._tried = write, self.client.send(write, dry_run=True)["spec"]["template"]
+            self._alias(templates.digest(self._tried[1]), write.version or self.spec)
+        return self._tried[1]
+
+    def _alias(self, key: str, version: str) -> None:
+        claim = self.claim
+        # A write that admission turns into the stable template has been undone, not added to.
+        if (
+            claim
+            and claim.aliases.get(key, key) != version
+            and key != templates.digest(claim.stable)
+        ):
+            claim.aliases = claim.aliases | {key: version}
+            self.commit()
 
     def void_unanswered_write(self) -> None:
         """Before anything is read, so that what is read stays true of our own writes."""

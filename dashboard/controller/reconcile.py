@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from dashboard.controller import claims, outside, restored, scaling, steering
+from dashboard.controller import claims, outside, restored, scaling, steering, versions
 from dashboard.controller.lease import Interrupted, Lease
 from dashboard.controller.passes import AT_REST, SOON, WHILE_MOVING, Pass
 from dashboard.engine import decide
@@ -22,16 +22,33 @@ from dashboard.services import changes, clusters, rules, wakeups
 
 RETRY = timedelta(seconds=3)
 LOOK_AGAIN_SECONDS = (0.002, 0.005, 0.02)
+FINISH_SECONDS = 20
 log = logging.getLogger(__name__)
 
 
 def reconcile(workload_id: int, again: wakeups.Send | None = None) -> bool:
-    """Returns False if the cluster did not answer. `again` is told if another pass is due."""
-    lease = Lease.take(workload_id)
-    if lease is None:
-        return True
+    """Returns False if the cluster did not answer. `again` is told if another pass is due.
+
+    A worker that is told to stop finishes this call first. So it goes on, pass after pass, for as
+    long as the workload is in a state that it must not be left in.
+    """
+    patience, unfinished, answered = time.monotonic() + FINISH_SECONDS, False, True
+    try:
+        while lease := Lease.take(workload_id):
+            answered, seen = _one_pass(lease)
+            unfinished = unfinished if seen is None else seen
+            if not unfinished or time.monotonic() > patience:
+                break
+            time.sleep(LOOK_AGAIN_SECONDS[-1] if seen else SOON.total_seconds() / 4)
+    finally:
+        wakeups.dispatch([workload_id], again)
+    return answered
+
+
+def _one_pass(lease: Lease) -> tuple[bool, bool | None]:
+    """Whether the cluster answered, and `Pass.unfinished`."""
     due: datetime | None = timezone.now() + RETRY
-    answered = True
+    answered, this = True, None
     try:
         this = Pass(lease)
         try:
@@ -46,8 +63,7 @@ def reconcile(workload_id: int, again: wakeups.Send | None = None) -> bool:
         raise
     finally:
         lease.give_up(due)
-        wakeups.dispatch([workload_id], again)
-    return answered
+    return answered, False if this is None or due is None else this.unfinished
 
 
 def _run(this: Pass) -> datetime | None:
@@ -71,7 +87,8 @@ def _run(this: Pass) -> datetime | None:
         outside.deleted(this)
         return None
     changes.settle(workload, this.kind, obj)
-    snapshot = this.kind.observe(this.client, obj)
+    snapshot = versions.resolved(this.claim, this.upgrade, this.kind.observe(this.client, obj))
+    this.spec = snapshot.digest
     _discount_absence(this)
     this.observed = True
     if workload.restored:
@@ -97,6 +114,8 @@ def _find(this: Pass) -> Json | None:
 
 
 def _tend(this: Pass, snapshot: Snapshot) -> datetime:
+    if not snapshot.observed and not this.claim and claims.copied_from(this, snapshot):
+        return this.after(SOON)  # it has yet to adopt the pods that its original left
     claims.catch_up(this, snapshot)
     if not claims.returning(this) and outside.react(this, snapshot):
         this.commit()

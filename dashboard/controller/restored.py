@@ -80,7 +80,7 @@ def _go_on(this: Pass, release: Release, snapshot: Snapshot, course: Course | No
     if course and found:
         _adopt(this, snapshot, found)
     elif course:
-        original = control.own_settings(this.kind, snapshot.obj, {}, ())
+        original = control.own_settings(this.kind, snapshot.obj, {}, {})
         claims.take(this, snapshot, original, release.previous).phase = Claim.Phase.TAKING
     if course is Course.TURNED:
         cause = Reason(CODE, "Its rollback had begun before the backup was restored")

@@ -38,7 +38,7 @@ def step(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
         return _finish(this, release, snapshot)
 
     intent, before = rules.intent_of(release), release.progress
-    own = control.own_settings(this.kind, obj, {}, ())
+    own = control.own_settings(this.kind, obj, {}, {})
     goal = Goal(snapshot.template, snapshot.template, Aim(0), intent.plan, own, {}, this.now)
     ranked = sorted(snapshot.pods, key=lambda pod: pod_history.batch_of(pod, release) is not None)
     added = ranked[start:] if end > start else []
@@ -129,7 +129,7 @@ def _with_causes(
 def _finish(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
     # Whatever else is ours belongs to a hold on the same workload.
     kept = ["metadata", "spec.template", *(f"spec.{path}" for path in this.kind.settings)]
-    writes = control.return_fields(this.kind, snapshot.obj, release.scaling["owners"], kept)
+    writes = control.return_fields(this.kind, snapshot.obj, release.scaling["owners"], {}, kept)
     if not writes:
         this.end(release)
     this.commit()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from dashboard.controller import checking, claims, evidence
+from dashboard.controller import checking, claims, evidence, rollbacks, spares
 from dashboard.controller.passes import AT_REST, SOON, Pass
 from dashboard.engine import decide
 from dashboard.engine.values import Aim, Intent, Motion, Reason, State
@@ -11,7 +11,7 @@ from dashboard.kube import control, lifecycle, ownership, surroundings, template
 from dashboard.kube.marks import Marks
 from dashboard.kube.resources import Json, Write
 from dashboard.kube.workloads.base import Goal, Move, Snapshot
-from dashboard.models import Claim, Release
+from dashboard.models import AuditEvent, Claim, Release
 from dashboard.services import inspection, rules
 
 
@@ -30,7 +30,7 @@ class Steps:
 def step(this: Pass, snapshot: Snapshot) -> datetime:
     release, claim = this.upgrade, this.claim
     active = release is not None and not release.outcome
-    kept = this.hold is not None and not claims.returning(this)
+    kept = bool(claims.next_plan(this)) and not claims.returning(this)
     if claim and not active and not kept:
         return claims.hand_back(this, claim, snapshot)
     if release and not active and (claim is None or claim.phase == Claim.Phase.TAKING):
@@ -67,10 +67,13 @@ def step(this: Pass, snapshot: Snapshot) -> datetime:
 
 def _drive(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
     intent, before, claim = rules.intent_of(release), release.progress, this.claim
-    if claim and not before.opened and not intent.back:
-        claim.unready = claims.unready(snapshot)
-        if not before.halt and claims.halt_if_unsupported(this, release, snapshot, claim.original):
-            before = release.progress
+    if claim and intent.back:
+        rollbacks.halt_if_stable_cannot_start(this, release, snapshot)
+    elif claim:
+        claim.unready = claim.unready if before.opened else claims.unready(snapshot)
+        if not before.halt:
+            claims.halt_if_unsupported(this, release, snapshot, claim.original)
+    before = release.progress
     goal = _goal(this, release, intent, snapshot)
     tally = evidence.tally(this, snapshot, goal, back=intent.back)
     if goal.forced:
@@ -78,10 +81,12 @@ def _drive(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
     goal = replace(goal, aim=decide.aim(intent, before, tally, this.now))
     if claim is None:
         steps = Steps()
-    elif before.opened or release.applied:
+    elif before.opened or release.applied or intent.back:
+        goal = spares.limited(this, release, snapshot, goal)
+        _record_other_versions(this, claim, release, snapshot)
         steps = _steps(this, claim, snapshot, goal, release)
     else:
-        # Held, and started here: until the first gate opens the cluster hears nothing of it.
+        # Claimed, and started here: until the first gate opens the cluster hears nothing of it.
         steps = _steps(this, claim, snapshot, _idle_goal(this, claim, snapshot), None)
     labels = evidence.show_pods(this, release, intent, snapshot, goal)
     steps = replace(steps, pod_writes=[*steps.pod_writes, *(labels if claim else ())])
@@ -119,7 +124,7 @@ def _keep(this: Pass, claim: Claim, snapshot: Snapshot) -> datetime:
     stable = templates.digest(claim.stable)
     claim.leftovers = {}
     if release:
-        claim.contested, claim.drifts = False, []
+        claim.contested, claim.drifts, claim.yielded = False, [], []
         reverted = release.cause_code == "reverted"
         rejected = release.outcome == State.ROLLED_BACK and release.applied and not reverted
         claim.rejected = release.digest if rejected else ""
@@ -145,22 +150,25 @@ def _keep(this: Pass, claim: Claim, snapshot: Snapshot) -> datetime:
         this.notify(surroundings.manifest_lifts_hold(this.kind, snapshot.obj) if in_force else None)
 
     steps = _steps(this, claim, snapshot, _idle_goal(this, claim, snapshot), None)
-    if not steps.writes and claim.phase == Claim.Phase.HELD:
-        # The fields that hold it stay ours, so that a server-side apply cannot lift them unasked.
-        kept = [f"spec.{path}" for path in claims.overrides(this, snapshot)]
-        kept += [
-            "metadata.annotations",
-            *(["spec.replicas"] if this.release and not release else []),
-        ]
-        steps = replace(
-            steps, writes=control.return_fields(this.kind, snapshot.obj, claim.owners, kept)
-        )
     if release and steps.motion.quiet:
         this.end(release)
         this.commit()
         return this.now
     _act(this, steps)
     return this.after(AT_REST if steps.motion.quiet else SOON)
+
+
+def _record_other_versions(this: Pass, claim: Claim, release: Release, snapshot: Snapshot) -> None:
+    """Scaling can start pods of a template that a newer one replaced before we saw either."""
+    for digest, count in snapshot.versions_besides(claim.stable).items():
+        if digest != release.digest and count > claim.leftovers.get(digest, 0):
+            images = ", ".join(templates.images(snapshot.template_of(digest) or {}).values())
+            text = (
+                f"More pods run another version ({images or 'unknown'}) than were approved; "
+                "they are being returned to the stable one"
+            )
+            if not AuditEvent.objects.filter(release=release.pk, summary=text).exists():
+                this.note("excess", text)
 
 
 def _act(this: Pass, steps: Steps) -> None:
@@ -182,16 +190,20 @@ def _goal(this: Pass, release: Release, intent: Intent, snapshot: Snapshot) -> G
         now=this.now,
         leftovers=claim.leftovers if claim and not intent.back else {},
         forced=intent.back and release.forced,
+        yielded=claim.yielded if claim else (),
         rewound=claims.rewound(this, snapshot),
     )
 
 
 def _idle_goal(this: Pass, claim: Claim, snapshot: Snapshot) -> Goal:
     pending = snapshot.digest != templates.digest(claim.stable)
+    # What a halted rollback has left stays, until the release in its place has begun.
+    frozen = bool(claim.leftovers)
+    pending &= not frozen
     return Goal(
-        template=snapshot.template,
+        template=snapshot.template if pending else claim.stable,
         stable=claim.stable,
-        aim=Aim(0 if pending else snapshot.replicas, rest=True),
+        aim=Aim(0 if pending else snapshot.replicas, frozen=frozen, rest=True),
         plan=None,
         original=claim.original,
         wrote=claims.overrides(this, snapshot),
@@ -203,14 +215,13 @@ def _idle_goal(this: Pass, claim: Claim, snapshot: Snapshot) -> Goal:
 def _steps(
     this: Pass, claim: Claim, snapshot: Snapshot, goal: Goal, release: Release | None
 ) -> Steps:
-    if claim.contested and goal.plan:
-        # A fight over this alone is given up, so that the workload can still be parked.
-        goal = replace(goal, plan=replace(goal.plan, min_ready_seconds=None))
     move = this.kind.move(snapshot, goal)
+    given_up = set(goal.yielded) - {"strategy"}  # which the move has allowed for
+    move = replace(move, settings={p: v for p, v in move.settings.items() if p not in given_up})
+    this.unfinished = move.brief
     health = claims.health(this, claim, snapshot, release)
     if claim.contested and claims.overruled(this, snapshot):
-        damage = this.kind.limit_damage(snapshot, goal) if snapshot.observed else []
-        return Steps(damage or control.report(this.kind, snapshot.obj, health))
+        return Steps(control.report(this.kind, snapshot.obj, health))
     wanted, template = _wanted(this, claim, snapshot, move, release)
     patch = control.control(
         this.kind, snapshot.obj, wanted, goal.wrote, claim.original, template, health
@@ -220,28 +231,39 @@ def _steps(
     if patch or not snapshot.observed:
         # Until it has seen the patch, the native controller would answer our writes by old rules.
         return Steps(patch, busy=True, blocker=move.blocker)
-    return Steps(move.writes, _hook_writes(this, snapshot, goal, move), move.busy, move.blocker)
+    writes = [*move.writes, *_return_fields(this, claim, snapshot)]
+    return Steps(writes, _hook_writes(this, snapshot, goal, move), move.busy, move.blocker)
+
+
+def _return_fields(this: Pass, claim: Claim, snapshot: Snapshot) -> list[Write]:
+    """Give up all that we wrote but the hold, so that the owner's apply meets no conflict."""
+    # These stay ours, so that a server-side apply cannot lift the hold unasked.
+    kept = [f"spec.{this.kind.hold_field}", "metadata.annotations"]
+    if this.release and not this.upgrade:
+        kept.append("spec.replicas")
+    return control.return_fields(this.kind, snapshot.obj, claim.owners, claim.original, kept)
 
 
 def _wanted(
     this: Pass, claim: Claim, snapshot: Snapshot, move: Move, release: Release | None
 ) -> tuple[Marks, Json | None]:
     """The marks to write, and the template if that must change with them."""
-    found = claims.our_marks(this, snapshot)
     stable, spec = templates.digest(claim.stable), claims.spec_digest(this, snapshot)
-    restored = bool(release and found and found.release == release.pk and found.restored)
+    restored = bool(release and rollbacks.has_begun(this, release, snapshot))
+    # With the stable template in the spec, Kubernetes itself may remove new pods.
+    returning = bool(release and release.back and not (release.paused or release.halt_code))
     template = None
     if move.rewind:
         template = claim.stable
     elif release and not release.back:
         template = release.template
-    elif release and not (restored and this.hold):
+    elif returning and not (restored and this.hold):
         # Under a hold only once: a GitOps tool would put the rejected template back for ever.
         template = claim.stable
     wanted = Marks(
         claim=str(claim.key),
         release=release.pk if release else None,
-        restored=bool(release and release.back),
+        restored=restored or returning,
         behind=spec if move.rewind and spec != stable else "",
         wrote=move.settings,
         stable=stable,
@@ -261,7 +283,5 @@ def _hook_writes(this: Pass, snapshot: Snapshot, goal: Goal, move: Move) -> list
         writes += lifecycle.admit(snapshot.pods_of(goal.digest), hooks.pre_normal, this.now)
     if this.upgrade and (hook := rules.plan_of(this.upgrade).lifecycle.pre_delete):
         writes += lifecycle.open_gates(snapshot.pods, this.now) if hook.mark_not_ready else []
-        if this.upgrade.back:
-            taken_back = [pod for pod in snapshot.leaving if pod.revision != goal.stable_digest]
-            writes += lifecycle.unpin(taken_back, hook)
+        writes += lifecycle.unpin(snapshot.leaving, hook) if this.upgrade.back else []
     return writes

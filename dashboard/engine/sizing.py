@@ -1,13 +1,19 @@
-"""The next sizes for a workload's pod groups, one group per revision, within its own limits.
+"""The next step for a paused Deployment's ReplicaSets, within its own limits.
+
+Kubernetes keeps the total of several sets at replicas plus maxSurge, and gives any difference to
+the largest. So one write moves pods between two sets: we resize one, and Kubernetes the other.
+`rebalanced` is that rule, and `next_step` tries every single write against it.
 
 Sizes are derived from the target and the replica count each time, never from the previous
 proportions, which would let the new share creep up as the workload scales.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dashboard.plans.plan import Size
+
+NEW, STABLE = 0, 1  # their places among the groups; abandoned versions follow
 
 
 @dataclass(frozen=True)
@@ -36,11 +42,15 @@ class Limits:
 
 @dataclass(frozen=True)
 class Group:
+    """One version's ReplicaSet and pods."""
+
     size: int = 0  # pods asked for
     pods: int = 0  # active pods, which lag behind the size
     ready: int = 0
     available: int = 0  # ready for long enough
     sure: bool = True  # the group's controller sees the same pods ready as we do
+    order: int = 0  # of creation: a newer set has a higher one
+    allowed: int = 0  # the most pods that it should have. The stable group has no such limit
 
     def available_at(self, size: int) -> int:
         """The fewest available pods that a cut to this size can leave."""
@@ -49,96 +59,128 @@ class Group:
         return max(0, self.available - max(0, lost))
 
 
-def next_sizes(
-    groups: Sequence[Group],
-    replicas: int,
-    target: int,
-    limits: Limits,
-    *,
-    leftover: int = 0,
-    frozen: bool = False,
-) -> list[int]:
-    """Sizes for `groups`: the incoming revision first, then the stable one, then abandoned ones.
-
-    `leftover` is how many pods of abandoned revisions may stay until a batch replaces them.
-    """
-    sizes = [group.size for group in groups]
-    wanted = _wanted(groups, replicas, target, limits, leftover, frozen)
-
-    room = replicas + limits.surge - sum(max(group.size, group.pods) for group in groups)
-    for index, want in enumerate(wanted):
-        added = max(0, min(want - sizes[index], room))
-        sizes[index] += added
-        room -= added
-
-    alone = sum(size > 0 for size in sizes) == 1
-    if alone and sum(sizes) >= replicas:
-        # A lone group is forced back to the replica count, so its successor must exist before it
-        # shrinks. With no surge allowed, that takes one surplus pod.
-        first = next((i for i, want in enumerate(wanted) if want > sizes[i]), None)
-        if first is not None and sum(max(g.size, g.pods) for g in groups) <= replicas:
-            sizes[first] = 1
-        else:
-            return sizes
-
-    spare = sum(g.available_at(g.size) for g in groups) - (replicas - limits.unavailable)
-    for index in _by_removal_order(groups):
-        group = groups[index]
-        while sizes[index] > wanted[index]:
-            cost = group.available_at(sizes[index]) - group.available_at(sizes[index] - 1)
-            if cost > max(spare, 0) or _would_inflate(sizes, index, wanted, replicas):
-                break
-            if _would_overshoot(groups, sizes, index, replicas, limits):
-                break
-            sizes[index] -= 1
-            spare -= cost
-    return sizes
+@dataclass(frozen=True)
+class Step:
+    sizes: list[int]  # afterwards
+    # The one group to resize and the size to write, or None if every group must be written while
+    # Kubernetes is kept from rebalancing.
+    write: tuple[int, int] | None
 
 
-def _would_inflate(sizes: list[int], index: int, wanted: list[int], replicas: int) -> bool:
-    """Whether emptying this group leaves one alone that must not be forced to the full count."""
-    rest = [i for i, size in enumerate(sizes) if size and i != index]
-    if sizes[index] > 1 or len(rest) > 1 or replicas == 0:
-        return False
-    return not rest or wanted[rest[0]] < replicas
+@dataclass(frozen=True)
+class Sets:
+    """A Deployment's groups, and what they should come to."""
 
+    groups: Sequence[Group]
+    replicas: int
+    limits: Limits
+    wanted: int  # new pods to reach, which is less than allowed while a release is paused
 
-def _would_overshoot(
-    groups: Sequence[Group], sizes: list[int], index: int, replicas: int, limits: Limits
-) -> bool:
-    """A group left alone is filled at once, while the others' pods may still be there."""
-    rest = [i for i, size in enumerate(sizes) if size and i != index]
-    if sizes[index] > 1 or len(rest) != 1 or sizes[rest[0]] >= replicas:
-        return False
-    leaving = sum(max(g.size, g.pods) for i, g in enumerate(groups) if i != rest[0])
-    return leaving > max(limits.surge, 1)
+    @property
+    def sizes(self) -> list[int]:
+        return [group.size for group in self.groups]
 
+    @property
+    def total(self) -> int:
+        return self.replicas + self.limits.surge if self.replicas else 0
 
-def _by_removal_order(groups: Sequence[Group]) -> list[int]:
-    return [*range(2, len(groups)), 0, 1]
+    @property
+    def balanced(self) -> bool:
+        """Whether Kubernetes would leave the sizes as they are."""
+        return self.rebalanced(self.sizes) == self.sizes
 
+    @property
+    def arrived(self) -> bool:
+        return self._distance(self.sizes) == (0, 0)
 
-def _wanted(
-    groups: Sequence[Group], replicas: int, target: int, limits: Limits, leftover: int, frozen: bool
-) -> list[int]:
-    wanted = [group.size for group in groups]
-    wanted[0] = min(target, wanted[0]) if frozen else target
-    old = [*range(2, len(groups)), 1]
+    def rebalanced(self, sizes: Sequence[int]) -> list[int]:
+        """What Kubernetes makes of these sizes under RollingUpdate."""
+        sizes = list(sizes)
+        while len(active := [i for i, size in enumerate(sizes) if size]) > 1:
+            if not (gap := self.total - sum(sizes)):
+                return sizes
+            # Of equals, it grows the newer and shrinks the older.
+            largest = max(active, key=lambda i: (sizes[i], self.groups[i].order * gap))
+            sizes[largest] = max(0, sizes[largest] + gap)
+        return [self.replicas if size else 0 for size in sizes]
 
-    def cut(indexes: list[int], count: int) -> None:
-        for unready_only in (True, False):
-            for index in indexes:
-                floor = groups[index].ready if unready_only else 0
-                taken = max(0, min(count, wanted[index] - floor))
-                wanted[index] -= taken
-                count -= taken
+    def next_step(self) -> Step | None:
+        """None if no pod can safely move now."""
+        if not self.balanced:
+            return Step(self._resized_directly(), None)
+        if self.arrived:
+            return None
+        best = min(self._single_writes(), key=self._rank, default=None)
+        if best is None:
+            best = Step(self._resized_directly(), None)
+        return best if self._distance(best.sizes) < self._distance(self.sizes) else None
 
-    # A pause keeps whatever surplus the move had reached.
-    ceiling = replicas + (max(limits.surge, 1) if frozen and replicas else 0)
-    if not frozen or target < replicas:
-        cut(old[:-1], sum(wanted[2:]) - leftover)
-    cut(old, sum(wanted) - ceiling)
-    shortfall = max(0, replicas - sum(wanted))
-    # In a rollback there is no second side to fill from: the stable revision is the incoming one.
-    wanted[1] += shortfall
-    return wanted
+    @property
+    def _finishing(self) -> bool:
+        return self.wanted == self.replicas
+
+    def _distance(self, sizes: Sequence[int]) -> tuple[int, int]:
+        """The pods that are wrong or missing, and then the old ones left at the end.
+
+        A pod that should not run counts double, so that it goes before a stable one does.
+        """
+        pairs = [*zip(self.groups, sizes, strict=True)]
+        del pairs[STABLE]
+        excess = sum(max(0, size - group.allowed) for group, size in pairs)
+        missing = max(0, self.wanted - sizes[NEW])
+        gap = max(0, self.replicas - (sum(sizes) - excess + missing))  # for stable pods to fill
+        return 2 * excess + missing + gap, sum(sizes[STABLE:]) if self._finishing else 0
+
+    def _available(self, sizes: Sequence[int]) -> int:
+        pairs = zip(self.groups, sizes, strict=True)
+        return sum(group.available_at(min(size, group.size)) for group, size in pairs)
+
+    @property
+    def _floor(self) -> int:
+        return min(self.replicas - self.limits.unavailable, self._available(self.sizes))
+
+    def _single_writes(self) -> Iterator[Step]:
+        """Those that get closer to the aim, and are safe both at once and when rebalanced."""
+        distance, floor = self._distance(self.sizes), self._floor
+        ceilings = [max(group.size, group.allowed) for group in self.groups]
+        ceilings[NEW], ceilings[STABLE] = max(self.sizes[NEW], self.wanted), self.total
+        for index, ceiling in enumerate(ceilings):
+            for size in range(ceiling + 1):
+                written = [*self.sizes[:index], size, *self.sizes[index + 1 :]]
+                after = self.rebalanced(written)
+                if (
+                    self._distance(after) < distance
+                    and all(map(int.__le__, after, ceilings))
+                    and self._available([*map(min, written, after)]) >= floor
+                ):
+                    yield Step(after, (index, size))
+
+    def _rank(self, step: Step) -> tuple[int, ...]:
+        """The furthest step. Of equals, the one that asks for the fewest pods on its way."""
+        assert step.write
+        index, size = step.write
+        detour = abs(size - step.sizes[index])
+        return *self._distance(step.sizes), detour, size - self.groups[index].size
+
+    def _resized_directly(self) -> list[int]:
+        """The furthest balanced sizes that are safe, where every group can be written."""
+        sizes, floor = self.sizes, self._floor
+
+        def cut(index: int, size: int) -> None:
+            while sizes[index] > max(size, 0):
+                sizes[index] -= 1
+                if self._available(sizes) < floor:
+                    sizes[index] += 1
+                    return
+
+        abandoned = range(STABLE + 1, len(sizes))
+        for index in (*abandoned, NEW):
+            cut(index, self.groups[index].allowed)
+        new = max(sizes[NEW], self.wanted)
+        for index in (STABLE, *abandoned):
+            others = sum(sizes[STABLE:]) - sizes[index]
+            cut(index, 0 if self._finishing else self.total - new - others)
+        sizes[NEW] = max(0, min(new, self.total - sum(sizes[STABLE:])))
+        if not (self._finishing and not any(sizes[STABLE:])):
+            sizes[STABLE] += max(0, self.total - sum(sizes))
+        return self.rebalanced(sizes)

@@ -2,20 +2,27 @@
 
 import json
 from collections.abc import Collection
+from dataclasses import replace
 
-from dashboard.kube import marks, ownership
+from dashboard.kube import marks, ownership, templates
 from dashboard.kube.marks import Health, Marks
 from dashboard.kube.patches import Patch
 from dashboard.kube.resources import Json, Write, dig
 from dashboard.kube.workloads.base import Kind
 
 
-def own_settings(kind: Kind, obj: Json, known: Json, overridden: Collection[str]) -> Json:
-    """The workload's own settings: as `known` where we override them, elsewhere as they are now."""
-    return {
-        path: known.get(path) if path in overridden else dig(obj, f"spec.{path}")
-        for path in kind.settings
-    }
+def own_settings(kind: Kind, obj: Json, known: Json, wrote: Json) -> Json:
+    """The workload's own settings: as `known` where our value stands, elsewhere as they are now."""
+
+    def own(path: str) -> object:
+        live = dig(obj, f"spec.{path}")
+        if path not in wrote:
+            return live
+        if live == wrote[path] or path == kind.hold_field:
+            return known.get(path)
+        return kind.adopted(known.get(path), wrote[path], live)
+
+    return {path: own(path) for path in kind.settings}
 
 
 def recorded_settings(obj: Json, wrote: Json) -> Json | None:
@@ -58,7 +65,7 @@ def control(
         patch.field("spec.template", template)
     recovery = _recovery({path: original[path] for path in wanted.wrote}, wanted.wrote)
     patch.annotations({marks.CLAIM: wanted.encode(), marks.ORIGINAL: recovery})
-    return _with_health(kind, obj, patch, health)
+    return _carrying(template, _with_health(kind, obj, patch, health))
 
 
 def report(kind: Kind, obj: Json, health: Health) -> list[Write]:
@@ -74,15 +81,23 @@ def hand_back(
         patch.field(f"spec.{path}", original[path])
     if template:
         patch.field("spec.template", template)
-    return patch.writes()
+    return _carrying(template, patch.writes())
 
 
-def return_fields(kind: Kind, obj: Json, owners: list[Json], keep: Collection[str]) -> list[Write]:
+def return_fields(
+    kind: Kind, obj: Json, owners: list[Json], original: Json, keep: Collection[str]
+) -> list[Write]:
     """A patch of its own, because the server would count any other change in it as ours again."""
+    for added, beside in kind.added_fields(original).items():
+        owners = ownership.extended(obj, owners, added, beside)
     entries = ownership.given_back(obj, owners, keep)
     if entries is None:
         return []
     return Patch(kind.resource, obj).field("metadata.managedFields", entries).writes()
+
+
+def _carrying(template: Json | None, writes: list[Write]) -> list[Write]:
+    return [replace(w, version=templates.digest(template)) for w in writes] if template else writes
 
 
 def _with_health(kind: Kind, obj: Json, patch: Patch, health: Health) -> list[Write]:

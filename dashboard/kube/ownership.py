@@ -50,6 +50,17 @@ def given_back(obj: Json, before: list[Json], keep: Iterable[str] = ()) -> list[
     return result or [{}]
 
 
+def extended(obj: Json, before: list[Json], field: str, beside: str) -> list[Json]:
+    """`before`, with our paths below `field` given to whoever had the field `beside`."""
+    added = {path for path in _our_paths(obj) if _under(path, field)}
+    return [
+        entry | {"fieldsV1": _tree(_paths(entry) | added)}
+        if any(_under(path, beside) for path in _paths(entry))
+        else entry
+        for entry in before
+    ]
+
+
 def managers_of(obj: Json, field: str, operation: str = "") -> list[str]:
     """Who else owns anything at or below a dotted path, latest writer first."""
     return [
@@ -58,6 +69,11 @@ def managers_of(obj: Json, field: str, operation: str = "") -> list[str]:
         if operation in ("", entry["operation"])
         and any(_under(path, field) for path in _paths(entry))
     ]
+
+
+def writer_of(obj: Json, field: str) -> str:
+    managers = managers_of(obj, field)
+    return f"The field manager '{managers[0]}'" if managers else "Someone"
 
 
 def _under(path: Path, field: str) -> bool:

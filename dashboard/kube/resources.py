@@ -36,6 +36,7 @@ class Write:
     path: str
     body: Json
     content_type: str = "application/json"
+    version: str = ""  # the digest of the pod template that it sets, if it sets one
 
 
 def create(resource: Resource, obj: Json) -> Write:

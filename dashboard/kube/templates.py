@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -12,6 +13,13 @@ from dashboard.kube.resources import Json, dig
 HASH_LABEL = "pod-template-hash"
 _RESTARTED = "kubectl.kubernetes.io/restartedAt"
 _SELECTORS = ("labelSelector", "namespaceSelector")
+# Kubernetes makes no difference between these fields being empty and being absent, since they are
+# maps, have a default, or are always there. A custom resource keeps them as they were typed.
+_SAME_IF_EMPTY = re.compile(
+    r"\.spec\.securityContext|.*(\[\d+\]|\.volumeClaimTemplate\.spec)\.resources|.*\.(metadata|labels"
+    r"|annotations|nodeSelector|overhead|limits|requests|matchLabels|volumeAttributes|options"
+    r"|emptyDir|preference|podAffinityTerm|labelSelector|namespaceSelector)"
+)
 
 
 def bare(template: Json) -> Json:
@@ -20,6 +28,11 @@ def bare(template: Json) -> Json:
 
 
 def digest(template: Json) -> str:
+    """Equal for templates that Kubernetes takes for the same revision.
+
+    It hashes the values, and then any empty fields that count, such as `securityContext: {}`.
+    Format 1 stored only the first part.
+    """
     return _digest_of(json.dumps(template))
 
 
@@ -34,8 +47,26 @@ def _stripped(text: str) -> Json:
 # A pass asks for the same few again and again.
 @lru_cache(maxsize=512)
 def _digest_of(template: str) -> str:
-    text = json.dumps(_canonical(_stripped(template)), sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    stripped = _stripped(template)
+    values = json.dumps(_canonical(stripped), sort_keys=True, separators=(",", ":"))
+    empty = " ".join(sorted(_empty_fields(stripped, "")))
+    return _hash(values)[:32] + (_hash(empty)[:8] if empty else "")
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _empty_fields(value: Any, path: str) -> Iterator[str]:
+    """The paths of the objects that `_canonical` drops although their presence counts."""
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _empty_fields(item, f"{path}[{index}]")
+    elif isinstance(value, dict):
+        if path and not _canonical(value) and not _SAME_IF_EMPTY.fullmatch(path):
+            yield path
+        for key, item in value.items():
+            yield from _empty_fields(item, f"{path}.{key}")
 
 
 def images(template: Json) -> dict[str, str]:
@@ -66,16 +97,18 @@ def same_version(one: Json, other: Json) -> bool:
     return digest(one) == digest(other)
 
 
-def config_maps(template: Json) -> set[str]:
-    """The ConfigMaps that the pods read."""
-    names = set()
+def config_maps(template: Json, *, required: bool = False) -> set[str]:
+    """The ConfigMaps that the pods read or, with `required`, cannot start without."""
+    found = []
     for volume in dig(template, "spec.volumes", []):
-        for source in [volume, *dig(volume, "projected.sources", [])]:
-            names.add(dig(source, "configMap.name"))
+        found += [
+            dig(source, "configMap") for source in [volume, *dig(volume, "projected.sources", [])]
+        ]
     for container in _containers(template):
-        names |= {dig(source, "configMapRef.name") for source in dig(container, "envFrom", [])}
-        names |= {dig(v, "valueFrom.configMapKeyRef.name") for v in dig(container, "env", [])}
-    return names - {None}
+        found += [dig(source, "configMapRef") for source in dig(container, "envFrom", [])]
+        found += [dig(v, "valueFrom.configMapKeyRef") for v in dig(container, "env", [])]
+    named = [each for each in found if dig(each, "name")]
+    return {each["name"] for each in named if not (required and each.get("optional"))}
 
 
 def _containers(template: Json) -> list[Json]:
@@ -83,7 +116,7 @@ def _containers(template: Json) -> list[Json]:
 
 
 def _canonical(value: Any) -> Any:
-    """Without empty values: a custom resource keeps them as typed, its revisions add their own."""
+    """Without empty values."""
     if isinstance(value, list):
         return [_canonical(item) for item in value]
     if not isinstance(value, dict):

@@ -97,7 +97,7 @@ class Release(models.Model):
     warned_at = models.DateTimeField(null=True)
     pod_history = VersionedJSONField(default=dict)  # see `controller.pod_history`
     hooked_pods = VersionedJSONField(default=list)  # {name, state, new, waits_for}
-    surge = VersionedJSONField(default=dict)  # {spare, peak, cause}: see `engine.values.Surge`
+    surge = VersionedJSONField(default=dict)  # {spare, peak, cause}: see `engine.surge`
 
     # Derived from all of the above.
     promoted = models.BooleanField(default=False)
@@ -128,6 +128,12 @@ class Release(models.Model):
     @property
     def open(self) -> bool:
         return self.ended_at is None
+
+    @property
+    def replaceable(self) -> bool:
+        """Whether a new release may take its place: its rollback has halted."""
+        upgrade = self.change == Release.Change.TEMPLATE
+        return self.open and upgrade and self.back and bool(self.halt_code)
 
     @property
     def progress(self) -> Progress:

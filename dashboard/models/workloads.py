@@ -109,8 +109,10 @@ class Claim(models.Model):
     # The plan of a release that a newer template has superseded, until the next one has opened.
     next_plan = VersionedJSONField(default=dict)
     rejected = models.CharField(max_length=64, blank=True)  # digest of a rolled-back template
-    drifts = VersionedJSONField(default=list)  # recent [generation, time] of reverted settings
-    contested = models.BooleanField(default=False)  # we have stopped putting them right
+    yielded = VersionedJSONField(default=list)  # settings that the owner has applied over ours
+    # Each recent [generation, time] at which the stable template that we wrote was undone.
+    drifts = VersionedJSONField(default=list)
+    contested = models.BooleanField(default=False)  # we have stopped writing it
     detached = models.BooleanField(default=False)  # hand back with the stable template
     bypassed = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)

@@ -34,7 +34,7 @@ def digest_of(obj: Json) -> str:
 
 def see(workload: Workload, kind: Kind, obj: Json) -> None:
     digest = digest_of(obj)
-    if (last := _last(workload, obj)) and last.digest == digest:
+    if (last := _last(workload, obj)) and last.digest == digest and last.exact:
         return
     with transaction.atomic():
         # For every connection to its cluster, while it is still known whether the write was ours.
@@ -129,6 +129,9 @@ def _expected(uid: str) -> Iterable[TemplateWrite]:
 
 def _place(workload: Workload, kind: Kind, obj: Json, digest: str) -> None:
     last, generation = _last(workload, obj), _generation(obj)
+    if last and not last.exact and digest.startswith(last.digest):
+        last.digest, last.exact = digest, True
+        last.save(update_fields=["digest", "exact"])
     if last and last.digest == digest:
         return
     following = _rows(workload.uid, workload.cluster_id).filter(generation__gt=generation).first()
@@ -172,23 +175,24 @@ def _is_new(obj: Json, owner: Environment) -> bool:
 def _attribute(change: TemplateChange, kind: Kind, obj: Json) -> None:
     uid, found = change.workload_uid, marks.read(obj)
     ours = TemplateWrite.objects.filter(pk=uid).select_related("release").first()
-    if ours and found and ours.release and ours.release.digest == change.digest:
+    claim = Claim.objects.filter(workload_uid=uid, ended_at=None).first()
+    version = claim.aliases.get(change.digest, change.digest) if claim else change.digest
+    if ours and found and ours.release and ours.release.digest == version:
         again = ours.release.changes.filter(cluster=change.cluster).exists()
         change.cause = Cause.RESTORED if again else Cause.RELEASE
         change.release, change.held = ours.release, True
         return
-    if ours and ours.stable == change.digest:
+    if ours and (ours.stable == version or version != change.digest):
         change.cause, change.held = Cause.RESTORED, True
         return
     change.cause = Cause.OUTSIDE
-    claim = Claim.objects.filter(workload_uid=uid, ended_at=None).first()
     marked = found if found and claim and found.claim == str(claim.key) else None
     if claim and (marked or claim.bypassed or claim.phase == Claim.Phase.HELD):
         holding = kind.holds(obj, marked.wrote if marked else {}) and not marks.rival(obj)
         change.bypassed = claim.bypassed or not holding
         # A claim that is ending lets go of whatever the spec says by then.
         change.held = not change.bypassed and claim.phase != Claim.Phase.RETURNING
-    if claim and change.held and change.digest == templates.digest(claim.stable):
+    if claim and change.held and version == templates.digest(claim.stable):
         change.cause, change.held = Cause.REVERTED, False
     elif change.held:
         waiting = Release.objects.filter(workload_uid=uid, digest=change.digest, ended_at=None)

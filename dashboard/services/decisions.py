@@ -65,14 +65,21 @@ def resume(actor: Actor, release_id: int, comment: str = "") -> Release:
     return release
 
 
-def rollback(actor: Actor, release_id: int, comment: str = "") -> Release:
+def rollback(actor: Actor, release_id: int, comment: str = "", *, force: bool = False) -> Release:
+    """With `force`, every new pod goes although the stable ones cannot take their place."""
     with deciding(actor, release_id, Role.RELEASER, "roll back") as release:
         if release.outcome not in ("", State.SUCCEEDED):
             raise Conflict("ending", f"The release is ending already. {release.cause}")
-        if release.back and not release.paused and not release.halt_code:
+        stopped = release.paused or release.halt_code
+        if release.back and not stopped and (release.forced or not force):
             raise Conflict("already_back", "The release is already rolling back")
-        _record(actor, "rollback", "Rolled the release back", release, comment)
-        _turn_back(release, Reason("requested", f"{actor.name} rolled it back"))
+        release.forced = force
+        done = "Forced the rollback, although it may lower availability" if force else ""
+        _record(actor, "rollback", done or "Rolled the release back", release, comment)
+        did = "forced its rollback" if force else "rolled it back"
+        # Why it turned back decides whether its template counts as rejected.
+        code = "reverted" if release.cause_code == "reverted" else "requested"
+        _turn_back(release, Reason(code, f"{actor.name} {did}"))
     return release
 
 
@@ -155,7 +162,8 @@ def _turn_back(release: Release, cause: Reason) -> None:
     release.back, release.paused = True, False
     release.progress = decide.turned_back(release.progress, cause, timezone.now())
     _end_truce(release)
-    if not release.opened and not release.applied:
+    claims = Claim.objects.filter(workload=release.workload_id, ended_at=None)
+    if not (release.opened or release.applied or any(claim.leftovers for claim in claims)):
         # The cluster was never touched, so this works even while it is unreachable.
         release.progress = replace(release.progress, outcome=State.ROLLED_BACK)
         release.ended_at = timezone.now()
@@ -175,4 +183,4 @@ def _record(actor: Actor, action: str, summary: str, release: Release, comment: 
 def _end_truce(release: Release) -> None:
     """If we had stopped fighting another writer, a person now says to try again."""
     claims = Claim.objects.filter(workload=release.workload_id, ended_at=None)
-    claims.update(contested=False, drifts=[])
+    claims.update(contested=False, drifts=[], yielded=[])

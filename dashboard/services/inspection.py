@@ -63,12 +63,12 @@ def inspect(client: Client, environment: Environment, target: Target) -> Subject
         raise Conflict("claimed", f"{target.name} is claimed through another cluster connection")
     if other := foreign_claim(obj, claim):
         raise Conflict("claimed", f"{target.name} is claimed by {other}")
-    snapshot = kind.observe(client, obj)
+    snapshot = kind.observe(client, obj).with_aliases(claim.aliases if claim else {})
     stable = claim.stable if claim else kind.serving(snapshot)
     if stable is None or (claim is None and not dig(obj, "status.observedGeneration")):
         raise Conflict("not_started", f"{target.name} has never run, so nothing is stable yet")
     original = control.own_settings(
-        kind, obj, claim.original if claim else {}, found.wrote if found and claim else ()
+        kind, obj, claim.original if claim else {}, found.wrote if found and claim else {}
     )
     return Subject(environment, kind, snapshot, claim, stable, original)
 

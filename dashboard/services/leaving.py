@@ -98,6 +98,7 @@ def _effect(client: Client, workload: Workload) -> str:
         return "it has been deleted"
     snapshot, found = kind.observe(client, obj), marks.read(obj)
     claim, effects = inventory.live_claim(workload.uid), []
+    snapshot = snapshot.with_aliases(claim.aliases if claim else {})
     if release and not release.outcome:
         scale = release.change == Release.Change.SCALE
         size = f" at {snapshot.replicas} replicas" if scale else ""

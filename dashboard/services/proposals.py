@@ -8,11 +8,13 @@ from django.utils import timezone
 
 from dashboard.engine.policy import Policy
 from dashboard.engine.status import steps_ahead
-from dashboard.engine.values import Intent, Reason
-from dashboard.kube import errors, surroundings, templates
+from dashboard.engine.surge import Cause, Surge
+from dashboard.engine.values import Aim, Intent, Reason
+from dashboard.kube import autoscalers, errors, surroundings, templates
 from dashboard.kube.client import Client
 from dashboard.kube.patches import Patch
 from dashboard.kube.resources import PODS, Json
+from dashboard.kube.workloads.base import Goal
 from dashboard.models import Environment, Release
 from dashboard.plans.plan import Lifecycle, Plan, PlanError
 from dashboard.plans.schedule import Step, closed, size_after
@@ -45,6 +47,7 @@ class Proposal:
     to_replicas: int | None = None
     warnings: list[Reason] = field(default_factory=list)
     configs: dict[str, str] = field(default_factory=dict)
+    surge: Surge | None = None
     author_known: bool = True
 
     @property
@@ -72,7 +75,7 @@ def propose(environment: Environment, request: Request) -> Proposal:
     endpoints.require_known(environment, plan)
     with clusters.reaching(environment.cluster) as client:
         subject = inspect(client, environment, request.target)
-        refuse_second(subject)
+        refuse_second(subject, scaling=request.replicas is not None)
         try:
             if request.replicas is not None:
                 return _scale(client, subject, plan, request.replicas)
@@ -81,14 +84,18 @@ def propose(environment: Environment, request: Request) -> Proposal:
             raise BadInput("plan", str(error)) from error
 
 
-def refuse_second(subject: Subject) -> None:
+def refuse_second(subject: Subject, *, scaling: bool) -> Release | None:
+    """Returns the halted rollback, if any, whose place a new version would take."""
     other: Release | None = inventory.open_release(subject.uid)
+    if other and other.replaceable and other.team == subject.environment.team and not scaling:
+        return other
     if other:
         which = f"Release {other.pk}" if other.team == subject.environment.team else "A release"
         raise Conflict(
             "release_open",
             f"{which} of {subject} is already open ({other.state}). Finish or roll it back first",
         )
+    return None
 
 
 def _upgrade(client: Client, subject: Subject, plan: Plan, request: Request) -> Proposal:
@@ -110,6 +117,8 @@ def _upgrade(client: Client, subject: Subject, plan: Plan, request: Request) -> 
         wanted = _with_images(subject, base, request.images)
     require_permissions(client, subject, surroundings.needs_to_release(kind, plan))
     template = _as_admitted(client, subject, wanted)
+    if templates.digest(template) == templates.digest(subject.stable):
+        raise BadInput("unchanged", f"The cluster's admission rules undo this change to {subject}")
 
     configs = surroundings.config_fingerprints(client, subject.obj, template)
     warnings = surroundings.warnings(
@@ -121,8 +130,17 @@ def _upgrade(client: Client, subject: Subject, plan: Plan, request: Request) -> 
             "and a rollback returns to the version that serves now"
         )
         warnings.append(Reason("unreleased", text))
-    total = snapshot.replicas
-    return Proposal(subject, closed(plan, total), total, template, None, warnings, configs)
+    total, surge = snapshot.replicas, _surge(client, subject, plan, template)
+    return Proposal(subject, closed(plan, total), total, template, None, warnings, configs, surge)
+
+
+def _surge(client: Client, subject: Subject, plan: Plan, template: Json) -> Surge | None:
+    kind, snapshot = subject.kind, subject.snapshot
+    goal = Goal(template, subject.stable, Aim(0), plan, subject.original, {}, timezone.now())
+    surge = kind.surge(snapshot, goal)
+    if surge and autoscalers.driven_by_spares(client, subject.obj, kind.name):
+        return kind.surge(snapshot, replace(goal, cause=Cause.AUTOSCALER))
+    return surge
 
 
 def _with_images(subject: Subject, base: Json, images: Mapping[str, str]) -> Json:

@@ -6,14 +6,16 @@ from datetime import timedelta
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
+from dashboard.engine import decide
+from dashboard.engine.values import Reason, State
 from dashboard.kube import templates
-from dashboard.models import Emergency, Release, Role
+from dashboard.models import Claim, Emergency, Release, Role
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
 from dashboard.services import access, audit, inventory, progress, proposals, wakeups
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, Conflict
-from dashboard.services.inspection import Target
+from dashboard.services.inspection import Subject, Target
 from dashboard.services.names import known_kind
 from dashboard.services.proposals import Proposal, Request
 
@@ -35,7 +37,7 @@ def start(actor: Actor, request: Request, comment: str = "") -> Release:
         try:
             return create(actor, proposal, request, comment)
         except IntegrityError:
-            proposals.refuse_second(proposal.subject)
+            proposals.refuse_second(proposal.subject, scaling=proposal.scaled)
             raise
 
 
@@ -96,12 +98,27 @@ def change_in_words(release: Release) -> str:
     return ", ".join(changed) or "pod template changed"
 
 
+def _replace(actor: Actor, halted: Release, claim: Claim | None, subject: Subject) -> None:
+    """End a rollback that cannot go on. The pods that it left serve until batches replace them."""
+    before = progress.values_of(halted)
+    cause = Reason("replaced", f"{actor.name} started a new release in place of its rollback")
+    rejected = halted.applied and halted.cause_code != "reverted"
+    halted.progress = decide.concluded(halted.progress, State.SUPERSEDED, cause)
+    halted.ended_at = timezone.now()
+    progress.store(halted, before)
+    audit.record(actor, State.SUPERSEDED, cause.text, release=halted)
+    if claim:
+        claim.leftovers = subject.snapshot.versions_besides(claim.stable)
+        claim.rejected = halted.digest if rejected else claim.rejected
+        claim.save(update_fields=["leftovers", "rejected"])
+
+
 @transaction.atomic
 def create(actor: Actor, proposal: Proposal, request: Request, comment: str) -> Release:
     subject, now = proposal.subject, timezone.now()
     workload = inventory.mirror(subject.environment.cluster, subject.kind, subject.obj)
     wakeups.intend(workload.pk)
-    proposals.refuse_second(subject)
+    halted = proposals.refuse_second(subject, scaling=proposal.scaled)
     if access.owner_of(workload.cluster_id, workload.namespace) != subject.environment:
         raise Conflict("namespace", f"The namespace of {subject} has just changed hands")
     claim = inventory.live_claim(subject.uid)
@@ -109,6 +126,8 @@ def create(actor: Actor, proposal: Proposal, request: Request, comment: str) -> 
         raise Conflict("busy", f"{subject} is being handed back or has just changed; try again")
     if request.restart and claim is None:
         raise Conflict("not_held", f"{subject} is not held, so `kubectl rollout restart` works")
+    if halted:
+        _replace(actor, halted, claim, subject)
     release = Release(
         team=subject.environment.team,
         environment=subject.environment,
@@ -127,6 +146,7 @@ def create(actor: Actor, proposal: Proposal, request: Request, comment: str) -> 
         configs=proposal.configs,
         warnings=[asdict(warning) for warning in proposal.warnings],
         warned_at=now,
+        surge=asdict(proposal.surge) if proposal.surge else {},
     )
     if proposal.to_replicas is None:
         release.template, release.previous = proposal.template, subject.stable

@@ -53,7 +53,7 @@ def _record(
             replay.release = releases.create(actor, proposal, request, comment)
             replay.save()
     except IntegrityError:
-        proposals.refuse_second(proposal.subject)
+        proposals.refuse_second(proposal.subject, scaling=proposal.scaled)
         raise
     return replay.release, False
 

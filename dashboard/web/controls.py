@@ -24,6 +24,7 @@ class Controls:
     primary: Button | None = None
     pause: Button | None = None
     rollback: Button | None = None
+    force: Button | None = None
     promote: Button | None = None
 
 
@@ -47,7 +48,11 @@ def controls_of(
     elif gated and release.reason_code not in ("freeze", "stopped"):
         primary = _approve(release, offer, rows, actor, barred)
     can_turn = not release.back and release.outcome in ("", State.SUCCEEDED)
+    stuck = release.halt_code or release.problem_code
+    can_force = release.back and stuck and release.change == Release.Change.TEMPLATE
+    can_force = can_force and not (release.outcome or release.forced)
     return Controls(
+        force=Button("force-rollback", "Force the rollback", releaser) if can_force else None,
         primary=primary,
         pause=None if stopped else Button("pause", "Pause", releaser),
         rollback=Button("rollback", "Roll back", releaser) if can_turn else None,

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.template.loader import render_to_string
 
+from dashboard.engine.surge import Surge
 from dashboard.kube.workloads import KINDS
 from dashboard.models import AuditEvent, Emergency, Release, Role, prepared
 from dashboard.plans.dump import plan_yaml
@@ -53,6 +54,8 @@ def context_of(actor: Actor, release: Release, role: Role, form: CommentForm) ->
         "controls": controls_of(release, offer, rows, policy, actor, role),
         "exceptions": exceptions_of(release, policy, role),
         "again": versioned and not release.open and role.includes(Role.RELEASER),
+        "replaceable": release.replaceable and role.includes(Role.RELEASER),
+        "surge": Surge.stored(release.surge) if release.open else None,
         "emergencies": _emergencies(release.pk),
         "policy": policy.in_words(),
         "plan": plan,

@@ -96,6 +96,8 @@ def print_release(release: Json) -> None:
             for batch in release["batches"]
         ],
     )
+    if release["open"] and release.get("surge"):
+        say(f"{release['surge']['text']}.")
     if release.get("checks"):
         say()
         print_table(
@@ -123,6 +125,8 @@ def print_preview(preview: Json) -> None:
             for b in preview["batches"]
         ],
     )
+    if preview["surge"]:
+        say(f"{preview['surge']['text']}.")
     if not all(change["path"].endswith("].image") for change in preview["diff"]["changes"]):
         say()
         print_diff(preview["diff"])

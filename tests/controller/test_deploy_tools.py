@@ -3,16 +3,18 @@
 import json
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dashboard.models import Release
-from dashboard.services import decisions
+from dashboard.models import Claim, Release
+from dashboard.services import decisions, holds
 from rolloutweb import programs
 from tests.support.cluster import plural
 from tests.support.holding import finish, held
 from tests.support.observer import Observer
 from tests.support.rig import V1, V2, V3, rolling
+from tests.support.waiting import wait_for
 
 # What manifests commonly say, short of the very field that a hold depends on.
 STRATEGIES = {
@@ -82,8 +84,7 @@ def test_helm_upgrade_and_rollback_each_open_a_release(rig, kube, tmp_path, kind
         regretted = rig.opened_after(rollback)
         rig.approve(regretted, 1)
         rig.gate(regretted, 2)
-        observer.allow(V3, 2)  # the chart's maxSurge makes Kubernetes add a pod of either
-        helm("rollback", "web", *(["--force-conflicts"] if server_side == "true" else []))
+        helm("rollback", "web")
         assert rig.reach(regretted, "rolled_back").reason_code == "reverted"
     assert kube.images() == {V1: 2}
     assert kube.get(plural(kind), "web")["spec"].get("strategy") == before["spec"].get("strategy")
@@ -111,23 +112,65 @@ def test_kubectl_apply_opens_one_release_after_another(rig, kube, kind, options)
     assert not any("drift" in rig.actions(each) for each in Release.objects.all())
 
 
-def test_a_server_side_apply_at_a_gate_supersedes_the_release_once_forced(rig, kube):
-    def apply(image, *options, check=True):
-        body = manifest(kube, "Deployment", image)
-        return kube.kubectl("apply", "--server-side", *options, "-f", "-", input=body, check=check)
+@pytest.mark.parametrize("options", [["--server-side"], []], ids=["server-side", "client-side"])
+@pytest.mark.parametrize("holding", [True, False], ids=["held", "not held"])
+def test_the_owners_manifest_applies_at_a_gate_whatever_its_template(rig, kube, options, holding):
+    def apply(image):
+        strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0}}
+        body = json.dumps(kube.manifest("Deployment", replicas=4, image=image, strategy=strategy))
+        kube.kubectl("apply", *options, "-f", "-", input=body)
 
     apply(V1)
-    kube.wait_ready("Deployment", "web", 2)
-    rig.hold("1,100%")
-    with Observer(kube, "Deployment", floor=2) as observer:
-        apply(V2)
-        first = rig.opened_after()
+    kube.wait_ready("Deployment", "web", 4)
+    with Observer(kube, "Deployment", floor=4) as observer:
         observer.allow(V2, 1)
-        rig.approve(first, 1)
-        rig.gate(first, 2)
-        assert 'conflicts with "rolloutweb"' in apply(V3, check=False).stderr
-        observer.allow(V2, 2)  # the manifest's maxSurge makes Kubernetes add a pod of either
-        apply(V3, "--force-conflicts")
+        if holding:
+            rig.hold("1,100%")
+            apply(V2)
+            rig.approve(first := rig.opened_after(), 1)
+        else:
+            first = rig.start(plan="1,100%")
+        for _ in range(3):
+            rig.gate(first, 2)
+            apply(V2)
+            rig.settle()
+        assert rig.actions(first)[-1] == "batch_opened"
+
+        apply(V3)
+        second = rig.opened_after(first)
+        observer.allow(V3, 1)
+        rig.approve(second, 1)
+        rig.gate(second, 2)
+        apply(V1)
+        assert rig.reach(second, "rolled_back").reason_code == "reverted"
+    assert (rig.reach(first, "superseded").open, kube.images()) == (False, {V1: 4})
+
+
+def test_helm_upgrades_at_a_gate_with_a_chart_that_sets_a_strategy(rig, kube, tmp_path):
+    helm = helm_with_chart(kube, "Deployment", tmp_path, "true")
+    helm("install", "web", "./chart", "--set", f"image={V1}")
+    kube.wait_ready("Deployment", "web", 2)
+    with Observer(kube, "Deployment", floor=2) as observer:
+        observer.allow(V2, 1)
+        first = rig.gate(rig.start(plan="1,100%"), 2)
+        helm("upgrade", "web", "./chart", "--set", f"image={V3}")
         finish(rig, rig.opened_after(first), observer, V3, 2)
-    assert rig.reach(first, "superseded")
-    apply(V1)
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+def test_a_selector_hold_lets_helm_see_its_first_rollouts_through(rig, kube, tmp_path, kind):
+    helm = helm_with_chart(kube, kind, tmp_path, "true")
+    # The chart's second workload takes longer, and Helm wants to see both ready at once.
+    slower = json.dumps(kube.manifest("Deployment", "slower", 1, "app:slow6"))
+    (tmp_path / "chart" / "templates" / "slower.yaml").write_text(slower)
+    holds.place(rig.releaser, rig.target("", ""), "100%", "app.kubernetes.io/managed-by=Helm")
+    options = ["--set", "image=app:slow2", "--rollback-on-failure", "--timeout", "40s"]
+    with ThreadPoolExecutor() as pool:
+        install = pool.submit(helm, "install", "web", "./chart", *options)
+        wait_for(lambda: kube.pods() and kube.pods("slower"))
+        rig.discover(kind)
+        rig.discover(name="slower")
+        rig.until(install.done)
+        install.result()
+    rig.until(lambda: Claim.objects.filter(phase="held").count() == 2)
+    assert (kube.images(), Release.objects.exists()) == ({"app:slow2": 2}, False)

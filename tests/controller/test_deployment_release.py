@@ -4,19 +4,14 @@ import json
 from collections import Counter
 
 import pytest
-from django.utils import timezone
 
-from dashboard.engine.values import Aim
 from dashboard.kube import marks
-from dashboard.kube.workloads import KINDS
-from dashboard.kube.workloads.base import Goal
-from dashboard.kube.workloads.deployment import MOVING
-from dashboard.models import Claim
-from dashboard.services import clusters, decisions, verification
+from dashboard.services import decisions, verification
 from dashboard.services.errors import BadInput
 from tests.support.cluster import controller_of, image_of
 from tests.support.observer import Observer
 from tests.support.rig import CRASH, V1, V2, V3, auto, rolling
+from tests.support.strategies import strategies_seen
 from tests.support.waiting import wait_for
 
 
@@ -29,7 +24,7 @@ def images_asked_for(kube):
     return {image_of(spec["template"]) for spec in specs if spec["replicas"]}
 
 
-def through_the_gates(rig, release, observer, targets, image=V2):
+def through_the_gates(rig, release, observer, targets, spare, image=V2):
     """1, 30%, 100%, of which the last two come to `targets`."""
     some, total = targets
     observer.allow(image, 1)
@@ -39,7 +34,8 @@ def through_the_gates(rig, release, observer, targets, image=V2):
     rig.approve(release, 2)
     rig.gate(release, 3)
     assert rig.kube.images()[image] == some
-    assert rig.kube.images().total() == total
+    rig.until(lambda: rig.kube.images().total() == total + spare)
+    assert (release.surge["spare"], release.surge["peak"]) == (spare, total + spare)
     observer.allow(image, total)
     rig.approve(release, 3)
     rig.reach(release, "succeeded")
@@ -48,26 +44,31 @@ def through_the_gates(rig, release, observer, targets, image=V2):
 
 # test_kinds.py has no surge with one pod unavailable.
 @pytest.mark.parametrize(
-    ("surge", "unavailable", "floor", "ceiling", "targets"),
+    ("surge", "unavailable", "floor", "spare", "targets"),
     [
-        ("25%", "25%", 8, 13, (3, 10)),
-        (1, 0, 4, 5, (2, 4)),
-        (0, "100%", 0, 5, (2, 4)),  # the first step takes one surplus pod
-        ("100%", 0, 4, 8, (2, 4)),
+        ("25%", "25%", 8, 3, (3, 10)),
+        (1, 0, 4, 1, (2, 4)),
+        (0, "100%", 0, 0, (2, 4)),
+        ("100%", 0, 4, 4, (2, 4)),
     ],
 )
-def test_pods_move_batch_by_batch_within_the_limits(
-    rig, kube, surge, unavailable, floor, ceiling, targets
+def test_pods_move_batch_by_batch_within_the_limits_and_under_its_own_strategy(
+    rig, kube, surge, unavailable, floor, spare, targets
 ):
     some, total = targets
     before = kube.workload("Deployment", replicas=total, strategy=rolling(surge, unavailable))
-    with Observer(kube, "Deployment", floor=floor, ceiling=ceiling) as observer:
+    with (
+        Observer(kube, "Deployment", floor=floor) as observer,
+        strategies_seen(kube) as strategies,
+    ):
         release = rig.start()
-        through_the_gates(rig, release, observer, targets)
+        through_the_gates(rig, release, observer, targets, spare)
         pods = names(kube)
         kube.wait_ready("Deployment", "web", total)
     assert names(kube) == pods
-    assert len(observer.created) == total, "the hand-back restarted a pod"
+    assert observer.peak[V2] == total
+    assert len(observer.created) == total + max(0, spare - 1), "a pod was started twice"
+    assert strategies == [rolling(surge, unavailable)]
     rig.assert_no_trace(before, V2)
     labels = [pod["metadata"]["labels"] for pod in kube.pods()]
     assert {label["rolloutweb.io/release"] for label in labels} == {str(release.pk)}
@@ -139,12 +140,10 @@ def test_recreate_is_refused_unless_overlap_is_allowed_and_then_goes_pod_by_pod(
     with Observer(kube, "Deployment", floor=2, ceiling=4) as observer:
         observer.allow(V2, 1)
         release = rig.gate(rig.start(plan={"batches": [1, 2, "100%"], "allowOverlap": True}), 2)
-        # Only the first step and the last, with a ReplicaSet alone, can take a surplus pod.
-        observer.ceiling = 3
+        assert kube.images() == {V1: 2, V2: 1}
         observer.allow(V2, 2)
         rig.approve(release, 2)
         rig.gate(release, 3)
-        observer.ceiling = 4
         observer.allow(V2, 3)
         rig.approve(release, 3)
         rig.reach(release, "succeeded")
@@ -159,7 +158,7 @@ def test_a_paused_deployment_is_released_from_what_serves_and_stays_paused(rig, 
     with Observer(kube, "Deployment", floor=2) as observer:
         observer.allow(V2, 1)
         release = rig.gate(rig.start(plan="1,100%"), 2)
-        assert kube.images() == {V1: 1, V2: 1}
+        assert kube.images() == {V1: 2, V2: 1}
         if decision == "succeeded":
             observer.allow(V2, 2)
             rig.approve(release, 2)
@@ -176,10 +175,10 @@ def test_a_deployment_stuck_mid_rollout_takes_a_fix_and_drops_its_failing_pods_f
     kube.workload("Deployment", replicas=5, strategy=strategy)
     kube.apply(kube.manifest("Deployment", replicas=5, image=CRASH, strategy=strategy), "owner")
     wait_for(lambda: kube.images() == {V1: 4, CRASH: 2})
-    with Observer(kube, "Deployment", floor=4, ceiling=6) as observer:
+    with Observer(kube, "Deployment", floor=4) as observer:
         observer.allow(V2, 1)
         release = rig.gate(rig.start(plan="1,100%"), 2)
-        assert kube.images() == {V1: 4, V2: 1}
+        assert kube.images() == {V1: 5, V2: 1}
         decisions.rollback(rig.releaser, release.pk)
         rig.reach(release, "rolled_back")
     assert kube.images() == {V1: 5}
@@ -187,7 +186,7 @@ def test_a_deployment_stuck_mid_rollout_takes_a_fix_and_drops_its_failing_pods_f
 
 def test_with_no_revision_history_a_rollback_recreates_the_stable_set(rig, kube):
     before = kube.workload("Deployment", replicas=2, revisionHistoryLimit=0, strategy=rolling(1, 0))
-    with Observer(kube, "Deployment", floor=2, ceiling=3) as observer:
+    with Observer(kube, "Deployment", floor=2) as observer:
         observer.allow(V2, 2)
         release = rig.start(plan=auto("100%"))
         # Not "until a set is empty": the native controller may prune it before we look.
@@ -210,17 +209,17 @@ def test_an_earlier_version_reuses_its_replica_set_and_a_lookalike_is_left_alone
     with Observer(kube, "Deployment", floor=3) as observer:
         observer.allow(V2, 4)
         rig.reach(rig.start(plan=auto("100%")), "succeeded")
-        through_the_gates(rig, rig.start(V1), observer, (2, 4), V1)
+        through_the_gates(rig, rig.start(V1), observer, (2, 4), 1, V1)
     assert kube.pods("other") == theirs
     assert Counter(controller_of(rs)["name"] for rs in kube.list("replicasets"))["web"] == 2
 
 
-def test_at_a_gate_it_is_parked_and_further_passes_write_nothing(rig, kube):
+def test_at_a_gate_it_is_paused_and_further_passes_write_nothing(rig, kube):
     kube.workload("Deployment", replicas=3, strategy=rolling(1, 2))
     release = rig.gate(rig.start(plan="1,100%"), 2)
     spec = kube.get("deployments", "web")["spec"]
-    assert (spec["paused"], spec["strategy"]) == (True, rolling(0, 2))
-    kube.kubectl("wait", "deployment/web", "--for=jsonpath={.status.availableReplicas}=3")
+    assert (spec["paused"], spec["strategy"]) == (True, rolling(1, 2))
+    kube.kubectl("wait", "deployment/web", "--for=jsonpath={.status.availableReplicas}=4")
 
     def everything():
         objects = [kube.list(resource) for resource in ("deployments", "replicasets", "pods")]
@@ -239,17 +238,3 @@ def test_the_original_annotation_is_a_patch_that_recovers_the_workload(rig, kube
     after = kube.patch("deployments", "web", json.loads(patch))
     assert after["spec"] | {"template": None} == before["spec"] | {"template": None}
     assert marks.read(after) is None
-
-
-def test_no_set_grows_until_the_cut_of_another_has_been_observed(rig, kube):
-    """Its controller may yet create the pods that the set asked for before the cut."""
-    kube.workload("Deployment", replicas=2, strategy=rolling(1, 0))
-    release = rig.gate(rig.start(plan="1,100%"), 2)
-    kind, client = KINDS["Deployment"], clusters.client_for(release.workload.cluster)
-    snapshot = kind.observe(client, kube.get("deployments", "web"))
-    original, wrote = Claim.objects.get().original, {"strategy": MOVING}
-    goal = Goal(release.template, release.previous, Aim(2), None, original, wrote, timezone.now())
-    assert [write.body["spec"] for write in kind.move(snapshot, goal).writes] == [{"replicas": 2}]
-
-    snapshot.revisions[0].raw["metadata"]["generation"] += 1
-    assert kind.move(snapshot, goal).writes == []

@@ -3,15 +3,16 @@
 import json
 import threading
 from contextlib import contextmanager
+from datetime import timedelta
 
 import pytest
 
-from dashboard.kube import marks
 from dashboard.models import AuditEvent, Claim, Release
-from dashboard.services import decisions
+from tests.support.cluster import plural
 from tests.support.holding import UNHOLD, finish, held, notice
 from tests.support.observer import Observer
-from tests.support.rig import V1, V2, rolling
+from tests.support.rig import V2, rolling
+from tests.support.strategies import strategies_seen
 
 STRATEGY = {"strategy": rolling(2, 1)}
 
@@ -46,10 +47,6 @@ def healing(kube, apply, manifest):
     assert failures == []
 
 
-def strategy(kube):
-    return kube.get("deployments", "web")["spec"]["strategy"]
-
-
 def hold_as_applied(rig, apply, kind="Deployment", replicas=4, **spec):
     apply(rig.kube, rig.kube.manifest(kind, replicas=replicas, **spec))
     rig.kube.wait_ready(kind, "web", replicas)
@@ -69,71 +66,35 @@ def test_a_loop_whose_manifest_has_no_strategy_never_disturbs_a_release(rig, kub
     assert ("drift" in rig.actions(release), Release.objects.count()) == (False, 1)
 
 
-def test_a_strategy_reverted_once_is_put_right(rig, kube):
-    manifest = hold_as_applied(rig, server_side, **STRATEGY)
-    server_side(kube, manifest)
-    release = rig.opened_after()
-    rig.approve(release, 1)
-    rig.gate(release, 2)
-    with Observer(kube, "Deployment", floor=3):
-        server_side(kube, manifest)
-        rig.until(lambda: strategy(kube) == rolling(0, 1) and kube.images() == {V1: 3, V2: 1})
-    assert rig.actions(rig.gate(release, 2)).count("drift") == 1
-
-
 @pytest.mark.parametrize("apply", [client_side, server_side])
-def test_a_fight_over_the_strategy_halts_and_a_rollback_still_gets_through(rig, kube, apply):
+def test_a_loop_whose_manifest_has_a_strategy_never_disturbs_a_release(rig, kube, apply):
     manifest = hold_as_applied(rig, apply, **STRATEGY)
-    with Observer(kube, "Deployment", floor=3) as observer, healing(kube, apply, manifest):
-        # Kubernetes shares the manifest's surge out between the versions until we correct it.
-        observer.allow(V2, 2)
+    with (
+        Observer(kube, "Deployment", floor=3) as observer,
+        strategies_seen(kube) as strategies,
+        healing(kube, apply, manifest),
+    ):
         release = rig.opened_after()
-        rig.approve(release, 1)
-        assert rig.reach(release, "halted").reason_code == "drift"
-        assert "'healer' keeps reverting spec.strategy" in release.reason
-        assert "RespectIgnoreDifferences" in release.reason
-        rig.settle()
-        obj = kube.get("deployments", "web")
-        assert obj["metadata"]["annotations"][marks.STATUS] == "degraded"
-        apply(kube, manifest)
-        rig.settle()
-        assert (
-            kube.get("deployments", "web")["metadata"]["generation"]
-            == (obj["metadata"]["generation"])
-        )
-        assert kube.images()[V2] <= 1
-
-        decisions.rollback(rig.releaser, release.pk)
-        rig.reach(release, "rolled_back")
-        rig.until(lambda: notice() == "rejected")
-        rig.settle()
-    assert (kube.images(), strategy(kube)) == ({V1: 4}, rolling(2, 1))
+        finish(rig, release, observer, V2, 4)
+    assert ("drift" in rig.actions(release), strategies) == (False, [rolling(2, 1)])
 
 
-def test_once_the_fight_has_ended_resume_carries_on(rig, kube):
-    manifest = hold_as_applied(rig, server_side, **STRATEGY)
-    with healing(kube, server_side, manifest):
-        release = rig.opened_after()
-        rig.approve(release, 1)
-        rig.reach(release, "halted")
-    decisions.resume(rig.releaser, release.pk)
-    rig.approve(release, 2)
-    rig.reach(release, "succeeded")
-    assert (kube.images(), strategy(kube)) == ({V2: 4}, rolling(2, 1))
-
-
-def test_a_fight_over_min_ready_seconds_halts_with_the_deployment_parked(rig, kube):
-    server_side(kube, kube.manifest("Deployment", replicas=2, minReadySeconds=0))
-    kube.wait_ready("Deployment", "web", 2)
-    rig.hold({"batches": [1, "100%"], "minReadySeconds": 60})
-    manifest = kube.manifest("Deployment", replicas=2, image=V2, minReadySeconds=0)
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+def test_an_owners_min_ready_seconds_stands_and_the_gate_still_waits_for_the_plans(rig, kube, kind):
+    server_side(kube, kube.manifest(kind, replicas=2, minReadySeconds=1))
+    kube.wait_ready(kind, "web", 2)
+    rig.hold({"batches": [1, "100%"], "minReadySeconds": 4}, kind)
+    manifest = kube.manifest(kind, replicas=2, image=V2, minReadySeconds=1)
     server_side(kube, manifest)
     release = rig.opened_after()
     rig.approve(release, 1)
-    rig.until(lambda: strategy(kube)["type"] == "Recreate" and kube.images()[V2])
-    rig.until(lambda: server_side(kube, manifest) or Release.objects.get().halt_code)
-    assert "spec.minReadySeconds" in rig.reach(release, "halted").reason
-    rig.until(lambda: strategy(kube)["type"] == "RollingUpdate")
+    rig.until(lambda: kube.images()[V2])
+    rig.step()
+    with healing(kube, server_side, manifest):
+        rig.gate(release, 2)
+    assert release.offered_at - release.batches.first().opened_at > timedelta(seconds=3)
+    assert rig.actions(release).count("drift") == 1
+    assert kube.get(plural(kind), "web")["spec"]["minReadySeconds"] == 1
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "DaemonSet"])

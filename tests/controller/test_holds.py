@@ -9,6 +9,7 @@ from dashboard.services.errors import BadInput, Conflict
 from dashboard.services.inspection import Target
 from tests.support.cluster import plural
 from tests.support.holding import KINDS, deploy, finish, held, notice
+from tests.support.kinds import identities
 from tests.support.observer import Observer
 from tests.support.rig import CRASH, V1, V2, V3, rolling
 from tests.support.waiting import wait_for
@@ -73,7 +74,7 @@ def test_a_plan_may_let_the_first_batch_of_a_hold_start_by_itself(rig, kube):
     rig.hold({"batches": [{"replicas": 1, "gate": "auto"}, "100%"]})
     deploy(kube, "Deployment", V2, 2)
     rig.gate(rig.opened_after(), 2)
-    assert kube.images() == {V1: 1, V2: 1}
+    assert kube.images()[V2] == 1
 
 
 def test_a_selector_holds_future_workloads_while_their_labels_match(rig, kube):
@@ -114,10 +115,47 @@ def test_the_hold_returns_to_a_workload_recreated_from(rig, kube, source):
         deploy(kube, "Deployment", V2, 2)
     rig.discover()
     rig.until(held)
-    assert kube.images() == {V2: 2}
-    assert kube.get("deployments", "web")["spec"]["strategy"] == rolling("25%", "25%")
+    if source == "a backup":
+        release = rig.gate(rig.opened_after(release), 1)
+    rig.until(lambda: kube.images() == {V1 if source == "a backup" else V2: 2})
     kube.kubectl("set", "image", "deploy/web", f"app={V3}")
     rig.gate(rig.opened_after(release), 1)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_workload_recreated_over_its_orphaned_pods_stays_held(rig, kube, kind):
+    before = kube.workload(kind, replicas=2)
+    hold = rig.hold("1,100%", kind).hold
+    deploy(kube, kind, V2, 2)
+    first = rig.gate(rig.opened_after(), 1)
+    pods = identities(kube, V1)
+    exported = kube.kubectl("get", plural(kind), "web", "-o", "json").stdout
+    kube.kubectl("delete", plural(kind), "web", "--cascade=orphan")
+    kube.kubectl("create", "-f", "-", input=exported)
+    rig.discover(kind)
+    second = rig.gate(rig.opened_after(first), 1)
+    rig.settle()
+    assert (second.digest, second.previous) == (first.digest, first.previous)
+    assert (identities(kube, V1), kube.images()) == (pods, {V1: 2})
+    with Observer(kube, kind, floor=1) as observer:
+        finish(rig, second, observer, V2, 2)
+    holds.lift(rig.approver, hold.pk)
+    rig.until(lambda: not Claim.objects.filter(ended_at=None).exists())
+    after = kube.get(plural(kind), "web")
+    assert after["spec"] | {"template": None} == before["spec"] | {"template": None}
+
+
+def test_a_deployment_released_at_no_replicas_scales_up_on_that_version_with_us_stopped(rig, kube):
+    kube.workload("Deployment", replicas=0)
+    rig.hold("100%")
+    deploy(kube, "Deployment", V2, 0)
+    rig.approve(release := rig.opened_after(), 1)
+    rig.reach(release, "succeeded")
+    deploy(kube, "Deployment", V3, 0)
+    rig.gate(rig.opened_after(release), 1)
+    with Observer(kube, "Deployment", image=V2):
+        kube.kubectl("scale", "deploy/web", "--replicas=3")
+        wait_for(lambda: kube.images() == {V2: 3})
 
 
 def test_a_backup_from_an_earlier_hold_is_gated_like_any_other_change(rig, kube):

@@ -8,7 +8,7 @@ from dashboard.kube import marks
 from dashboard.models import Claim, Release
 from dashboard.services import decisions
 from tests.support.cluster import plural
-from tests.support.holding import KINDS, UNHOLD, deploy, held, notice
+from tests.support.holding import KINDS, UNHOLD, deploy, finish, held, notice
 from tests.support.observer import Observer
 from tests.support.rig import SLOW, V1, V2, V3, rolling
 from tests.support.waiting import wait_for
@@ -34,17 +34,30 @@ def held_at_second_gate(rig, kind="Deployment"):
     return rig.gate(release, 2)
 
 
-def test_without_a_hold_a_newer_template_ends_the_release_and_rolls_out(rig, kube):
-    before = kube.workload("Deployment", replicas=3, strategy=rolling(1, 0))
-    release = rig.gate(rig.start(plan="1,100%"), 2)
-    with Observer(kube, "Deployment", floor=3) as observer:
-        observer.allow(SLOW, 3)
-        set_image(kube, SLOW)
-        rig.reach(release, "superseded")
-    after = let_it_roll(kube)
-    assert "kubectl-patch" in release.reason
-    assert (after["spec"]["strategy"], marks.read(after)) == (before["spec"]["strategy"], None)
-    assert kube.images() == {SLOW: 3}
+@pytest.mark.parametrize("kind", KINDS)
+def test_without_a_hold_a_newer_template_opens_a_release_under_the_same_plan(rig, kube, kind):
+    before = kube.workload(kind, replicas=3)
+    first = rig.gate(rig.start(plan="1,100%", kind=kind), 2)
+    with Observer(kube, kind, floor=2) as observer:
+        deploy(kube, kind, V3)
+        second = rig.gate(rig.opened_after(first), 1)
+        assert "'owner' applied a newer template" in rig.reach(first, "superseded").reason
+        assert (second.previous, second.approvals.count()) == (first.previous, 0)
+        assert kube.images()[V2] == 1
+        finish(rig, second, observer, V3, 3)
+    rig.assert_no_trace(before, V3)
+
+
+def test_without_a_hold_a_rollback_of_the_newer_template_hands_back_the_stable_one(rig, kube):
+    before = kube.workload("Deployment", replicas=3)
+    first = rig.gate(rig.start(plan="1,100%"), 2)
+    with Observer(kube, "Deployment", floor=3):
+        deploy(kube, "Deployment", V3)
+        second = rig.gate(rig.opened_after(first), 1)
+        decisions.rollback(rig.releaser, second.pk)
+        rig.reach(second, "rolled_back")
+    assert kube.images() == {V1: 3}
+    rig.assert_no_trace(before, V1)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -62,7 +75,7 @@ def test_without_a_hold_the_stable_template_coming_back_is_a_rollback_too(rig, k
     before = kube.workload("Deployment", replicas=3)
     release = rig.gate(rig.start(plan="1,100%"), 2)
     with Observer(kube, "Deployment", floor=3):
-        kube.apply(kube.manifest("Deployment", replicas=3), "owner", force=True)
+        deploy(kube, "Deployment", V1)
         assert rig.reach(release, "rolled_back").reason_code == "reverted"
     rig.assert_no_trace(before, V1)
 

@@ -21,7 +21,7 @@ def ours(kube, body):
 
 def give_back(kube, owners, keep=()):
     obj = kube.get("deployments", "web")
-    for write in control.return_fields(KINDS["Deployment"], obj, owners, keep):
+    for write in control.return_fields(KINDS["Deployment"], obj, owners, {}, keep):
         ours(kube, {"metadata": {"managedFields": write.body["metadata"]["managedFields"]}})
     return kube.get("deployments", "web")
 

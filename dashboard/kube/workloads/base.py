@@ -2,15 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
+from dashboard.engine.surge import Cause, Surge
 from dashboard.engine.values import Aim, Reason
 from dashboard.kube import failures, lifecycle, selectors, templates
 from dashboard.kube.client import Client
-from dashboard.kube.pods import Pod, failed, has_revision, owned, terminating
+from dashboard.kube.pods import Pod, controller_of, failed, has_revision, owned, terminating
 from dashboard.kube.resources import PODS, REVISIONS, Json, Resource, Write, dig
 from dashboard.plans.plan import Plan, Size
 
@@ -41,6 +42,7 @@ class Snapshot:
     failed: list[Pod] = field(default_factory=list)  # evicted, or refused by their node
     # What people should know about pods that are left out of `pods` and `replicas`.
     left_out: list[Reason] = field(default_factory=list)
+    aliases: Mapping[str, str] = field(default_factory=dict)  # see `with_aliases`
 
     @cached_property
     def template(self) -> Json:
@@ -48,7 +50,37 @@ class Snapshot:
 
     @cached_property
     def digest(self) -> str:
-        return templates.digest(self.template)
+        digest = templates.digest(self.template)
+        return self.aliases.get(digest, digest)
+
+    def with_aliases(self, aliases: Mapping[str, str]) -> "Snapshot":
+        """With each template as the version that it stands for. See `controller.versions`."""
+        if not aliases:
+            return self
+        revisions = [
+            replace(
+                each, digest=aliases.get(name_of(each)) or aliases.get(each.digest, each.digest)
+            )
+            for each in self.revisions
+        ]
+        by_owner = {each.raw["metadata"]["uid"]: each.digest for each in revisions}
+
+        def renamed(pods: list[Pod]) -> list[Pod]:
+            def version(pod: Pod) -> str:
+                return by_owner.get(controller_of(pod.raw)) or aliases.get(
+                    pod.revision, pod.revision
+                )
+
+            return [replace(pod, revision=version(pod)) for pod in pods]
+
+        return replace(
+            self,
+            revisions=revisions,
+            pods=renamed(self.pods),
+            leaving=renamed(self.leaving),
+            failed=renamed(self.failed),
+            aliases=aliases,
+        )
 
     @property
     def observed(self) -> bool:
@@ -61,6 +93,12 @@ class Snapshot:
 
     def pods_of(self, digest: str) -> list[Pod]:
         return [pod for pod in self.pods if pod.revision == digest]
+
+    def versions_besides(self, stable: Json) -> dict[str, int]:
+        """How many pods each other version has, by digest."""
+        counts = Counter(pod.revision for pod in self.pods)
+        del counts[templates.digest(stable)]
+        return dict(counts)
 
 
 @dataclass(frozen=True)
@@ -76,6 +114,8 @@ class Goal:
     now: datetime
     leftovers: Mapping[str, int] = field(default_factory=dict)  # abandoned pods that may stay
     forced: bool = False  # a person has accepted that this rollback lowers availability
+    yielded: Collection[str] = ()  # settings that the owner has put back, so they stay theirs
+    cause: Cause | None = None  # why spare pods must be as few as can be
     rewound: bool = False  # the spec shows the stable template on our account
 
     @cached_property
@@ -109,6 +149,9 @@ class Move:
     blocker: Reason | None = None
     victims: frozenset[str] = frozenset()  # pods whose handlers are being waited for
     rewind: bool = False  # unapproved pods can be replaced only with the stable template in place
+    brief: bool = (
+        False  # the workload must not be left like this, even by a worker that is stopping
+    )
 
 
 class Kind(ABC):
@@ -177,12 +220,36 @@ class Kind(ABC):
         """Which of those hooks the pod is waiting on."""
         return None
 
-    def limit_damage(self, snapshot: Snapshot, goal: Goal) -> list[Write]:
-        """What can still be done about unapproved pods while our settings are not in force."""
-        return []
+    def adopted(self, own: object, wrote: object, live: object) -> object:
+        """A setting's own value, after its owner has changed what we wrote to what is live."""
+        return live
+
+    def gives_way(self, obj: Json, path: str, wrote: object) -> bool:
+        """Whether we stop overriding a setting that someone has changed from what we wrote."""
+        return path != self.hold_field
+
+    def rolled_out(self, snapshot: Snapshot) -> bool:
+        """Whether a tool that waits for the last rollout has no need of the native controller."""
+        return True
+
+    def added_fields(self, original: Json) -> dict[str, str]:
+        """Fields of ours that an owner's apply must remove, each with a field that it sets."""
+        return {}
+
+    def surge(self, snapshot: Snapshot, goal: Goal) -> Surge | None:
+        """The spare pods that run while a release is open, for a kind that has any."""
+        return None
+
+    def lacks_room(self, snapshot: Snapshot, goal: Goal) -> bool:
+        """Whether spare pods take room that a quota or the nodes do not have."""
+        return False
 
     def unblock(self, snapshot: Snapshot, abandoned: str) -> list[Write]:
         """Remove those pods of an abandoned revision that the native controller would wait for."""
+        return []
+
+    def before_hand_back(self, snapshot: Snapshot, version: str, template: Json) -> list[Write]:
+        """Keep the native controller from replacing the pods that run this template already."""
         return []
 
     def residue(self, snapshot: Snapshot) -> list[Write]:

@@ -1,42 +1,43 @@
 """Deployments have no partition, so we pause the native controller and size the ReplicaSets.
 
-While paused it still acts, and each of its rules shapes this module:
+The Deployment keeps its own RollingUpdate strategy, so its owner can apply it and it scales with
+nobody driving. Each step is one write, which the native controller completes: see `engine.sizing`.
 
-- A lone ReplicaSet above zero is forced to the replica count.
-- Several are left alone under Recreate, so we move under Recreate. But resuming then kills every
-  old pod at once, and scaling does nothing.
-- Under RollingUpdate several are scaled in proportion, to the replica count plus maxSurge. So at
-  rest we park under RollingUpdate with maxSurge equal to the surplus, where both are safe.
-- It may see a ReplicaSet change before the strategy change that came first, or after the one that
-  came next. So each side is written only when the other has been observed.
+Where one write cannot do it, or maxSurge must change while several sets have pods, there is a
+short Recreate step: under Recreate the native controller leaves the sets alone. It may see a set
+change before the strategy change that came first, or after the one that came next. So each is
+written only when the other has been observed.
 """
 
 from dataclasses import replace
+from datetime import datetime, timedelta
 
-from dashboard.engine.sizing import Group, Limits, next_sizes
+from dashboard.engine.sizing import NEW, STABLE, Group, Limits, Sets, Step
+from dashboard.engine.surge import Surge
 from dashboard.engine.values import Reason
-from dashboard.kube import failures, marks
+from dashboard.kube import failures, lifecycle, marks, templates
 from dashboard.kube.client import Client
-from dashboard.kube.patches import Patch
 from dashboard.kube.pods import Pod, condition, controller_of, failed, owned, terminating
 from dashboard.kube.resources import PODS, REPLICA_SETS, Json, Resource, Write, delete, dig
-from dashboard.kube.workloads import draining, replicasets
+from dashboard.kube.workloads import draining, replicasets, strategy
 from dashboard.kube.workloads.base import (
     Goal,
     Kind,
     Move,
-    Revision,
     Snapshot,
     children,
     is_observed,
     looser,
     matching,
-    size_of,
 )
 from dashboard.kube.workloads.replicasets import Side
-from dashboard.plans.plan import Plan, Size
+from dashboard.kube.workloads.strategy import RECREATE, Strategy
+from dashboard.plans.plan import Lifecycle, Plan
 
-MOVING = {"type": "Recreate"}
+_ROLLING_OUT = ("NewReplicaSetCreated", "FoundNewReplicaSet", "ReplicaSetUpdated")
+INSTALL_TIME, NO_DEADLINE = timedelta(minutes=30), 2**31 - 1
+# How long a pod may wait for a node, which a cluster autoscaler may be about to add.
+NODE_PATIENCE = timedelta(minutes=2)
 
 
 class Deployment(Kind):
@@ -51,7 +52,7 @@ class Deployment(Kind):
 
     def observe(self, client: Client, obj: Json) -> Snapshot:
         sets = {
-            raw["metadata"]["uid"]: Revision.of(raw, raw["spec"]["template"])
+            raw["metadata"]["uid"]: replicasets.revision_of(raw)
             for raw in children(client, REPLICA_SETS, obj)
         }
         found = matching(client, PODS, obj)
@@ -66,14 +67,22 @@ class Deployment(Kind):
                 return failures.reason("FailedCreate", failure)
         return None
 
+    def before_hand_back(self, snapshot: Snapshot, version: str, template: Json) -> list[Write]:
+        own = next((each for each in snapshot.revisions if each.digest == version), None)
+        return replicasets.with_template(own.raw, template) if own else []
+
     def residue(self, snapshot: Snapshot) -> list[Write]:
-        # Left there, `kubectl rollout undo` would copy them back onto the Deployment.
-        unmarked = dict.fromkeys(marks.KEYS)
-        patches = [Patch(REPLICA_SETS, r.raw).annotations(unmarked) for r in snapshot.revisions]
-        return [write for patch in patches for write in patch.writes()]
+        writes = []
+        for raw in (revision.raw for revision in snapshot.revisions):
+            # Left there, `kubectl rollout undo` would copy our marks back onto the Deployment.
+            notes: dict[str, str | None] = dict.fromkeys((*marks.KEYS, replicasets.RETRIED))
+            if replicasets.is_latched(raw):
+                notes[replicasets.DESIRED] = str(snapshot.replicas)
+            writes += replicasets.set_aside(raw, aside=False).annotations(notes).writes()
+        return writes
 
     def refusal(self, snapshot: Snapshot, original: Json, plan: Plan, *, hold: bool) -> str | None:
-        if dig(original, "strategy.type") == "Recreate" and not plan.allow_overlap:
+        if original["strategy"] == RECREATE and not plan.allow_overlap:
             return (
                 "Its strategy is Recreate, so two versions may not be safe side by side. "
                 "If they are, set allowOverlap in the plan"
@@ -83,122 +92,229 @@ class Deployment(Kind):
                 "Its revisionHistoryLimit is 0: scaled to zero with a change pending, "
                 "it would get no pod back. Raise the limit to hold it"
             )
-        limits = _limits(snapshot.replicas, original, plan)
+        limits = strategy.for_release(snapshot.replicas, original["strategy"], plan, None).limits
         if plan.max_surge and plan.max_surge.value == 0 and limits.surge:
             return "With maxSurge 0 and no unavailable pod allowed, no pod could be replaced"
-        own = _limits(snapshot.replicas, original, None)
+        own = strategy.own_limits(snapshot.replicas, original["strategy"])
         return looser(plan, own.unavailable, snapshot.replicas)
 
     def holds(self, obj: Json, wrote: Json) -> bool:
         return bool(obj["spec"].get("paused"))
 
-    def limit_damage(self, snapshot: Snapshot, goal: Goal) -> list[Write]:
-        """Shift an excess to the stable set: under RollingUpdate the largest absorbs a change."""
-        new, stable, *others = sides = replicasets.sides(snapshot, goal)
-        excess = new.size - goal.aim.target
-        floor = snapshot.replicas - _limits(snapshot.replicas, goal.original, goal.plan).unavailable
-        spare = sum(map(goal.available, snapshot.pods)) - floor
-        settled = all(is_observed(side.raw) for side in sides if side.raw)
-        if excess <= 0 or others or not stable.size or not settled or spare < 1:
-            return []
-        step = min(excess, spare)
-        if stable.size > new.size - step:
-            return Patch(REPLICA_SETS, new.raw).field("spec.replicas", new.size - step).writes()
-        if new.size > stable.size + step:
-            patch = Patch(REPLICA_SETS, stable.raw)
-            return patch.field("spec.replicas", stable.size + step).writes()
-        return []
+    def adopted(self, own: object, wrote: object, live: object) -> object:
+        if isinstance(own, dict) and isinstance(wrote, dict) and isinstance(live, dict):
+            return strategy.adopted(own, wrote, live)
+        return live
+
+    def gives_way(self, obj: Json, path: str, wrote: object) -> bool:
+        if path != "strategy":
+            return super().gives_way(obj, path, wrote)
+        # Under Recreate it could not scale, and a Recreate step is simply made again.
+        surges = [dig(each, "rollingUpdate.maxSurge") for each in (wrote, obj["spec"]["strategy"])]
+        return None not in surges and surges[0] != surges[1]
+
+    def rolled_out(self, snapshot: Snapshot) -> bool:
+        reason = condition(snapshot.obj, "Progressing").get("reason")
+        return reason not in _ROLLING_OUT or self.holds(snapshot.obj, {})
+
+    def added_fields(self, original: Json) -> dict[str, str]:
+        recreate = original.get("strategy") == RECREATE
+        return {"spec.strategy.rollingUpdate": "spec.strategy.type"} if recreate else {}
+
+    def surge(self, snapshot: Snapshot, goal: Goal) -> Surge:
+        rolling = _strategy(snapshot, goal)
+        spare = rolling.limits.surge if snapshot.replicas else 0
+        return Surge(spare, snapshot.replicas + spare, rolling.cause)
+
+    def lacks_room(self, snapshot: Snapshot, goal: Goal) -> bool:
+        if sum(each.raw["spec"]["replicas"] for each in snapshot.revisions) <= snapshot.replicas:
+            return False
+        if (problem := self.problem(snapshot)) and problem.code == "quota":
+            return True
+        deadline = timedelta(seconds=goal.plan.deadline) if goal.plan else timedelta.max
+        since = goal.now - min(NODE_PATIENCE, deadline / 5)
+        return any(_unscheduled(pod, since) for pod in snapshot.pods)
 
     def move(self, snapshot: Snapshot, goal: Goal) -> Move:
-        sides = replicasets.sides(snapshot, goal)
-        limits = _limits(snapshot.replicas, goal.original, goal.plan)
-        groups = [_group(side, goal) for side in sides]
-        returning = goal.digest == goal.stable_digest
-        sizes = next_sizes(
-            groups,
-            snapshot.replicas,
-            goal.aim.target,
-            limits,
-            leftover=sum(goal.leftovers.values()),
-            frozen=goal.aim.frozen,
-        )
-        if returning:
-            sizes[0:2] = [sizes[0] + sizes[1], 0]
-        hook = goal.plan.lifecycle.pre_delete if goal.plan else None
-        move = draining.wait_for_handlers(sides, sizes, hook, goal) if hook else Move({})
-        guard = _saturated(snapshot, sides, sizes, goal, hooked=hook is not None)
-        resizes = replicasets.resize(snapshot, sides, sizes, goal, unsaturate=guard)
+        sides, rolling = replicasets.sides(snapshot, goal), _strategy(snapshot, goal)
+        sets = _sets(snapshot, sides, goal, rolling.limits)
+        several = sum(size > 0 for size in sets.sizes) > 1
+        own, in_force = goal.original["strategy"], snapshot.obj["spec"]["strategy"]
+        wanted = rolling.value if several or not sets.arrived else own
+        observed = snapshot.observed and all(is_observed(r.raw) for r in snapshot.revisions)
 
-        settled = snapshot.observed and all(is_observed(r.raw) for r in snapshot.revisions)
-        if "strategy" in goal.wrote and not settled:
-            strategy = goal.wrote["strategy"]
-            # A set that was cut may still get the pods of its earlier size, so there is no room.
-            grows = any(size > side.size for side, size in zip(sides, sizes, strict=True))
-            resizes = resizes if strategy == MOVING and not grows else []
-        elif resizes or guard:
-            strategy = MOVING
-        elif sum(size > 0 for size in sizes) < 2:
-            strategy = None if goal.aim.rest or "strategy" not in goal.wrote else MOVING
-        elif goal.aim.rest or goal.wrote.get("strategy", MOVING) != MOVING:
-            strategy = _parked(sum(sizes) - snapshot.replicas, limits)
+        # A pod whose handler has been asked stays first in line until its cut is made.
+        asked = [pod.name for pod in snapshot.pods if lifecycle.waiting(pod) and sets.wanted]
+        wait = Move({}, busy=True, victims=frozenset(asked))
+
+        if not observed and (several or in_force == RECREATE != own):
+            move, value = wait, in_force
+        elif in_force == RECREATE != wanted and (step := _direct_step(sets, sides)):
+            move = _take(snapshot, sides, sets, step, goal)
+            # While a handler is waited for, the Deployment must be able to scale.
+            value = RECREATE if _resizes(move) or not sets.balanced else wanted
+        elif in_force != wanted:
+            # Between two surges, Kubernetes would share out the difference among the versions.
+            between = several and in_force != RECREATE and not _suits(in_force, sets)
+            move, value = wait, RECREATE if between else wanted
+        elif not (observed and _is_still(snapshot, sides, sets)):
+            move, value = wait, wanted
+        elif step := sets.next_step():
+            move = _take(snapshot, sides, sets, step, goal)
+            value = RECREATE if step.write is None and _resizes(move) else wanted
         else:
-            strategy = MOVING
-        if strategy not in (None, MOVING) and sum(sizes) < snapshot.replicas:
-            # Parked now, the native controller would fill the gap with a share of new pods.
-            strategy = MOVING if settled else strategy
+            victims = frozenset(() if sets.arrived else asked)
+            move, value = Move({}, _tidy(snapshot, sides, sets, goal), victims=victims), wanted
 
-        settings: Json = {"paused": True, **_ready_settings(goal)}
-        if strategy:
-            settings["strategy"] = strategy
-        writes = resizes or [*move.writes, *_decoys(snapshot, sides, goal)]
-        busy = not settled or any(len(side.pods) > side.size for side in sides)
-        return replace(move, settings=settings, writes=writes, busy=busy or move.busy)
+        settings: Json = {"paused": True, **_ready_settings(goal), **_installing(snapshot, goal)}
+        if value != own:
+            settings["strategy"] = value
+        brief = RECREATE in (value, in_force) and (several or own != RECREATE)
+        return replace(move, settings=settings, brief=brief)
 
 
-def _saturated(
-    snapshot: Snapshot, sides: list[Side], sizes: list[int], goal: Goal, *, hooked: bool
-) -> Side | None:
-    """The set of the spec's template, if it has every replica while others must have pods too.
-
-    The native controller would empty those others, even between two writes of one step.
-    """
-    for index, side in enumerate(sides):
-        full = max(side.size, sizes[index]) >= snapshot.replicas > 0
-        if side.digest == snapshot.digest and full and sum(sizes) > sizes[index]:
-            unfinished = hooked or goal.aim.target < snapshot.replicas
-            return side if index > 1 or (index == 0 and unfinished) else None
-    return None
+def _strategy(snapshot: Snapshot, goal: Goal) -> Strategy:
+    own, yielded = goal.original["strategy"], "strategy" in goal.yielded
+    return strategy.for_release(snapshot.replicas, own, goal.plan, goal.cause, yielded=yielded)
 
 
-def _limits(replicas: int, original: Json, plan: Plan | None) -> Limits:
-    rolling = dig(original, "strategy.rollingUpdate")
-    if rolling is None:
-        surge, unavailable = Size(0), Size(1)  # Recreate: one pod at a time
-    else:
-        surge = size_of(rolling.get("maxSurge"), Size(25, percent=True))
-        unavailable = size_of(rolling.get("maxUnavailable"), Size(25, percent=True))
-    options = (plan.max_surge, plan.max_unavailable) if plan else ()
-    return Limits.of(replicas, surge, unavailable, *options)
-
-
-def _group(side: Side, goal: Goal) -> Group:
-    ready = sum(pod.ready for pod in side.pods)
-    return Group(
-        size=side.size,
-        pods=len(side.pods),
-        ready=ready,
-        available=sum(map(goal.available, side.pods)),
-        sure=dig(side.raw, "status.readyReplicas", 0) == ready,
+def _unscheduled(pod: Pod, since: datetime) -> bool:
+    return (
+        condition(pod.raw, "PodScheduled").get("reason") == "Unschedulable" and pod.created < since
     )
 
 
-def _parked(surplus: int, limits: Limits) -> Json:
-    surplus = max(surplus, 0)
-    unavailable = limits.unavailable if surplus else max(limits.unavailable, 1)
-    return {
-        "type": "RollingUpdate",
-        "rollingUpdate": {"maxSurge": surplus, "maxUnavailable": unavailable},
-    }
+def _sets(snapshot: Snapshot, sides: list[Side], goal: Goal, limits: Limits) -> Sets:
+    returning, frozen = goal.digest == goal.stable_digest, goal.aim.frozen
+    target = 0 if returning else goal.aim.target
+    allowed = [target, 0]
+    # New pods take the place of superseded ones first, and none that fails is kept beside them.
+    replaced = 0 if frozen else target
+    for side in sides[STABLE + 1 :]:
+        if frozen and goal.aim.target == snapshot.replicas:
+            allowed.append(side.size)
+            continue
+        leftover = goal.leftovers.get(side.digest, 0)
+        ready = sum(pod.ready for pod in side.pods) if target and not frozen else leftover
+        allowed.append(max(0, min(leftover - replaced, ready)))
+        replaced = max(0, replaced - leftover)
+    order = [revision.raw for revision in snapshot.revisions]
+    groups = [
+        Group(
+            size=side.size,
+            pods=len(side.pods),
+            ready=(ready := sum(pod.ready for pod in side.pods)),
+            available=sum(map(goal.available, side.pods)),
+            sure=dig(side.raw, "status.readyReplicas", 0) == ready,
+            order=order.index(side.raw) if side.raw else len(order) + index,
+            allowed=allowed[index],
+        )
+        for index, side in enumerate(sides)
+    ]
+    if goal.forced:
+        limits = replace(limits, unavailable=snapshot.replicas)
+    return Sets(groups, snapshot.replicas, limits, 0 if frozen else target)
+
+
+def _suits(in_force: Json, sets: Sets) -> bool:
+    """Whether the strategy in force comes to the same surge as the one that is wanted."""
+    return strategy.own_limits(sets.replicas, in_force).surge == sets.limits.surge
+
+
+def _resizes(move: Move) -> bool:
+    return any("replicas" in write.body.get("spec", {}) for write in move.writes)
+
+
+def _is_still(snapshot: Snapshot, sides: list[Side], sets: Sets) -> bool:
+    """Whether Kubernetes has completed the last step, or any scaling."""
+    active = [side for side in sides if side.size]
+    if not active and snapshot.replicas and snapshot.revisions:
+        return False
+    totals = {dig(side.raw, "metadata.annotations", {}).get(replicasets.TOTAL) for side in active}
+    noted = len(active) < 2 or totals == {str(sets.total)}
+    return sets.balanced and noted and all(len(side.pods) <= side.size for side in sides)
+
+
+def _direct_step(sets: Sets, sides: list[Side]) -> Step | None:
+    """What is left to do under Recreate. A latch shows that this step's sizes are written."""
+    if sets.balanced and any(side.latched for side in sides):
+        return None
+    step = sets.next_step()
+    return step if step and step.write is None else None
+
+
+def _take(snapshot: Snapshot, sides: list[Side], sets: Sets, step: Step, goal: Goal) -> Move:
+    hook = goal.plan.lifecycle.pre_delete if goal.plan else None
+    # An imbalance comes from scaling by others, which no hook covers.
+    move = draining.wait_for_handlers(sides, step.sizes, hook if sets.balanced else None, goal)
+    if move.busy:
+        return move
+    aside = _to_set_aside(snapshot, sides, step.sizes, goal)
+    if aside and aside.raw and not aside.aside:
+        return replace(move, writes=replicasets.set_aside(aside.raw, aside=True).writes())
+    changes = [step.write] if step.write else [*enumerate(step.sizes)]
+    # Growth first: the native controller sees each write in turn, and each must be safe alone.
+    changes.sort(key=lambda change: (change[1] <= sides[change[0]].size, change[1] == 0))
+    latch = step.write is None and sum(size > 0 for size in step.sizes) > 1
+    writes = []
+    try:
+        for side, size in ((sides[index], size) for index, size in changes):
+            if size != side.size:
+                options = {"aside": side is aside, "latch": latch and size > 0}
+                writes += replicasets.resize(snapshot, side, size, sets.total, **options)
+    except replicasets.NoName as error:
+        return Move({}, blocker=Reason("replica_sets", str(error)))
+    return replace(move, writes=writes)
+
+
+def _to_set_aside(
+    snapshot: Snapshot, sides: list[Side], sizes: list[int], goal: Goal
+) -> Side | None:
+    """The set of the spec's template, if Kubernetes would take it for complete too early."""
+    index = next((i for i, side in enumerate(sides) if side.digest == snapshot.digest), STABLE)
+    full = max(sides[index].size, sizes[index]) >= snapshot.replicas > 0
+    if index == STABLE or not full or sum(sizes) == sizes[index]:
+        return None
+    waits = goal.plan and (goal.plan.lifecycle != Lifecycle() or goal.plan.min_ready_seconds)
+    finishing = index == NEW and goal.aim.target == snapshot.replicas
+    return sides[index] if waits or not finishing else None
+
+
+def _tidy(snapshot: Snapshot, sides: list[Side], sets: Sets, goal: Goal) -> list[Write]:
+    """With no pod to move, leave the sets as Kubernetes would expect to find them."""
+    aside = _to_set_aside(snapshot, sides, sets.sizes, goal)
+    for side in (side for side in sides if side.raw):
+        patch = replicasets.set_aside(side.raw, aside=side is aside)
+        if side.latched:  # on a lone set, it would stay and keep the Deployment from ever rolling
+            patch.annotations({replicasets.DESIRED: str(snapshot.replicas)})
+        if writes := patch.writes():
+            return writes
+    own = next((side for side in sides if side.digest == snapshot.digest), None)
+    if own is sides[STABLE] and not own.raw and not snapshot.replicas:
+        # Paused, Kubernetes creates no set, and would scale up one of an earlier version.
+        return replicasets.resize(snapshot, own, 0, 0, aside=False)
+    if own and own.raw and own is not aside and _lacks_admission(snapshot, own):
+        return replicasets.with_template(own.raw, snapshot.template)
+    short = len(snapshot.pods) < snapshot.replicas or len(sides[NEW].pods) < sides[NEW].size
+    if short and not goal.aim.frozen and goal.plan:
+        return [write for side in sides if side.raw for write in replicasets.retry(side, goal.now)]
+    return _decoys(snapshot, sides[STABLE].raw, goal)
+
+
+def _lacks_admission(snapshot: Snapshot, side: Side) -> bool:
+    """Whether admission has added to the spec's template, and not to that of its set."""
+    return templates.digest(side.template) == side.digest != templates.digest(snapshot.template)
+
+
+def _installing(snapshot: Snapshot, goal: Goal) -> Json:
+    """Helm waits until all of a chart is ready at once, and a paused Deployment never is.
+
+    That is so because a pause changes the Progressing condition, unless there is no deadline.
+    """
+    metadata = snapshot.obj["metadata"]
+    young = goal.now - datetime.fromisoformat(metadata["creationTimestamp"]) < INSTALL_TIME
+    by_helm = "meta.helm.sh/release-name" in dig(metadata, "annotations", {})
+    return {"progressDeadlineSeconds": NO_DEADLINE} if young and by_helm else {}
 
 
 def _ready_settings(goal: Goal) -> Json:
@@ -209,12 +325,11 @@ def _ready_settings(goal: Goal) -> Json:
     return {"minReadySeconds": seconds or None, **longer}
 
 
-def _decoys(snapshot: Snapshot, sides: list[Side], goal: Goal) -> list[Write]:
+def _decoys(snapshot: Snapshot, stable: Json, goal: Goal) -> list[Write]:
     """While no new pod may run, delete the empty sets that would stand in for the stable one.
 
     Scaled to zero and back, a paused Deployment takes its template's set, or else the newest.
     """
-    stable = next((side.raw for side in sides if side.digest == goal.stable_digest), None)
     if goal.aim.target or not goal.aim.rest or not stable or snapshot.digest == goal.stable_digest:
         return []
     created = stable["metadata"]["creationTimestamp"]

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from dashboard.engine.sizing import STABLE
 from dashboard.kube import lifecycle
 from dashboard.kube.resources import Write
 from dashboard.kube.workloads.base import Goal, Move
@@ -13,8 +14,8 @@ from dashboard.plans.plan import Hook
 COST_DELAY = timedelta(seconds=3)
 
 
-def wait_for_handlers(sides: list[Side], sizes: list[int], hook: Hook, goal: Goal) -> Move:
-    """Hold back each cut in `sizes` until its victims' handlers have let go.
+def wait_for_handlers(sides: list[Side], sizes: list[int], hook: Hook | None, goal: Goal) -> Move:
+    """Busy until the handlers of every old pod that `sizes` would remove have let go.
 
     A scale-down removes unready pods before it looks at deletion costs, so a set is cut only when
     every one of its victims may go and no bystander would go first.
@@ -22,23 +23,16 @@ def wait_for_handlers(sides: list[Side], sizes: list[int], hook: Hook, goal: Goa
     writes: list[Write] = []
     victims: set[str] = set()
     blocker, busy = None, False
-    for index, side in enumerate(sides[1:], start=1):
-        if len(side.pods) > side.size:
-            # The last cut is still under way, and its victims must stay first in line.
-            victims |= {pod.name for pod in side.pods}
-            sizes[index] = max(sizes[index], side.size)
-            continue
+    for side, size in zip(sides[STABLE:], sizes[STABLE:], strict=True) if hook else ():
         ranked = sorted(
             side.pods, key=lambda p: (p.ready, not lifecycle.waiting(p), lifecycle.hooked(p, hook))
         )
-        chosen = ranked[: max(0, len(side.pods) - sizes[index])]
+        chosen = ranked[: max(0, len(side.pods) - size)]
         if not chosen or not any(lifecycle.hooked(p, hook) or lifecycle.waiting(p) for p in ranked):
             continue
         removal = lifecycle.prepare(chosen, hook, goal.now, rank_all=True)
         young = any(goal.now - lifecycle.since(pod) < COST_DELAY for pod in chosen)
-        if removal.writes or removal.blocker or young:
-            sizes[index] = side.size
-            busy = True
+        busy |= bool(removal.writes or removal.blocker or young)
         writes += removal.writes
         victims |= {pod.name for pod in chosen}
         blocker = blocker or removal.blocker

@@ -1,20 +1,38 @@
-"""A Deployment's ReplicaSets: find them by template, create them, resize them."""
+"""A Deployment's ReplicaSets: find them by version, create them, resize them."""
 
 import copy
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
+from datetime import datetime
 
+from dashboard.kube import templates
 from dashboard.kube.patches import Patch
-from dashboard.kube.pods import Pod, controller_of
+from dashboard.kube.pods import Pod, condition, controller_of
 from dashboard.kube.resources import REPLICA_SETS, Json, Write, create, dig
 from dashboard.kube.templates import HASH_LABEL
 from dashboard.kube.workloads.base import Goal, Revision, Snapshot, name_of
 
 DESIRED = "deployment.kubernetes.io/desired-replicas"
+TOTAL = "deployment.kubernetes.io/max-replicas"
+# While an active set desires another count than its Deployment, Kubernetes only scales and never
+# rolls. So a Deployment that is resumed under Recreate keeps its pods.
+LATCH = str(2**31 - 1)
+# Kubernetes empties every other set once the template's own is complete. With this in its
+# template's generateName, a field that no pod inherits, a set is not the template's own.
+ASIDE = "set-aside-by-rolloutweb-"
+RETRIED, RETRY_SECONDS = "rolloutweb.io/retried-at", 5
+# Monitoring agents find a pod's Deployment only if its set's name ends in these.
+_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+_NAMES_PER_VERSION = 3
+
+
+class NoName(Exception):
+    """Every name for a version's set is taken by a set of another template."""
 
 
 @dataclass(frozen=True)
 class Side:
-    """A template's ReplicaSet and pods. `raw` is empty where the set does not exist yet."""
+    """A version's ReplicaSet and pods. `raw` is empty where the set does not exist yet."""
 
     template: Json
     digest: str
@@ -25,9 +43,29 @@ class Side:
     def size(self) -> int:
         return int(dig(self.raw, "spec.replicas", 0))
 
+    @property
+    def aside(self) -> bool:
+        return is_aside(self.raw)
+
+    @property
+    def latched(self) -> bool:
+        return bool(self.size) and is_latched(self.raw)
+
+
+def is_aside(raw: Json) -> bool:
+    return bool(dig(raw, "spec.template.metadata.generateName", "").endswith(ASIDE))
+
+
+def is_latched(raw: Json) -> bool:
+    return bool(dig(raw, "metadata.annotations", {}).get(DESIRED) == LATCH)
+
+
+def revision_of(raw: Json) -> Revision:
+    return Revision.of(raw, _with_aside(raw["spec"]["template"], aside=False))
+
 
 def sides(snapshot: Snapshot, goal: Goal) -> list[Side]:
-    """The incoming side, the stable one (a blank if it is the same), then any others in use."""
+    """The new side (a blank if it is the stable one), the stable one, then any others in use."""
 
     def side(revision: Revision) -> Side:
         uid = revision.raw["metadata"]["uid"]
@@ -37,44 +75,86 @@ def sides(snapshot: Snapshot, goal: Goal) -> list[Side]:
     rest = [side(revision) for revision in snapshot.revisions]
 
     def take(template: Json, digest: str) -> Side:
-        # Of equal sets the native controller takes the oldest.
+        # Of equal sets the native controller takes the oldest, which is the first.
         index = next((i for i, found in enumerate(rest) if found.digest == digest), None)
         return Side(template, digest, {}, []) if index is None else rest.pop(index)
 
-    incoming = take(goal.template, goal.digest)
+    stable = take(goal.stable, goal.stable_digest)
     same = goal.digest == goal.stable_digest
-    stable = Side({}, "", {}, []) if same else take(goal.stable, goal.stable_digest)
-    return [incoming, stable, *(other for other in rest if other.size or other.pods)]
+    new = Side({}, "", {}, []) if same else take(goal.template, goal.digest)
+    return [new, stable, *(other for other in rest if other.size or other.pods)]
 
 
 def resize(
-    snapshot: Snapshot, sides: list[Side], sizes: list[int], goal: Goal, *, unsaturate: Side | None
+    snapshot: Snapshot, side: Side, size: int, total: int, *, aside: bool, latch: bool = False
 ) -> list[Write]:
-    """Growth first: the native controller sees each write in turn, and each must be safe alone."""
-    writes: list[Write] = []
-    changes = sorted(zip(sides, sizes, strict=True), key=lambda c: (c[1] <= c[0].size, c[1] == 0))
-    if unsaturate and DESIRED in dig(unsaturate.raw, "metadata.annotations", {}):
-        # Without this annotation the native controller does not take the set for complete.
-        return Patch(REPLICA_SETS, unsaturate.raw).annotations({DESIRED: None}).writes()
-    for side, size in changes:
-        if size == side.size:
-            continue
-        if side.raw:
-            writes += Patch(REPLICA_SETS, side.raw).field("spec.replicas", size).writes()
-        else:
-            writes.append(create(REPLICA_SETS, _new_set(snapshot, side, size, goal)))
-    return writes
+    """`total` tells Kubernetes that the size is up to date, or it would scale it in proportion."""
+    notes = {DESIRED: LATCH if latch else str(snapshot.replicas), TOTAL: str(total)}
+    if side.raw:
+        patch = Patch(REPLICA_SETS, side.raw).field("spec.replicas", size)
+        return patch.annotations(notes).writes()
+    new = _new_set(snapshot, side, size, aside=aside)
+    new["metadata"]["annotations"] = notes
+    return [replace(create(REPLICA_SETS, new), version=side.digest)]
 
 
-def _new_set(snapshot: Snapshot, side: Side, size: int, goal: Goal) -> Json:
+def set_aside(raw: Json, *, aside: bool) -> Patch:
+    template = _with_aside(raw["spec"]["template"], aside=aside)
+    return Patch(REPLICA_SETS, raw).field("spec.template", template)
+
+
+def with_template(raw: Json, template: Json) -> list[Write]:
+    """Make a set the one that Kubernetes finds for this template. Its pods stay as they are."""
+    template = _with_hash(template, dig(raw, "spec.template.metadata.labels", {}))
+    if templates.digest(template) == templates.digest(raw["spec"]["template"]):
+        return []
+    return Patch(REPLICA_SETS, raw).field("spec.template", template).writes()
+
+
+def retry(side: Side, now: datetime) -> list[Write]:
+    """Have a set try again to create its pods, as any change to it does.
+
+    Nothing tells its controller when a quota has room again, and its back-off grows to minutes.
+    """
+    moment = str(int(now.timestamp()) // RETRY_SECONDS * RETRY_SECONDS)
+    refused = condition(side.raw, "ReplicaFailure").get("status") == "True"
+    return Patch(REPLICA_SETS, side.raw).annotations({RETRIED: moment}).writes() if refused else []
+
+
+def _with_aside(template: Json, *, aside: bool) -> Json:
+    metadata = dict(template["metadata"])
+    name = metadata.pop("generateName", "").removesuffix(ASIDE) + ASIDE * aside
+    return template | {"metadata": metadata | ({"generateName": name} if name else {})}
+
+
+def _with_hash(template: Json, labels: Json) -> Json:
+    template = copy.deepcopy(template)
+    if HASH_LABEL in labels:
+        template["metadata"].setdefault("labels", {})[HASH_LABEL] = labels[HASH_LABEL]
+    return template
+
+
+def _name(snapshot: Snapshot, digest: str) -> tuple[str, str]:
+    """A name and its suffix. They follow from the version, so a repeated create fails."""
+    owner, taken = snapshot.obj["metadata"], {name_of(each) for each in snapshot.revisions}
+    for attempt in range(_NAMES_PER_VERSION):
+        seed = hashlib.sha256(f"{owner['uid']} {digest} {attempt}".encode()).digest()
+        suffix = "".join(_ALPHABET[byte % len(_ALPHABET)] for byte in seed[:10])
+        name = f"{owner['name'][:242].rstrip('.-')}-{suffix}"
+        if name not in taken:
+            return name, suffix
+    raise NoName(
+        f"its ReplicaSets, such as {name}, no longer have the template that they were created "
+        "with. Delete them, and stop whatever changes them"
+    )
+
+
+def _new_set(snapshot: Snapshot, side: Side, size: int, *, aside: bool) -> Json:
     owner, spec = snapshot.obj["metadata"], snapshot.obj["spec"]
-    # The name follows from the template and the owner, so a repeated create fails, not doubles.
-    suffix = side.digest[:6] + owner["uid"][:4]
-    taken = {name_of(revision) for revision in snapshot.revisions}
-    while (name := f"{owner['name'][:230]}-{suffix}") in taken:
-        suffix += "x"
-    template, selector = copy.deepcopy(side.template), copy.deepcopy(spec["selector"])
-    template["metadata"].setdefault("labels", {})[HASH_LABEL] = suffix
+    name, suffix = _name(snapshot, side.digest)
+    template = snapshot.template if side.digest == snapshot.digest else side.template
+    template = _with_aside(_with_hash(template, {HASH_LABEL: suffix}), aside=aside)
+    selector = copy.deepcopy(spec["selector"])
     selector.setdefault("matchLabels", {})[HASH_LABEL] = suffix
     reference = {
         "apiVersion": "apps/v1",
@@ -95,7 +175,7 @@ def _new_set(snapshot: Snapshot, side: Side, size: int, goal: Goal) -> Json:
         },
         "spec": {
             "replicas": size,
-            "minReadySeconds": goal.min_ready_seconds,
+            "minReadySeconds": spec.get("minReadySeconds", 0),
             "selector": selector,
             "template": template,
         },

@@ -1,5 +1,7 @@
 """One release, and the decisions on it."""
 
+from functools import partial
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -24,6 +26,7 @@ ACTIONS = {
     "pause": (CommentForm, decisions.pause),
     "resume": (CommentForm, decisions.resume),
     "rollback": (CommentForm, decisions.rollback),
+    "force-rollback": (CommentForm, partial(decisions.rollback, force=True)),
     "promote": (CommentForm, decisions.promote),
     "release-hook": (HookForm, hooks.release_hook),
     "rearm-hook": (HookForm, hooks.rearm_hook),

@@ -28,10 +28,11 @@ def start(request: HttpRequest, pk: int) -> HttpResponse:
     images = templates.images(claim.stable) if claim else workload.images
     form = StartForm(request.POST or None, access.plans(actor).filter(team=team), images)
     form.initial["replicas"] = workload.replicas
+    other = workload.releases.filter(ended_at=None, team=team).first()
     context = {
         "workload": workload,
         "scalable": KINDS[workload.kind].scalable,
-        "open_release": workload.releases.filter(ended_at=None, team=team).first(),
+        "open_release": None if other and other.replaceable else other,
     }
     return _page(request, form, lambda plan: _request(Target.of(workload), plan, form), context)
 

@@ -71,6 +71,7 @@ def promote(release_id: int, comment: str, output: str) -> None:
 
 @click.command()
 @options.which_release
+@click.option("--force", is_flag=True, help="Remove every new pod, even if availability drops.")
 @options.comment
 @options.wait
 @options.timeout
@@ -79,6 +80,7 @@ def rollback(
     which: int | Named,
     namespace: str | None,
     cluster: str | None,
+    force: bool,
     comment: str,
     wait: bool,
     timeout: int | None,
@@ -88,7 +90,7 @@ def rollback(
     options.check_waiting(wait, timeout)
     remote = Remote()
     release_id = lookup.release_id(remote, which, namespace, cluster)
-    answer = remote.post(f"releases/{release_id}/rollback/", comment=comment)
+    answer = remote.post(f"releases/{release_id}/rollback/", comment=comment, force=force)
     if wait:
         Wait(remote, timeout, output).to_the_end(release_id, "rolled_back")
     else:

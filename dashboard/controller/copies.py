@@ -1,0 +1,44 @@
+"""A workload that was created from a copy of one that we held, marks and all."""
+
+from dashboard.controller import claims
+from dashboard.controller.passes import Pass
+from dashboard.engine.values import Reason
+from dashboard.kube import control, templates
+from dashboard.kube.marks import Marks
+from dashboard.kube.resources import Json
+from dashboard.kube.workloads.base import Snapshot
+from dashboard.models import Claim
+
+
+def take_over(this: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) -> None:
+    """Go on holding it: let go for a moment, it would roll out any change that was waiting."""
+    known = control.recorded_settings(snapshot.obj, copied.wrote) or earlier.original
+    original = control.own_settings(this.kind, snapshot.obj, known, copied.wrote)
+    if not (this.hold and this.kind.holds(snapshot.obj, copied.wrote)):
+        _hand_back(this, snapshot, copied, original)
+        return
+    claim = claims.take(this, snapshot, original, _stable(this, earlier, copied, snapshot))
+    claim.phase, claim.hold = Claim.Phase.HELD, this.hold
+    if earlier.rejected != templates.digest(claim.stable):
+        claim.rejected = earlier.rejected
+    this.note("held", "It was recreated from a copy of a held workload, and is still held")
+
+
+def _stable(this: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) -> Json:
+    if copied.stable and templates.digest(earlier.stable).startswith(copied.stable):
+        return dict(earlier.stable)
+    return snapshot.template_of(copied.stable) or this.kind.serving(snapshot) or snapshot.template
+
+
+def _hand_back(this: Pass, snapshot: Snapshot, copied: Marks, original: Json) -> None:
+    text = "It bore the marks of an earlier hold, so it gets its own settings back"
+    # The write leaves nothing to tell by, so the row comes first. The notice keeps it to one.
+    if this.workload.notice_code != "copied":
+        this.note("handed_back", text)
+    this.notify(Reason("copied", text), audited=False)
+    this.commit()
+    overridden = (
+        copied.wrote.keys() - control.drifted(snapshot.obj, copied.wrote)
+    ) & original.keys()
+    this.write(control.hand_back(this.kind, snapshot.obj, overridden, original, None))
+    this.notify(None)

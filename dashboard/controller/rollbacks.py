@@ -1,0 +1,31 @@
+"""What a rollback checks before it removes a pod."""
+
+from dashboard.controller import claims
+from dashboard.controller.passes import Pass
+from dashboard.engine import decide
+from dashboard.engine.values import Reason
+from dashboard.kube import surroundings, templates
+from dashboard.kube.workloads.base import Snapshot
+from dashboard.models import Release
+
+
+def has_begun(this: Pass, release: Release, snapshot: Snapshot) -> bool:
+    """Whether we have put the stable template back for this release."""
+    found = claims.our_marks(this, snapshot)
+    return bool(found and found.release == release.pk and found.restored)
+
+
+def halt_if_stable_cannot_start(this: Pass, release: Release, snapshot: Snapshot) -> None:
+    """A deploy tool deletes the ConfigMaps that the newer version no longer names."""
+    stopped = release.paused or release.halt_code
+    if stopped or release.forced or has_begun(this, release, snapshot):
+        return
+    found = surroundings.config_fingerprints(this.client, snapshot.obj, release.previous)
+    needed = sorted(templates.config_maps(release.previous, required=True))
+    if gone := [name for name in needed if found[name] == surroundings.GONE]:
+        text = (
+            f"The stable version cannot start a pod, because its ConfigMap {' and '.join(gone)} "
+            "no longer exists. No pod has been removed. Create the ConfigMap and resume, "
+            "release another version, or force the rollback"
+        )
+        this.accept(release, decide.halted(release.progress, Reason("config_gone", text)))

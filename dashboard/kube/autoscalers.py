@@ -1,0 +1,31 @@
+"""Whether a workload's autoscaler would take spare pods for a reason to scale up."""
+
+from dashboard.kube.client import Client
+from dashboard.kube.errors import Denied
+from dashboard.kube.resources import AUTOSCALERS, Json, dig
+
+
+def driven_by_spares(client: Client, obj: Json, kind: str) -> bool:
+    """An autoscaler asks for usage over target, times the ready pods.
+
+    Load that spreads over the pods gives the same answer with spares. A figure that each pod has
+    regardless, such as memory, asks for the spares as replicas, and those get spares in turn.
+    """
+    try:
+        scalers = client.list(AUTOSCALERS, obj["metadata"]["namespace"])
+    except Denied:
+        return False
+    return any(
+        not _spreads(metric)
+        for spec in (scaler["spec"] for scaler in scalers)
+        if spec["scaleTargetRef"]["kind"] == kind
+        and spec["scaleTargetRef"]["name"] == obj["metadata"]["name"]
+        for metric in dig(spec, "metrics", [])
+    )
+
+
+def _spreads(metric: Json) -> bool:
+    source = dig(metric, metric["type"][0].lower() + metric["type"][1:], {})
+    if metric["type"] in ("Object", "External"):
+        return bool(dig(source, "target.type") == "AverageValue")
+    return bool(source.get("name") == "cpu")

@@ -1,0 +1,118 @@
+"""A rollback that cannot go on safely says why, and has two ways out."""
+
+import pytest
+
+from dashboard.models import AuditEvent, Release
+from dashboard.services import decisions, releases
+from dashboard.services.proposals import Request
+from tests.support.cluster import image_of, plural
+from tests.support.holding import KINDS
+from tests.support.kinds import set_unready
+from tests.support.observer import Observer
+from tests.support.rig import V1, V2, V3, auto, rolling
+from tests.support.waiting import wait_for
+
+kinds = pytest.mark.parametrize("kind", KINDS)
+
+
+def config_map(name):
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}
+
+
+def reading(kube, kind, image, config):
+    manifest = kube.manifest(kind, replicas=3, image=image)
+    container = manifest["spec"]["template"]["spec"]["containers"][0]
+    container["envFrom"] = [{"configMapRef": {"name": config}}]
+    return manifest
+
+
+def halted_on_a_deleted_config_map(rig, kind):
+    kube = rig.kube
+    for name in ("settings-1", "settings-2"):
+        kube.create(config_map(name))
+    kube.apply(reading(kube, kind, V1, "settings-1"), "owner")
+    kube.wait_ready(kind, "web", 3)
+    rig.hold("2,100%", kind)
+    kube.apply(reading(kube, kind, V2, "settings-2"), "owner")
+    kube.delete("configmaps", "settings-1")
+    rig.approve(release := rig.opened_after(), 1)
+    rig.gate(release, 2)
+    with Observer(kube, kind, floor=3) as observer:
+        decisions.rollback(rig.releaser, release.pk)
+        assert rig.reach(release, "halted").reason_code == "config_gone"
+        rig.settle()
+    assert (observer.deleted, "ConfigMap settings-1" in release.reason) == ([], True)
+    assert image_of(kube.get(plural(kind), "web")["spec"]["template"]) == V2
+    return release
+
+
+@kinds
+def test_onto_a_deleted_config_map_it_halts_first_and_resumes_once_that_is_back(rig, kube, kind):
+    release = halted_on_a_deleted_config_map(rig, kind)
+    decisions.resume(rig.releaser, release.pk)
+    rig.reach(release, "halted")
+    kube.create(config_map("settings-1"))
+    with Observer(kube, kind, floor=2, image=V1):
+        decisions.resume(rig.releaser, release.pk)
+        rig.reach(release, "rolled_back")
+    assert kube.images() == {V1: 3}
+
+
+@kinds
+def test_a_new_release_takes_the_place_of_a_halted_rollback(rig, kube, kind):
+    halted = halted_on_a_deleted_config_map(rig, kind)
+    template = reading(kube, kind, V3, "settings-2")["spec"]["template"]
+    plan = {"batches": [{"replicas": 1, "approvals": 1}, "100%"]}
+    with Observer(kube, kind, floor=2) as observer:
+        release = releases.start(rig.releaser, Request(rig.target(kind), plan, template=template))
+        assert rig.reach(halted, "superseded").reason_code == "replaced"
+        rig.settle()
+        observer.sync()
+        assert observer.deleted == []
+        observer.allow(V3, 3)
+        decisions.promote(rig.approver, release.pk)
+        rig.reach(release, "succeeded")
+    assert kube.images() == {V3: 3}
+
+
+def test_with_one_stable_pod_unready_a_deployment_rolls_back_all_the_same(rig, kube):
+    before = kube.workload("Deployment", replicas=4, strategy=rolling(2, 0))
+    release = rig.gate(rig.start(plan="2,100%"), 2)
+    set_unready(kube, next(p["metadata"]["name"] for p in kube.pods() if image_of(p) == V1))
+    with Observer(kube, "Deployment", floor=4):
+        decisions.rollback(rig.releaser, release.pk)
+        rig.reach(release, "rolled_back")
+    rig.assert_no_trace(before, V1)
+
+
+def blocked_by_a_failing_stable_version(rig):
+    kube = rig.kube
+    kube.workload("Deployment", replicas=0, image="app:crash", strategy=rolling(1, 0))
+    kube.kubectl("scale", "deploy/web", "--replicas=3")
+    wait_for(lambda: len(kube.pods()) == 3)
+    release = rig.gate(rig.start(plan="2,100%"), 2)
+    with Observer(kube, "Deployment", floor=2, image="app:crash"):
+        decisions.rollback(rig.releaser, release.pk)
+        rig.miss_deadline(release, "CrashLoopBackOff")
+        rig.reach(release, "halted")
+    failing = [pod["metadata"]["name"] for pod in kube.pods() if image_of(pod) != V2]
+    assert any(name in release.reason for name in failing)
+    assert kube.images()[V2] == 2
+    return release
+
+
+def test_force_removes_the_new_pods_although_no_stable_one_is_ready(rig, kube):
+    release = blocked_by_a_failing_stable_version(rig)
+    decisions.rollback(rig.releaser, release.pk, force=True)
+    rig.reach(release, "rolled_back")
+    assert kube.images() == {"app:crash": 3}
+    assert AuditEvent.objects.filter(actor="releaser", summary__startswith="Forced").count() == 1
+
+
+def test_without_a_hold_a_fix_replaces_a_blocked_rollback_and_loses_no_ready_pod(rig, kube):
+    blocked_by_a_failing_stable_version(rig)
+    with Observer(kube, "Deployment", floor=2, image="app:crash") as observer:
+        observer.allow(V3, 3)
+        rig.reach(rig.start(V3, auto(1, "100%")), "succeeded")
+    assert kube.images() == {V3: 3}
+    assert [*Release.objects.values_list("state", flat=True)] == ["succeeded", "superseded"]

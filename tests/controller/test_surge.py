@@ -1,0 +1,221 @@
+"""The few cases in which a Deployment moves under another strategy than its own."""
+
+import json
+
+import pytest
+
+from dashboard.controller.passes import Pass
+from dashboard.kube.workloads.replicasets import LATCH
+from dashboard.models import Release
+from dashboard.services import decisions, releases
+from dashboard.services.proposals import Request
+from tests.support.cluster import is_ready
+from tests.support.crashes import Killed
+from tests.support.holding import deploy
+from tests.support.observer import Observer
+from tests.support.rig import SLOW, V1, V2, auto, rolling
+from tests.support.strategies import strategies_seen
+from tests.support.waiting import wait_for
+
+RECREATE = {"type": "Recreate"}
+
+
+def strategy(kube):
+    return kube.get("deployments", "web")["spec"]["strategy"]
+
+
+def finish(rig, release, observer, replicas):
+    rig.gate(release, 2)
+    observer.allow(V2, replicas)
+    rig.approve(release, 2)
+    rig.reach(release, "succeeded")
+    assert rig.kube.images() == {V2: replicas}
+
+
+def test_the_preview_has_the_spare_pods_and_the_peak(rig, kube):
+    kube.workload("Deployment", replicas=10)
+    preview = releases.preview(rig.releaser, Request(rig.target(), "1,100%", {"app": V2}))
+    assert preview.surge.text == "3 spare pods run while two versions do, so the peak is 13 pods"
+
+
+def test_a_strategy_that_the_owner_tightens_is_kept_to_and_stays(rig, kube):
+    kube.workload("Deployment", replicas=8, strategy=rolling(2, 4))
+    with Observer(kube, "Deployment", floor=8) as observer:
+        observer.allow(SLOW, 1)
+        release = rig.start(SLOW, "1,100%")
+        rig.until(lambda: kube.make_ready(SLOW))
+        rig.gate(release, 2)
+        deploy(kube, "Deployment", SLOW, 8, strategy=rolling(2, 0))
+        observer.allow(SLOW, 8)
+        rig.approve(release, 2)
+        rig.until(lambda: kube.make_ready(SLOW) and not Release.objects.get().open)
+    assert (Release.objects.get().state, strategy(kube)) == ("succeeded", rolling(2, 0))
+
+
+def test_a_plans_surge_is_one_constant_value_that_suits_the_manifest(rig, kube):
+    own = {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0}}
+    before = kube.workload("Deployment", replicas=8, strategy=own)
+    with Observer(kube, "Deployment", floor=8) as observer, strategies_seen(kube) as strategies:
+        observer.allow(V2, 1)
+        release = rig.gate(rig.start(plan={"batches": [1, "100%"], "maxSurge": 1}), 2)
+        deploy(kube, "Deployment", V2, 8, strategy=own)
+        assert release.surge == {"spare": 1, "peak": 9, "cause": "plan"}
+        finish(rig, release, observer, 8)
+    assert strategies == [rolling("25%", 0), rolling(1, 0), rolling("25%", 0)]
+    rig.assert_no_trace(before, V2)
+
+
+@pytest.mark.parametrize("theirs", [rolling(3, 0), {"rollingUpdate": {"maxUnavailable": 0}}])
+def test_an_owner_who_applies_a_strategy_over_a_plans_gets_it(rig, kube, theirs):
+    kube.workload("Deployment", replicas=8, strategy=rolling(2, 2))
+    with Observer(kube, "Deployment", floor=8) as observer:
+        observer.allow(V2, 1)
+        release = rig.gate(rig.start(plan={"batches": [1, "100%"], "maxSurge": 1}), 2)
+        applied = deploy(kube, "Deployment", V2, 8, strategy=theirs)["spec"]["strategy"]
+        with strategies_seen(kube) as strategies:
+            rig.settle()
+            finish(rig, release, observer, 8)
+    assert strategies == [applied]
+    assert rig.actions(release).count("drift") == 1
+
+
+@pytest.mark.parametrize("options", [["--server-side"], []], ids=["server-side", "client-side"])
+def test_a_recreate_manifest_applies_during_an_overlap(rig, kube, options):
+    def apply(image):
+        body = json.dumps(kube.manifest("Deployment", replicas=3, image=image, strategy=RECREATE))
+        kube.kubectl("apply", *options, "-f", "-", input=body)
+
+    apply(V1)
+    before = kube.wait_ready("Deployment", "web", 3)
+    with Observer(kube, "Deployment", floor=2) as observer:
+        observer.allow(V2, 1)
+        release = rig.gate(rig.start(plan={"batches": [1, "100%"], "allowOverlap": True}), 2)
+        for _ in range(3):
+            apply(V2)
+            assert strategy(kube) == RECREATE
+            rig.settle()
+            assert (strategy(kube), kube.images()) == (rolling(0, 1), {V1: 2, V2: 1})
+        finish(rig, release, observer, 3)
+    assert kube.get("deployments", "web")["spec"]["strategy"] == before["spec"]["strategy"]
+
+
+@pytest.mark.parametrize(("own", "room", "floor"), [("25%", 0, 6), ("25%", 1, 6), (0, 1, 8)])
+def test_under_a_quota_with_no_room_it_does_without_spares(rig, kube, weather, own, room, floor):
+    before = kube.workload("Deployment", replicas=8, strategy=rolling("50%", own))
+    kube.quota(pods=8 + room)
+    with Observer(kube, "Deployment", floor=floor) as observer:
+        observer.allow(V2, 2)
+        release = rig.start(plan="2,100%")
+        rig.until(lambda: Release.objects.get().surge["cause"] == "no_room")
+        rig.gate(release, 2)
+        assert strategy(kube) == rolling(0 if own else 1, own)
+        finish(rig, release, observer, 8)
+    assert rig.actions(release).count("surge_changed") == 1
+    rig.assert_no_trace(before, V2)
+
+
+def test_with_one_pod_a_node_and_no_node_to_spare_it_does_without_spares(rig, kube):
+    manifest = kube.manifest("DaemonSet", replicas=4) | {"kind": "Deployment"}
+    apart = {"labelSelector": manifest["spec"]["selector"], "topologyKey": "kubernetes.io/hostname"}
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
+    manifest["spec"]["template"]["spec"]["affinity"] = affinity
+    manifest["spec"]["replicas"] = 4
+    kube.apply(manifest, "owner")
+    before = kube.wait_ready("Deployment", "web", 4)
+    with Observer(kube, "Deployment", floor=3) as observer:
+        observer.allow(V2, 1)
+        release = rig.gate(rig.start(plan={"batches": [1, "100%"], "deadline": "25s"}), 2)
+        assert (release.surge["cause"], kube.images()) == ("no_room", {V1: 3, V2: 1})
+        finish(rig, release, observer, 4)
+    rig.assert_no_trace(before, V2)
+
+
+@pytest.mark.parametrize(("resource", "spare"), [("memory", 0), ("cpu", 2)])
+def test_spares_do_not_drive_a_real_autoscaler_upward(rig, kube, resource, spare):
+    kube.workload("Deployment", replicas=8)
+    kube.autoscale("Deployment", "web", 8, 30, resource, utilization=80)
+    kube.set_load("web", memory_each=69, cpu_total=8 * 69)
+
+    def scaler_has_counted(pods):
+        status = kube.get("horizontalpodautoscalers", "web").get("status", {})
+        return status.get("currentMetrics") and len(kube.pods()) == pods and status
+
+    wait_for(lambda: scaler_has_counted(8))
+    release = rig.gate(rig.start(plan="1,100%"), 2)
+    # A change of the figures shows when the autoscaler has looked again, with the batch running.
+    seen = rig.until(lambda: all(map(is_ready, kube.pods())) and scaler_has_counted(8 + spare))
+    kube.set_load("web", memory_each=70, cpu_total=8 * 70)
+    rig.until(lambda: scaler_has_counted(8 + spare)["currentMetrics"] != seen["currentMetrics"])
+    assert kube.get("horizontalpodautoscalers", "web")["status"]["desiredReplicas"] == 8
+    assert (release.surge["spare"], kube.get("deployments", "web")["spec"]["replicas"]) == (
+        spare,
+        8,
+    )
+
+
+def test_a_memory_autoscaler_that_arrives_later_stops_climbing(rig, kube):
+    kube.workload("Deployment", replicas=8)
+    release = rig.gate(rig.start(plan="1,100%"), 2)
+    kube.autoscale("Deployment", "web", 8, 40, "memory", utilization=80)
+    kube.set_load("web", memory_each=70)
+    rig.until(lambda: Release.objects.get().surge["cause"] == "autoscaler")
+    rig.gate(release, 2)
+    rig.until(lambda: len(kube.pods()) == kube.get("deployments", "web")["spec"]["replicas"] < 20)
+
+
+@pytest.mark.parametrize("lagging", [(), ("replicasets",), ("deployments",)])
+def test_a_late_rollback_takes_a_recreate_step_that_no_pass_leaves_behind(rig, kube, lagging):
+    before = kube.workload("Deployment", replicas=4, strategy=rolling(1, 0))
+    with Observer(kube, "Deployment", floor=4) as observer, strategies_seen(kube) as strategies:
+        observer.allow(V2, 3)
+        release = rig.gate(rig.start(plan="3,100%"), 2)
+        decisions.rollback(rig.releaser, release.pk)
+        observer.allow(V2, 0)
+
+        def has_ended():
+            if strategy(kube) == RECREATE:
+                raise RuntimeError("A worker that stopped now would leave Recreate behind")
+            return not Release.objects.get().open
+
+        with kube.sandbox.lag(0.5, *lagging):
+            rig.until(has_ended)
+    assert strategies == [rolling(1, 0), RECREATE, rolling(1, 0)]
+    assert kube.images() == {V1: 4}
+    rig.assert_no_trace(before, V1)
+
+
+def test_killed_inside_a_recreate_step_it_survives_a_resume(rig, kube, monkeypatch):
+    kube.workload("Deployment", replicas=1, strategy=rolling(2, 0))
+    write = Pass.write
+
+    def die_once_sized(self, writes):
+        write(self, writes)
+        if any(LATCH in json.dumps(each.body) for each in writes):
+            raise Killed
+
+    monkeypatch.setattr(Pass, "write", die_once_sized)
+    release = rig.start(SLOW, auto("100%"))
+    with pytest.raises(Killed):
+        rig.reach(release, "succeeded")
+    monkeypatch.undo()
+    with Observer(kube, "Deployment", floor=1, image=V1) as observer:
+        observer.allow(SLOW, 1)
+        kube.kubectl("rollout", "resume", "deploy/web")
+        kube.kubectl("wait", "deploy/web", "--for=jsonpath={.status.observedGeneration}=3")
+        assert (strategy(kube), kube.images()[V1]) == (RECREATE, 2)
+        assert rig.reach(release, "abandoned").reason_code == "bypassed"
+        wait_for(lambda: kube.make_ready(SLOW) and kube.images() == {SLOW: 1})
+    assert LATCH not in json.dumps(kube.list("replicasets"))
+
+
+def test_left_alone_in_mid_batch_it_scales_and_the_way_out_is_a_rolling_update(rig, kube):
+    kube.workload("Deployment", replicas=8)
+    rig.start(SLOW, auto("100%"))
+    rig.until(lambda: kube.images()[SLOW])
+    kube.kubectl("scale", "deploy/web", "--replicas=12")
+    wait_for(lambda: len(kube.pods()) == 15 and sum(map(is_ready, kube.pods())) >= 9)
+    with Observer(kube, "Deployment", floor=9) as observer:
+        observer.allow(SLOW, 12)
+        patch = kube.get("deployments", "web")["metadata"]["annotations"]["rolloutweb.io/original"]
+        kube.patch("deployments", "web", json.loads(patch))
+        wait_for(lambda: kube.make_ready(SLOW) and kube.images() == {SLOW: 12})
