@@ -45,12 +45,13 @@ class HoldRow(serializers.ModelSerializer[Hold]):
     detached = Json(list[str], help_text="Workloads that the selector no longer covers.")
     plan = Json("Plan")
     summary = serializers.SerializerMethodField()
+    unprotected = Json(list[str], help_text="Workloads whose own manifests would lift the hold.")
 
     class Meta:
         model = Hold
         fields = [
             *("id", "team", "cluster", "namespace", "kind", "name", "selector", "detached"),
-            *("plan", "summary", "created_by", "created_at"),
+            *("plan", "summary", "unprotected", "created_by", "created_at"),
         ]
 
     def get_summary(self, hold: Hold) -> str:
@@ -72,7 +73,16 @@ class PlacedHold(HoldShape):
         fields = [*HoldShape.Meta.fields, "warnings"]
 
 
+def _with_unprotected(rows: list[Hold]) -> list[Hold]:
+    found = holds.unprotected(rows)
+    for hold in rows:
+        names = [f"{claim.workload.kind}/{claim.workload.name}" for claim in found[hold.pk]]
+        vars(hold)["unprotected"] = names
+    return rows
+
+
 def _cover(actor: Actor, hold: Hold) -> dict[str, object]:
+    _with_unprotected([hold])
     covered = standing.of(actor, holds.covered_by(hold))
     prefetch_related_objects([each.workload for each in covered], "cluster")
     return {"in_force": all(each.held for each in covered), "workloads": covered}
@@ -81,14 +91,15 @@ def _cover(actor: Actor, hold: Hold) -> dict[str, object]:
 class Holds(Endpoint):
     @Operation("listHolds", "List holds", "viewer", HoldRow, query=HoldFilters)
     def get(self, request: Request) -> Response:
-        return self.page(access.holds(self.actor))
+        return self.page(access.holds(self.actor), _with_unprotected)
 
     @Operation(
         "placeHold", "Make outside changes wait for a release", "releaser", PlacedHold, 201, NewHold
     )
     def post(self, request: Request) -> Response:
         """Waits up to 10 seconds for the hold to come into force. Deploy only once `in_force` is
-        true; a workload that is late gets the warning `not_in_force`.
+        true; a workload that is late gets the warning `not_in_force`, and one whose own manifest
+        would lift the hold gets `manifest_lifts_hold`.
         """
         body = self.body()
         target = inputs.target_of(body)

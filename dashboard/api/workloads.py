@@ -56,7 +56,10 @@ class WorkloadShape(serializers.Serializer[Any]):
         "Null during a rollout that Rolloutweb does not control.",
     )
     hold = serializers.IntegerField(source="hold.pk", allow_null=True)
-    held = serializers.BooleanField(help_text="The hold is in force.")
+    held = serializers.BooleanField(help_text="The hold is in force, and not `unprotected`.")
+    unprotected = serializers.CharField(
+        help_text="Why the owner's next apply would lift the hold, and the remedies; or empty."
+    )
     open_release = serializers.IntegerField(allow_null=True)
     notice_code = serializers.CharField(
         source="workload.notice_code",

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from dashboard.controller import versions
 from dashboard.controller.passes import AT_REST, SOON, Pass
+from dashboard.controller.protection import IN_FORCE
 from dashboard.engine import decide
 from dashboard.engine.values import Reason, State
 from dashboard.kube import control, lifecycle, marks, ownership, templates
@@ -104,8 +105,8 @@ def catch_up(this: Pass, snapshot: Snapshot) -> None:
         claim.phase = Claim.Phase.TAKING
     if found and claim.phase == Claim.Phase.TAKING:
         claim.phase = Claim.Phase.HELD
-        if this.hold and release is None:
-            this.note("held", "The hold is in force: template changes now wait for a release")
+        if this.hold and release is None and not claim.unprotected:
+            this.note("held", IN_FORCE)
     if found and release and found.release == release.pk:
         release.applied = True
     _follow_settings(this, claim, snapshot)
@@ -172,7 +173,8 @@ def take_for_hold(this: Pass, hold: Hold, snapshot: Snapshot) -> datetime | None
     if len(times) == BYPASS_LIMIT and this.now < times[-1] + BYPASS_WINDOW:
         text = (
             f"The hold keeps being lifted, so it is off for now. If a manifest sets "
-            f"spec.{kind.hold_field}, remove that field from it"
+            f"spec.{kind.hold_field}, remove that field from it, or install the admission "
+            "policy that `rolloutweb gitops keep-holds` prints"
         )
         this.notify(Reason("contested", text))
         return times[-1] + BYPASS_WINDOW
@@ -210,6 +212,9 @@ def reprieve(this: Pass, snapshot: Snapshot) -> list[Write]:
 def hand_back(this: Pass, claim: Claim, snapshot: Snapshot) -> datetime:
     """Restore the settings, then remove every trace, and end only once that is seen."""
     claim.phase = Claim.Phase.RETURNING
+    if our_marks(this, snapshot):
+        # Restoring the holding field takes it from an applier that we share it with.
+        claim.owners = ownership.without_us(snapshot.obj, claim.owners)
     this.notify(None)
     this.commit()
     obj, found = snapshot.obj, our_marks(this, snapshot)

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from dashboard.controller import claims, outside, restored, scaling, steering, versions
+from dashboard.controller import claims, outside, protection, restored, scaling, steering, versions
 from dashboard.controller.lease import Interrupted, Lease
 from dashboard.controller.passes import AT_REST, SOON, WHILE_MOVING, Pass
 from dashboard.engine import decide
@@ -116,9 +116,14 @@ def _find(this: Pass) -> Json | None:
 def _tend(this: Pass, snapshot: Snapshot) -> datetime:
     if not snapshot.observed and not this.claim and claims.copied_from(this, snapshot):
         return this.after(SOON)  # it has yet to adopt the pods that its original left
+    sharing = protection.assess(this, snapshot)
     claims.catch_up(this, snapshot)
     if not claims.returning(this) and outside.react(this, snapshot):
         this.commit()
+        return this.now
+    if sharing and this.hold and not (this.upgrade and this.upgrade.back):
+        this.commit()
+        this.write(sharing)
         return this.now
     return steering.step(this, snapshot)
 

@@ -7,7 +7,7 @@ from dashboard.controller import checking, claims, evidence, rollbacks, spares
 from dashboard.controller.passes import AT_REST, SOON, Pass
 from dashboard.engine import decide
 from dashboard.engine.values import Aim, Intent, Motion, Reason, State
-from dashboard.kube import control, lifecycle, ownership, surroundings, templates
+from dashboard.kube import control, lifecycle, ownership, protection, templates
 from dashboard.kube.marks import Marks
 from dashboard.kube.resources import Json, Write
 from dashboard.kube.workloads.base import Goal, Move, Snapshot
@@ -146,8 +146,8 @@ def _keep(this: Pass, claim: Claim, snapshot: Snapshot) -> datetime:
             claim.rejected = ""
         if spec == stable and claim.contested and not claims.overruled(this, snapshot):
             claim.contested, claim.drifts = False, []
-        in_force = claim.phase == Claim.Phase.HELD
-        this.notify(surroundings.manifest_lifts_hold(this.kind, snapshot.obj) if in_force else None)
+        unprotected = Reason(protection.UNPROTECTED, claim.unprotected)
+        this.notify(unprotected if claim.unprotected else None, audited=False)
 
     steps = _steps(this, claim, snapshot, _idle_goal(this, claim, snapshot), None)
     if release and steps.motion.quiet:

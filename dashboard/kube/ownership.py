@@ -29,6 +29,31 @@ def without_us(obj: Json, before: list[Json]) -> list[Json]:
     )
 
 
+def with_appliers(obj: Json, before: list[Json], field: str) -> list[Json]:
+    """The entries, with the field also owned by those who applied it according to `before`."""
+    applied = [entry for entry in before if entry["operation"] == "Apply"]
+    return _merged(entries(obj), applied, lambda path: _under(path, field))
+
+
+def without_appliers(before: list[Json], field: str) -> list[Json]:
+    return [
+        entry | {"fieldsV1": _tree(path for path in _paths(entry) if not _under(path, field))}
+        if entry["operation"] == "Apply"
+        else entry
+        for entry in before
+    ]
+
+
+def with_our_share(obj: Json, field: str, *, owned: bool) -> list[Json]:
+    """The entries, with us among the field's owners or not."""
+    paths = {path for path in _our_paths(obj) if not _under(path, field)}
+    if owned:
+        paths.add(tuple(f"f:{key}" for key in field.split(".")))
+    blank = {"operation": "Update", "apiVersion": obj["apiVersion"], "fieldsType": "FieldsV1"}
+    mine = next((entry for entry in entries(obj) if entry["manager"] == FIELD_MANAGER), blank)
+    return [*_others(obj), mine | {"manager": FIELD_MANAGER, "fieldsV1": _tree(paths)}]
+
+
 def owns(obj: Json, field: str) -> bool:
     return any(_under(path, field) for path in _our_paths(obj))
 

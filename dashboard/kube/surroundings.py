@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from dashboard.engine.values import Reason
-from dashboard.kube import ownership, templates
+from dashboard.kube import ownership, protection, templates
 from dashboard.kube.client import Client
 from dashboard.kube.errors import Denied
 from dashboard.kube.resources import AUTOSCALERS, CONFIG_MAPS, PODS, Json, Resource, dig
@@ -15,7 +15,6 @@ from dashboard.plans.plan import Plan
 
 GONE = "gone"
 POD_STATUS = replace(PODS, plural="pods/status")
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _TOOLS = {
     "argocd.argoproj.io/tracking-id": "Argo CD",
     "argocd.argoproj.io/instance": "Argo CD",
@@ -61,32 +60,6 @@ def provenance(obj: Json) -> tuple[str, str]:
     return commit, author
 
 
-def manifest_lifts_hold(kind: Kind, obj: Json) -> Reason | None:
-    """A warning if the last applied manifest sets the very field that a hold depends on."""
-    field = f"spec.{kind.hold_field}"
-    try:
-        applied = json.loads(dig(obj, "metadata.annotations", {}).get(_LAST_APPLIED, "{}"))
-        lifts = dig(applied, field) is not None and not kind.holds(applied, {})
-    except (ValueError, TypeError):
-        lifts = False
-    # Whoever owns the field while it holds agrees with us.
-    owners = [] if kind.holds(obj, {}) else ownership.managers_of(obj, field)
-    appliers = [name for name in ownership.managers_of(obj, field, "Apply") if name in owners]
-    if lifts or appliers:
-        who = "kubectl apply" if lifts else appliers[0]
-        lead = f"The manifest applied by {who} sets {field}, so"
-    elif {"helm", "helm-controller"} & set(owners):
-        # Applying client-side, Helm owns the server's defaults too, so there is no telling.
-        lead = f"If the chart sets {field},"
-    else:
-        return None
-    return Reason(
-        "manifest_lifts_hold",
-        f"{lead} applying it again can lift the hold and roll every pod. "
-        "Remove that field from the manifest",
-    )
-
-
 def missing_permissions(
     client: Client, obj: Json, needs: Iterable[tuple[str, Resource]]
 ) -> list[str]:
@@ -128,7 +101,7 @@ def warnings(
 ) -> list[Reason]:
     """`then` and `now` are the ConfigMaps' fingerprints at the release's start and at present."""
     lacking = missing_permissions(client, obj, [("watch", kind.resource), ("watch", PODS)])
-    found = [lifts] if held and (lifts := manifest_lifts_hold(kind, obj)) else []
+    found = [lifts] if held and (lifts := protection.warning(client, kind, obj)) else []
     try:
         if scaler := autoscaler(client, kind, obj):
             text = f"The autoscaler {scaler} sets this workload's size; batches follow it"

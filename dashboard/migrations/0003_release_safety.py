@@ -52,6 +52,11 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField(
             model_name="claim",
+            name="unprotected",
+            field=models.TextField(blank=True),
+        ),
+        migrations.AddField(
+            model_name="claim",
             name="aliases",
             field=dashboard.models.fields.VersionedJSONField(default=dict),
         ),

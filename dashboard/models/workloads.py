@@ -115,6 +115,7 @@ class Claim(models.Model):
     contested = models.BooleanField(default=False)  # we have stopped writing it
     detached = models.BooleanField(default=False)  # hand back with the stable template
     bypassed = models.BooleanField(default=False)
+    unprotected = models.TextField(blank=True)  # why the owner's next apply would lift the hold
     created_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
 

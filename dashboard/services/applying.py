@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from dashboard.engine.values import Reason
+from dashboard.kube.protection import UNPROTECTED
 from dashboard.models import Cluster, Environment, Hold, Team, Workload
 from dashboard.plans.checks import dump_checks
 from dashboard.plans.dump import dump_plan
@@ -49,6 +50,8 @@ def apply(actor: Actor, source: bytes, *, dry_run: bool) -> Applied:
         rehearsal = _Run(actor, entries, {})
         transaction.set_rollback(True)
     subjects, warnings = _examine(rehearsal.touched)
+    for claims in holds.unprotected(rehearsal.unchanged).values():
+        warnings += [Reason(UNPROTECTED, f"{c.workload}: {c.unprotected}") for c in claims]
     if dry_run or not rehearsal.changes:
         return Applied(rehearsal.changes, warnings)
     with transaction.atomic():
@@ -91,6 +94,7 @@ class _Run:
         self._actor, self._subjects = actor, subjects
         self.changes: list[str] = []
         self.touched: list[tuple[HoldEntry, Hold, Plan]] = []
+        self.unchanged: list[Hold] = []
         self._lock(entries)
         placed = [
             (self._environment(team, each), each)
@@ -206,6 +210,7 @@ class _Run:
             holds.change_plan(self._actor, hold, plan, "")
             doing = "change the plan of the hold on"
         else:
+            self.unchanged.append(hold)
             return
         self.touched.append((entry, hold, plan))
         self.changes.append(f"environment {environment.team}/{environment}: {doing} {hold}")

@@ -1,6 +1,7 @@
 """Holds: a workload stays frozen between releases, and each outside change opens one."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from django.conf import settings
@@ -9,7 +10,7 @@ from django.utils import timezone
 
 from dashboard.engine import decide
 from dashboard.engine.values import Reason, State
-from dashboard.kube import selectors, surroundings
+from dashboard.kube import protection, selectors, surroundings
 from dashboard.kube.client import Client
 from dashboard.kube.errors import Denied, Missing
 from dashboard.kube.workloads import KINDS
@@ -33,6 +34,7 @@ from dashboard.services.inspection import Subject, Target, inspect, require_perm
 from dashboard.services.names import check_namespace, known_kind
 
 PATIENCE = 10  # seconds
+UNPROTECTED = protection.UNPROTECTED
 
 
 @dataclass(frozen=True)
@@ -155,6 +157,15 @@ def covered_by(hold: Hold) -> list[Workload]:
     )
     nearby = nearby.filter(name=hold.name) if hold.name else nearby
     return [workload for workload in nearby.order_by("pk") if inventory.covers(hold, workload)]
+
+
+def unprotected(holds: Iterable[Hold]) -> dict[int, list[Claim]]:
+    """By hold, the claims on workloads whose own manifests would lift it."""
+    found: dict[int, list[Claim]] = {hold.pk: [] for hold in holds}
+    claims = Claim.objects.filter(hold__in=list(found), ended_at=None).exclude(unprotected="")
+    for claim in claims.select_related("workload").order_by("workload__name", "pk"):
+        found[claim.hold_id or 0].append(claim)
+    return found
 
 
 def _covered(

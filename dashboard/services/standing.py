@@ -19,7 +19,13 @@ class Standing:
     @property
     def held(self) -> bool:
         """Whether an outside change would wait for a release, now."""
-        return bool(self.hold and self.claim and self.claim.phase == Claim.Phase.HELD)
+        claimed = self.claim is not None and self.claim.phase == Claim.Phase.HELD
+        return self.hold is not None and claimed and not self.unprotected
+
+    @property
+    def unprotected(self) -> str:
+        """Why the owner's next apply would lift the hold, and what to do about it."""
+        return self.claim.unprotected if self.hold and self.claim else ""
 
     @property
     def stable_images(self) -> dict[str, str] | None:

@@ -15,6 +15,9 @@ _SEEN = (
     " == string(metadata.generation)"
 )
 _OBSERVED = "status.?observedGeneration.orValue(0) == metadata.generation"
+_namespaces = click.option(
+    "-n", "--namespace", "namespaces", metavar="NAME", multiple=True, help="By default, all."
+)
 
 
 @click.group()
@@ -50,9 +53,7 @@ def flux() -> None:
     multiple=True,
     help="Who Rolloutweb is in the cluster: `kubectl auth whoami` with its kubeconfig.",
 )
-@click.option(
-    "-n", "--namespace", "namespaces", metavar="NAME", multiple=True, help="By default, all."
-)
+@_namespaces
 @click.option("--url", envvar="ROLLOUTWEB_URL", default="", help="Where a refusal sends people.")
 def policy(users: tuple[str, ...], namespaces: tuple[str, ...], url: str) -> None:
     """A ValidatingAdmissionPolicy that refuses bypasses, to pipe to `kubectl apply -f -`."""
@@ -60,16 +61,28 @@ def policy(users: tuple[str, ...], namespaces: tuple[str, ...], url: str) -> Non
         raise click.BadParameter("a name cannot be blank or span lines", param_hint="--user")
     if not url.isprintable():
         raise click.BadParameter("an address cannot span lines", param_hint="--url")
-    for name in namespaces:
-        if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
-            raise click.BadParameter(f"{name!r} is not a namespace", param_hint="--namespace")
-    listed = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": namespaces}
     _print(
         "policy.yaml",
         users=json.dumps(users, ensure_ascii=False),
         where=json.dumps(f"Rolloutweb at {url}" if url else "Rolloutweb", ensure_ascii=False),
-        namespaces=json.dumps({"matchExpressions": [listed]} if namespaces else {}),
+        namespaces=_selector(namespaces),
     )
+
+
+@gitops.command("keep-holds")
+@_namespaces
+@click.option("--beta", is_flag=True, help="Use v1beta1, for Kubernetes 1.34 and 1.35.")
+def keep_holds(namespaces: tuple[str, ...], beta: bool) -> None:
+    """A MutatingAdmissionPolicy that keeps holds through manifests that would lift them."""
+    _print("keep-holds.yaml", version="v1beta1" if beta else "v1", namespaces=_selector(namespaces))
+
+
+def _selector(namespaces: tuple[str, ...]) -> str:
+    for name in namespaces:
+        if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
+            raise click.BadParameter(f"{name!r} is not a namespace", param_hint="--namespace")
+    listed = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": namespaces}
+    return json.dumps({"matchExpressions": [listed]} if namespaces else {})
 
 
 def _read(name: str) -> str:

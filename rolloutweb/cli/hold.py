@@ -4,7 +4,7 @@ import click
 
 from rolloutweb.cli import lookup, options, suggestions
 from rolloutweb.cli.options import Named
-from rolloutweb.cli.remote import Remote
+from rolloutweb.cli.remote import Json, Remote
 from rolloutweb.cli.terminal import Failed, print_json, print_table, say, warn
 
 
@@ -43,7 +43,8 @@ def add(
 ) -> None:
     """Hold one workload, or those that a label selector matches.
 
-    Exits 0 once the hold is in force, so that the next step of a pipeline can deploy.
+    Exits 0 once the hold is in force, so that the next step of a pipeline can deploy. Exits 1 if
+    it is not, or if a workload's own manifest would lift it.
     """
     kind, _, name = (what or "").partition("/")
     if bool(name) == bool(selector):
@@ -59,17 +60,30 @@ def add(
     say(f"Placed hold {placed['id']} on {lookup.title(placed)}", err=as_json)
     warn(placed["warnings"])
     for each in placed["workloads"]:
-        state = "in force" if each["held"] else f"not in force. {each['notice']}".rstrip(". ")
-        say(f"{Named(each['kind'], each['name'])}: the hold is {state}", err=as_json)
+        say(f"{Named(each['kind'], each['name'])}: {_state(each)}", err=as_json)
     if not placed["workloads"]:
         say("No workload matches yet", err=as_json)
+    codes = {warning["code"] for warning in placed["warnings"]}
+    if "manifest_lifts_hold" in codes or placed.get("unprotected"):
+        raise Failed(
+            "The hold is recorded, but the next apply can lift it and roll every pod. "
+            "Remove the holding field from the manifest, or install the admission policy: "
+            "rolloutweb gitops keep-holds | kubectl apply -f -"
+        )
     # Among many, one that cannot be held is a warning, as it is for the server.
-    late = any(warning["code"] == "not_in_force" for warning in placed["warnings"])
-    if not placed["in_force"] and (name or late):
+    if not placed["in_force"] and (name or "not_in_force" in codes):
         raise Failed(
             "The hold is recorded but not in force yet, so a change would roll ungated. "
             "`rolloutweb workload list` shows when it is"
         )
+
+
+def _state(workload: Json) -> str:
+    if workload.get("unprotected"):
+        return "not protected"
+    if workload["held"]:
+        return "the hold is in force"
+    return f"the hold is not in force. {workload['notice']}".rstrip(". ")
 
 
 @hold.command("list")
@@ -82,13 +96,20 @@ def list_(what: str | None, namespace: str | None, cluster: str | None, output: 
         print_json(rows)
         return
     print_table(
-        ["ID", "CLUSTER", "NAMESPACE", "KIND", "NAME", "SELECTOR", "BATCHES", "PLACED BY"],
-        [[row[key] for key in _COLUMNS] for row in rows],
+        [*_COLUMNS, "NOT PROTECTED"],
+        [
+            [*(row[key] for key in _COLUMNS.values()), ", ".join(row.get("unprotected", []))]
+            for row in rows
+        ],
         empty="No holds found.",
     )
 
 
-_COLUMNS = ("id", "cluster", "namespace", "kind", "name", "selector", "summary", "created_by")
+_COLUMNS = {
+    **{key.upper(): key for key in ("id", "cluster", "namespace", "kind", "name", "selector")},
+    "BATCHES": "summary",
+    "PLACED BY": "created_by",
+}
 
 
 @hold.command()

@@ -83,7 +83,8 @@ def detach(named: Named, namespace: str | None, cluster: str | None, comment: st
 
 
 def _cells(row: Json) -> list[object]:
-    hold = row["hold"] and f"{row['hold']}{'' if row['held'] else ' (not in force)'}"
+    fault = " (not protected)" if row.get("unprotected") else " (not in force)"
+    hold = row["hold"] and f"{row['hold']}{'' if row['held'] else fault}"
     return [
         *(row["cluster"], row["namespace"], Named(row["kind"], row["name"])),
         *(f"{row['ready']}/{row['replicas']}", hold or "", row["open_release"] or ""),

@@ -50,3 +50,17 @@ def test_a_malformed_selector_is_refused_also_where_workloads_are_known(cast, ri
     rig.discover()
     body = {"cluster": "test", "namespace": kube.namespace, "plan": "100%", "selector": "tier=("}
     assert cast.releaser.refused("POST", "holds/", body)[:2] == (400, "selector")
+
+
+def test_a_hold_that_the_manifest_would_lift_is_not_in_force(cast, rig, kube, web):
+    kube.apply(kube.manifest("Deployment", "chart", replicas=1, paused=False), "helm")
+    kube.wait_ready("Deployment", "chart", 1)
+    placed = cast.releaser.post("holds/", web | {"name": "chart", "plan": "1,100%"}, 201)
+    assert "manifest_lifts_hold" in [warning["code"] for warning in placed["warnings"]]
+    rig.until(Claim.objects.filter(phase="held").exists)
+
+    shown = cast.viewer.get(f"holds/{placed['id']}/")
+    [workload] = shown["workloads"]
+    assert (shown["in_force"], workload["held"]) == (False, False)
+    assert "applied by helm sets spec.paused" in workload["unprotected"]
+    assert cast.viewer.get("holds/")["results"][0]["unprotected"] == ["Deployment/chart"]

@@ -4,7 +4,7 @@ from dashboard.services import holds, plans
 BUDGETS = {
     "releases/": 3,
     "workloads/": 5,
-    "holds/": 2,
+    "holds/": 3,
     "plans/": 2,
     "audit/": 3,
     "environments/": 3,

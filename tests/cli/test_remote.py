@@ -124,6 +124,18 @@ def test_a_hold_that_is_not_in_force_fails_the_pipeline(script):
     assert (result.exit_code, "not in force yet" in result.stderr) == (1, True)
 
 
+@pytest.mark.parametrize("what", ["deploy/web", "-l tier=web"])
+def test_a_hold_that_a_manifest_would_lift_fails_the_pipeline(script, what):
+    weak = WEB | {"held": False, "notice": "", "unprotected": "Not protected"}
+    warnings = [{"code": "manifest_lifts_hold", "text": "Not protected"}]
+    placed = {"id": 1, "in_force": False, "warnings": warnings, "workloads": [weak]}
+    script.answers = [(201, WEB | placed)]
+    result = run(f"hold add {what} -n shop --cluster prod --batches 1")
+    assert (result.exit_code, "web: not protected" in result.stdout) == (1, True)
+    assert "Remove the holding field" in result.stderr
+    assert "gitops keep-holds" in result.stderr
+
+
 def test_the_proxy_gets_its_login_and_for_https_no_token(script, monkeypatch):
     monkeypatch.setattr(connection, "_LOOPBACK", ())
     proxy = script.url.replace("//", "//ann:p%40ss@")

@@ -78,8 +78,7 @@ def test_a_manifest_that_would_lift_the_hold_is_named_when_it_is_placed(rig, kub
     kube.wait_ready(kind, "web", 1)
     warning = rig.hold(kind=kind).warnings[0]
     assert (warning.code, "applied by kubectl" in warning.text) == ("manifest_lifts_hold", True)
-    if not options:
-        rig.until(lambda: notice() == "manifest_lifts_hold")
+    rig.until(lambda: notice() == "manifest_lifts_hold")
 
 
 def test_a_manifest_that_agrees_with_the_hold_causes_no_warning(rig, kube):

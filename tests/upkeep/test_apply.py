@@ -82,3 +82,13 @@ def test_a_new_team_gets_its_environment_and_another_cannot_take_it(command):
     assert "Made 4 changes" in command("apply", "-f", "-", input=text % "one").output
     assert "Team one has" in command("apply", "-f", "-", input=text % "two", status=1).output
     assert [str(name) for name in Team.objects.get().environments.get().namespaces.all()] == [*"ab"]
+
+
+def test_every_run_names_a_workload_whose_manifest_would_lift_its_hold(rig, kube, command, people):
+    text = EXAMPLE.replace("prod", "test").replace("[shop]", f"[{kube.namespace}]")
+    kube.workload("Deployment", replicas=1, paused=False)
+    kube.workload("StatefulSet", "db", replicas=1)
+    assert "web: Not protected" in command("apply", "-f", "-", input=text).stderr
+    rig.until(lambda: Claim.objects.filter(phase="held").count() == 2)
+    again = command("apply", "-f", "-", input=text)
+    assert (again.stdout, "web: Not protected" in again.stderr) == ("Nothing to change.\n", True)

@@ -23,6 +23,20 @@ def test_a_label_named_items_is_shown_like_any_other(shop):
     assert "items=many" in text(signed_in("viewer").get(f"/workloads/{workload.pk}/"))
 
 
+def test_a_workload_whose_manifest_would_lift_its_hold_shows_as_not_protected(rig, kube):
+    kube.workload("Deployment", replicas=1, paused=False)
+    client, path = signed_in("approver"), f"/workloads/{rig.discover().pk}/"
+    assert "Not protected" in text(client.post(f"{path}hold/", PLAN, follow=True))
+    rig.settle()
+    for page in (path, "/workloads/", "/holds/"):
+        assert '<span class="state not_protected">' in client.get(page).text
+    assert text(client.get(path)).count("gitops keep-holds") == 1
+
+    kube.apply(kube.manifest("Deployment", replicas=1, image="app:v2"), "owner")
+    rig.opened_after()
+    assert "Held Outside changes wait" in text(client.get(path))
+
+
 def test_a_workload_is_held_restarted_and_detached(rig, web):
     client, path = signed_in("approver"), f"/workloads/{web.pk}/"
     refused = client.post(f"{path}restart/", {"comment": "my reason"})

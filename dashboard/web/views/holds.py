@@ -18,7 +18,9 @@ from dashboard.web.views.workloads import find
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
     page = newest(access.holds(actor_of(request)), number(request, "before"))
-    return render(request, "workloads/holds.html", {"page": page})
+    unprotected = holds.unprotected(page.rows)
+    rows = [(hold, unprotected[hold.pk]) for hold in page.rows]
+    return render(request, "workloads/holds.html", {"page": page, "rows": rows})
 
 
 def by_name(request: HttpRequest, pk: int) -> HttpResponse:
@@ -83,7 +85,9 @@ def _place(request: HttpRequest, form: PlanChoiceForm, target: Target) -> None:
     placed = holds.place(
         actor_of(request), target, imported.plan, values.get("selector", ""), values["comment"]
     )
-    messages.success(request, f"Placed a hold on {placed.hold}.")
+    weak = any(warning.code == holds.UNPROTECTED for warning in placed.warnings)
+    level = messages.WARNING if weak else messages.SUCCESS
+    messages.add_message(request, level, f"Placed a hold on {placed.hold}.")
     for text in [*(warning.text for warning in placed.warnings), *imported.notes]:
         messages.warning(request, text)
 

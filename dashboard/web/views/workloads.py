@@ -70,7 +70,7 @@ def _list(request: HttpRequest, *, picking: bool) -> HttpResponse:
     open_releases = access.releases(actor).filter(ended_at=None, workload__in=list(page))
     states = dict(open_releases.values_list("pk", "state"))
     rows = [
-        (each.workload, states.get(each.open_release or 0, "held" if each.held else ""))
+        (each.workload, states.get(each.open_release or 0, _hold_state(each)))
         for each in standing.of(actor, list(page))
     ]
     context = {
@@ -81,6 +81,10 @@ def _list(request: HttpRequest, *, picking: bool) -> HttpResponse:
         "clusters": {e.cluster.name: e.cluster for e in access.environments(actor)}.values(),
     }
     return render(request, "workloads/index.html", context)
+
+
+def _hold_state(stands: standing.Standing) -> str:
+    return "not_protected" if stands.unprotected else "held" if stands.held else ""
 
 
 def _page(request: HttpRequest, pk: int, refusal: Refusal | None = None) -> HttpResponse:
@@ -97,6 +101,7 @@ def _page(request: HttpRequest, pk: int, refusal: Refusal | None = None) -> Http
         "team": team,
         "holds": [hold for hold in inventory.holds_on(workload) if hold.environment.team == team],
         "held": stands.held,
+        "unprotected": stands.unprotected,
         "open_release": own.filter(ended_at=None).first(),
         "page": page,
         "steps": overview.steps_of(page.rows),

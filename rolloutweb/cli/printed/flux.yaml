@@ -4,7 +4,7 @@
 #
 #    Unless its version has drift ignore rules, a Kustomization cannot ignore single fields: it
 #    forces back every field that its manifest sets. Leave the fields listed under 2 out of the
-#    manifest, or give their paths to those rules.
+#    manifest, give their paths to those rules, or install `rolloutweb gitops keep-holds`.
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
 spec:

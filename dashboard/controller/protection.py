@@ -1,0 +1,48 @@
+"""Keep the record of whether a hold would survive the owner's next apply.
+
+A server-side apply shows that its manifest sets the holding field only by owning that field. Our
+write takes the field away, so we give the applier a share back, which it loses once its manifest
+drops the field. Our own share makes an apply that is not forced conflict instead of lifting the
+hold. Under the admission policy no apply can lift it, so there we give our share up.
+"""
+
+from dashboard.controller.passes import Pass
+from dashboard.kube import marks, ownership, protection
+from dashboard.kube.patches import Patch
+from dashboard.kube.resources import Write
+from dashboard.kube.workloads.base import Snapshot
+from dashboard.models import Claim
+
+IN_FORCE = "The hold is in force: template changes now wait for a release"
+
+
+def assess(this: Pass, snapshot: Snapshot) -> list[Write]:
+    """Updates the claim. Returns the write that shares the holding field, if one is needed."""
+    claim, kind, obj = this.claim, this.kind, snapshot.obj
+    found, field = marks.read(obj), f"spec.{kind.hold_field}"
+    if not (claim and found and found.claim == str(claim.key) and kind.holds(obj, found.wrote)):
+        return []
+    if claim.phase == Claim.Phase.RETURNING:
+        return []
+    entries = ownership.with_appliers(obj, claim.owners, field)
+    shared = obj | {"metadata": obj["metadata"] | {"managedFields": entries}}
+    who = protection.lifted_by(kind, shared)
+    kept = who is not None and protection.policy_keeps_hold(this.client, kind, obj)
+
+    text = protection.unprotected(kind, who).text if who and this.hold and not kept else ""
+    if text and not claim.unprotected:
+        this.note("hold_notice", text)
+    elif claim.unprotected and this.hold and not text:
+        this.note("held", IN_FORCE)
+    claim.unprotected = text
+
+    appliers = ownership.managers_of(shared, field, "Apply")
+    if who is None or not appliers:
+        return []
+    unshared = set(appliers) - set(ownership.managers_of(obj, field, "Apply"))
+    if unshared or ownership.owns(obj, field) == kept:
+        entries = ownership.with_our_share(shared, field, owned=not kept)
+        return Patch(kind.resource, obj).field("metadata.managedFields", entries).writes()
+    # From here on the workload itself tells, and the record must not bring a dropped share back.
+    claim.owners = ownership.without_appliers(claim.owners, field)
+    return []

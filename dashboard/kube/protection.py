@@ -1,0 +1,83 @@
+"""Whether a hold survives the owner's next apply.
+
+It does not if the manifest sets the holding field, unless the policy that `rolloutweb gitops
+keep-holds` prints puts the field back on admission.
+"""
+
+import json
+
+from dashboard.engine.values import Reason
+from dashboard.kube import control, errors, marks, ownership
+from dashboard.kube.client import Client
+from dashboard.kube.patches import MERGE
+from dashboard.kube.resources import Json, Write, dig
+from dashboard.kube.workloads.base import Kind
+
+UNPROTECTED = "manifest_lifts_hold"
+# Only ever sent in a dry run. The policy answers by changing its value.
+PROBE = "rolloutweb.io/probe"
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_REMEDIES = (
+    "Remove that field from the manifest and apply that change by itself, or install the "
+    "admission policy that `rolloutweb gitops keep-holds` prints"
+)
+
+
+def warning(client: Client, kind: Kind, obj: Json) -> Reason | None:
+    if who := lifted_by(kind, obj):
+        found = unprotected(kind, who)
+    elif {"helm", "helm-controller"} & set(_dissenters(kind, obj, "Update")):
+        # Applying client-side, Helm owns the server's defaults too, so there is no telling.
+        text = f"If the chart sets spec.{kind.hold_field}, its next upgrade lifts the hold"
+        found = Reason("chart_may_lift_hold", f"{text} and rolls every pod. {_REMEDIES}")
+    else:
+        return None
+    return None if policy_keeps_hold(client, kind, obj) else found
+
+
+def unprotected(kind: Kind, who: str) -> Reason:
+    return Reason(
+        UNPROTECTED,
+        f"Not protected: the manifest applied by {who} sets spec.{kind.hold_field}, so the next "
+        f"apply can lift the hold and roll every pod. {_REMEDIES}",
+    )
+
+
+def lifted_by(kind: Kind, obj: Json) -> str | None:
+    """Who applies a manifest in which the holding field has a value that does not hold."""
+    try:
+        applied = json.loads(dig(obj, "metadata.annotations", {}).get(_LAST_APPLIED, "{}"))
+        value = dig(applied, f"spec.{kind.hold_field}")
+        if value is not None and not _holds_with(kind, value):
+            return "kubectl apply"
+    except (ValueError, TypeError, AttributeError):
+        pass
+    return next(iter(_dissenters(kind, obj, "Apply")), None)
+
+
+def policy_keeps_hold(client: Client, kind: Kind, obj: Json) -> bool:
+    """Asks by a dry run, which needs no permission to read policies and respects their bindings."""
+    probe = {"metadata": {"annotations": {PROBE: "asked"}}}
+    try:
+        answer = client.send(Write("PATCH", kind.resource.path_of(obj), probe, MERGE), dry_run=True)
+    except (errors.Denied, errors.Rejected):
+        return False
+    return bool(dig(answer, "metadata.annotations", {}).get(PROBE) == "kept")
+
+
+def _dissenters(kind: Kind, obj: Json, operation: str) -> list[str]:
+    """The field's other owners, unless the workload's own value holds it too."""
+    found = marks.read(obj)
+    recorded = control.recorded_settings(obj, found.wrote) if found else None
+    own = (recorded or {}).get(kind.hold_field, dig(obj, f"spec.{kind.hold_field}"))
+    if own is not None and _holds_with(kind, own):
+        return []
+    return ownership.managers_of(obj, f"spec.{kind.hold_field}", operation)
+
+
+def _holds_with(kind: Kind, value: object) -> bool:
+    """At any size: a partition that covers today's pods lets a later pod through."""
+    for key in reversed(kind.hold_field.split(".")):
+        value = {key: value}
+    assert isinstance(value, dict)
+    return kind.holds({"spec": {"replicas": 1_000_000, **value}}, {})
