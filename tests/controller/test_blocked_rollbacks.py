@@ -63,7 +63,7 @@ def test_a_new_release_takes_the_place_of_a_halted_rollback(rig, kube, kind):
     halted = halted_on_a_deleted_config_map(rig, kind)
     template = reading(kube, kind, V3, "settings-2")["spec"]["template"]
     plan = {"batches": [{"replicas": 1, "approvals": 1}, "100%"]}
-    with Observer(kube, kind, floor=2) as observer:
+    with Observer(kube, kind, floor=2, image=V1) as observer:
         release = releases.start(rig.releaser, Request(rig.target(kind), plan, template=template))
         assert rig.reach(halted, "superseded").reason_code == "replaced"
         rig.settle()

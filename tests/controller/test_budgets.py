@@ -64,7 +64,7 @@ def test_a_pass_waits_only_briefly_for_a_controller_that_lags(rig, kube, sandbox
     decisions.approve(rig.approver, release.pk, 2)
 
     with sandbox.lag(3, "deployments"):
-        reconcile(release.workload_id)
+        kube.patch("deployments", "web", {"spec": {"revisionHistoryLimit": 5}})
         with counted() as waiting:
             reconcile(release.workload_id)
 

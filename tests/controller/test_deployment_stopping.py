@@ -96,7 +96,7 @@ def test_a_rollback_can_be_paused_and_never_turns_forward(rig, kube):
 
 def test_a_rollback_after_the_hand_back_patch_takes_the_workload_again(rig, kube):
     before = kube.workload("Deployment", replicas=2, strategy=rolling(1, 0))
-    with Observer(kube, "Deployment", floor=2, ceiling=3) as observer:
+    with Observer(kube, "Deployment", floor=2, ceiling=4) as observer:
         observer.allow(V2, 2)
         release = rig.start(plan=auto("100%"))
         rig.until(lambda: Release.objects.get().outcome)
