@@ -4,6 +4,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python $(NEW_ENOUGH) 2>/dev/null && echo $$python && exit; done; echo python3)
 PORT ?= 8000
 SEED ?= 1
+SEEDS ?= 1
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 # More workers than two cores, since tests also wait for timers and for the cluster.
@@ -12,7 +13,7 @@ PYTEST := $(BIN)/pytest -n 4 --dist worksteal
 # The tests start many processes, and each would compile the project anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test pytest test-postgres faults bench lint chromium programs
+.PHONY: demo test pytest test-postgres faults mixed bench lint chromium programs
 
 demo: .venv/.installed
 	@exec $(BIN)/rolloutweb demo --port $(PORT)
@@ -29,6 +30,9 @@ test-postgres: chromium programs
 
 faults: .venv/.installed-dev
 	FAULT_SEED=$(SEED) $(BIN)/pytest -s tests/faults
+
+mixed: programs
+	MIXED_SEEDS="$(SEEDS)" $(PYTEST) tests/faults/test_mixed.py
 
 bench: chromium
 	$(BIN)/python -m tests.benchmarks $(ONLY)

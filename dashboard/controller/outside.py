@@ -125,6 +125,7 @@ def _supersede(this: Pass, release: Release, snapshot: Snapshot) -> None:
 
 
 def _open_release(this: Pass, claim: Claim, snapshot: Snapshot) -> None:
+    this.commit()  # what this pass has noted so far is not about the new release
     plan, claim.next_plan = parse_plan(claims.next_plan(this)), {}
     earlier = this.hold or this.workload.releases.latest("pk")
     commit, author = surroundings.provenance(snapshot.obj)

@@ -17,8 +17,9 @@ from dashboard.engine.values import Reason
 from dashboard.kube import errors
 from dashboard.kube.resources import Json, dig
 from dashboard.kube.workloads.base import Snapshot, is_observed
+from dashboard.models import AuditEvent
 from dashboard.models.connections import drop_broken_connection
-from dashboard.services import changes, clusters, rules, wakeups
+from dashboard.services import audit, changes, clusters, rules, wakeups
 
 RETRY = timedelta(seconds=3)
 LOOK_AGAIN_SECONDS = (0.002, 0.005, 0.02)
@@ -137,6 +138,13 @@ def _discount_absence(this: Pass) -> None:
             release.advanced_at = min(this.now, release.advanced_at + gap)
 
 
+def _is_last_recorded(this: Pass, reason: Reason) -> bool:
+    """Each pass clears the notice before it tries a refused write again."""
+    where = {"cluster": this.workload.cluster.name, "workload": str(this.workload)}
+    last = AuditEvent.objects.filter(**where).order_by("pk").last()
+    return last is not None and last.summary == audit.storable(reason.text)
+
+
 def _recover(this: Pass, error: errors.ClusterError, *, refused: bool) -> datetime:
     if isinstance(error, errors.Stale):
         return this.after(SOON / 10)
@@ -146,7 +154,7 @@ def _recover(this: Pass, error: errors.ClusterError, *, refused: bool) -> dateti
     if release is None:
         # A notice that an outage had displaced would be recorded again when it came back.
         if not error.retry or this.workload.notice_code in ("", reason.code):
-            this.notify(reason, audited=refused)
+            this.notify(reason, audited=refused and not _is_last_recorded(this, reason))
     elif refused and not (release.halt_code or release.outcome or release.paused):
         intent = rules.intent_of(release)
         this.accept(release, decide.fail(intent, release.progress, reason, this.now))

@@ -17,7 +17,7 @@ from rolloutweb.serving.forking import Fork
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 15
 STEADY_SECONDS = 15  # a child that lasted this long has its pauses start over
-GRACE_SECONDS = 5
+GRACE_SECONDS = 30  # a worker first finishes a step that must not be left half done
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ def test_a_repeated_approval_cannot_open_the_next_batch(cast, rig, kube, release
     for batch in (1, 3):
         assert cast.approver.refused("POST", path, {"batch": batch})[:2] == (409, "wrong_batch")
     rig.gate(release, 2)
-    assert (Approval.objects.count(), kube.images()) == (1, {V1: 3, V2: 1})
+    assert (Approval.objects.count(), kube.images()) == (1, {V1: 4, V2: 1})
 
 
 def test_an_approval_of_a_target_that_has_changed_is_stale(cast, rig, kube, release):

@@ -14,6 +14,16 @@ def test_pause_resume_and_rollback_each_work_once_and_keep_their_comment(cast, r
         assert AuditEvent.objects.get(action=action).comment == f"Why {action}"
 
 
+def test_a_rollback_that_is_under_way_can_be_forced_once(cast, rig, release):
+    rig.approve(release, 1)
+    rig.gate(release, 2)
+    path = f"releases/{release.pk}/rollback/"
+    assert not cast.releaser.post(path)["forced"]
+    assert cast.releaser.post(path, {"force": True})["forced"]
+    assert cast.releaser.refused("POST", path, {"force": True})[:2] == (409, "already_back")
+    assert AuditEvent.objects.filter(summary__startswith="Forced the rollback").count() == 1
+
+
 def test_a_promoted_release_finishes_without_approvals(cast, rig, kube, release):
     assert cast.approver.post(f"releases/{release.pk}/promote/")["promoted"]
     rig.reach(release, "succeeded")

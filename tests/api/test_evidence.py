@@ -28,7 +28,7 @@ def test_an_approver_sees_the_masked_change_the_pods_and_the_comments(cast, rig,
     assert (image["before"], image["after"], image["masked"]) == (V1, V2, False)
     assert changes["containers[app].env[DB_PASSWORD].value"]["masked"]
     last = get(f"{path}samples/")["samples"][-1]
-    assert (last["old"], last["new"], last["new_ready"]) == (1, 1, 1)
+    assert (last["old"], last["new"], last["new_ready"]) == (2, 1, 1)
     [pod] = get(path)["batches"][0]["pods"]
     detail = get(f"{path}pods/{pod['name']}/")
     assert (detail["batch"], [each["image"] for each in detail["containers"]]) == (1, [V2])

@@ -17,7 +17,7 @@ def test_the_detail_has_the_gate_the_approvals_and_the_pods(cast, rig, kube, rel
     assert [(a["batch"], a["actor"], a["valid"]) for a in shown["approvals"]] == [
         (1, "approver", True)
     ]
-    assert shown["counts"] == {"new": 1, "new_ready": 1, "old": 3, "old_ready": 3}
+    assert shown["counts"] == {"new": 1, "new_ready": 1, "old": 4, "old_ready": 4}
     [new] = [
         p["metadata"]["name"] for p in kube.pods() if p["spec"]["containers"][0]["image"] == V2
     ]

@@ -40,7 +40,7 @@ def test_ten_pods_go_through_three_batches_by_clicking(visit, kube):
     kube.apply(manifest, "owner")
     let_pods_in(kube, "app:v1", 10)
     kube.wait_ready("Deployment", "web", 10)
-    with Observer(kube, "Deployment", floor=8, ceiling=13) as observer:
+    with Observer(kube, "Deployment", floor=8) as observer:
         page = visit("releaser")
         open_workload(page, kube, "/releases/new/")
         page.get_by_label("Image of app").fill(NEW)
@@ -57,7 +57,8 @@ def test_ten_pods_go_through_three_batches_by_clicking(visit, kube):
             page = visit(person)
             with page.expect_navigation():
                 page.locator("#waiting li", has_text=kube.namespace).get_by_role("link").click()
-            assert kube.images()[NEW] == total - adds
+            assert (kube.images()[NEW], len(kube.pods())) == (total - adds, 13)
+            expect(page.locator("#surge")).to_contain_text("the peak is 13 pods")
             page.get_by_label("Comment").fill(f"Go on with {batch}")
             observer.allow(NEW, total)
             with page.expect_navigation():

@@ -49,7 +49,7 @@ def test_hooks_surround_the_batches_and_none_acts_before_its_approval(rig, kube,
     rig.approve(release, 2)
     rig.reach(release, "halted")
     assert release.reason == "The check beforeBatch failed: The receiver answered 503 (ci)"
-    assert (release.reason_code, kube.images()) == ("check_failed", {V1: 1, V2: 1})
+    assert (release.reason_code, kube.images()) == ("check_failed", {V1: 2, V2: 1})
 
     receiver.status = 200
     decisions.resume(rig.releaser, release.pk)
@@ -103,7 +103,7 @@ def test_a_required_check_yields_to_an_emergency_and_to_nothing_else(rig, kube, 
 
     decisions.resume(rig.releaser, release.pk)
     rig.reach(release, "waiting")
-    assert kube.images() == {V1: 1, V2: 1}
+    assert kube.images() == {V1: 2, V2: 1}
     emergencies.override(rig.admin, release.pk, "The receiver is down")
     rig.worker_is_up = True
     rig.reach(release, "succeeded")

@@ -62,7 +62,7 @@ def test_a_release_is_started_approved_and_followed_to_its_end(server, cli, kube
         server.wait_for_release(release, reason="Batch 3 needs 1 approval")
         again = cli("release", "approve", release, "--batch", 2, user="approver")
         assert (again.exit_code, "Batch 3 is awaiting" in again.stderr) == (1, True)
-        assert kube.images() == {"app:v1": 2, "app:v2": 2}
+        assert kube.images() == {"app:v1": 3, "app:v2": 2}
         assert cli("release", "promote", release, user="approver").exit_code == 0
         done = waiting.result()
 
@@ -91,7 +91,8 @@ def test_a_halt_ends_the_wait_and_a_rollback_restores_every_pod(cli, kube, start
     assert chosen.stdout == kube.kubectl("logs", name, "--previous", "--tail=1").stdout != ""
     assert cli("release", "logs", release["id"], name, "-c", "other").exit_code == 2
 
-    assert cli("release", "rollback", release["id"], "--wait").exit_code == 0
+    assert cli("release", "rollback", release["id"], "--force", "--wait").exit_code == 0
+    assert json.loads(cli("release", "status", release["id"], "-o", "json").stdout)["forced"]
     assert kube.images() == {"app:v1": 4}
     assert cli("release", "wait", release["id"]).exit_code == 1
 
@@ -114,6 +115,7 @@ def test_a_dry_run_shows_a_peers_plan_and_its_notes_and_starts_nothing(
         "BATCH  TARGET  MOVES  GATE BEFORE IT",
         "1      1       1      auto",
         "2      4       3      1 approval",
+        "1 spare pod runs while two versions do, so the peak is 5 pods.",
     ]
     assert "traffic routing" in done.stderr
 

@@ -97,7 +97,6 @@ def test_an_apply_that_ends_on_delete_does_not_end_the_release(rig, kube):
         rig.until(lambda: strategy()["type"] == "OnDelete")
         kube.patch("statefulsets", "web", {"spec": {"updateStrategy": {"type": "RollingUpdate"}}})
         rig.gate(release, 2)
-    assert "drift" in rig.actions(release)
     assert pods_of(kube, V2) == ["web-0"]
 
 

@@ -221,7 +221,7 @@ def test_scaling_down_does_not_skip_a_gate_that_only_the_policy_has(rig, kube):
     rig.approve(release, 1)
     rig.gate(release, 2)
     kube.patch("deployments", "web", {"spec": {"replicas": 2}})
-    rig.until(lambda: kube.images() == {V1: 2, V2: 1})  # one is a spare
+    rig.until(lambda: kube.images() == {V1: 3, V2: 1})  # two are spares
     assert rig.gate(release, 2).open
 
 

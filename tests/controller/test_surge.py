@@ -5,6 +5,7 @@ import json
 import pytest
 
 from dashboard.controller.passes import Pass
+from dashboard.kube.workloads.base import is_observed
 from dashboard.kube.workloads.replicasets import LATCH
 from dashboard.models import Release
 from dashboard.services import decisions, releases
@@ -185,7 +186,8 @@ def test_a_late_rollback_takes_a_recreate_step_that_no_pass_leaves_behind(rig, k
 
 
 def test_killed_inside_a_recreate_step_it_survives_a_resume(rig, kube, monkeypatch):
-    kube.workload("Deployment", replicas=1, strategy=rolling(2, 0))
+    kube.workload("Deployment", replicas=4, strategy=rolling(1, 0))
+    release = rig.gate(rig.start(plan="3,100%"), 2)
     write = Pass.write
 
     def die_once_sized(self, writes):
@@ -194,17 +196,18 @@ def test_killed_inside_a_recreate_step_it_survives_a_resume(rig, kube, monkeypat
             raise Killed
 
     monkeypatch.setattr(Pass, "write", die_once_sized)
-    release = rig.start(SLOW, auto("100%"))
+    decisions.rollback(rig.releaser, release.pk)
     with pytest.raises(Killed):
-        rig.reach(release, "succeeded")
+        rig.reach(release, "rolled_back")
     monkeypatch.undo()
-    with Observer(kube, "Deployment", floor=1, image=V1) as observer:
-        observer.allow(SLOW, 1)
+    wait_for(lambda: kube.images() == {V1: 3, V2: 2} and all(map(is_ready, kube.pods())))
+    with Observer(kube, "Deployment", floor=4, image=V1):
         kube.kubectl("rollout", "resume", "deploy/web")
-        kube.kubectl("wait", "deploy/web", "--for=jsonpath={.status.observedGeneration}=3")
-        assert (strategy(kube), kube.images()[V1]) == (RECREATE, 2)
+        wait_for(lambda: is_observed(kube.get("deployments", "web")))
+        assert (strategy(kube), kube.images()) == (RECREATE, {V1: 3, V2: 2})
         assert rig.reach(release, "abandoned").reason_code == "bypassed"
-        wait_for(lambda: kube.make_ready(SLOW) and kube.images() == {SLOW: 1})
+        wait_for(lambda: kube.images() == {V1: 4})
+    assert strategy(kube) == rolling(1, 0)
     assert LATCH not in json.dumps(kube.list("replicasets"))
 
 

@@ -17,7 +17,7 @@ from tests.support.rig import V1, V2, auto
 WRITES = {
     "take-over": ("Deployment", lambda write: dig(write.body, "spec.template")),
     "new ReplicaSet": ("Deployment", lambda write: write.path.endswith("/replicasets")),
-    "scale-down": ("Deployment", lambda write: write.body.get("spec") == {"replicas": 2}),
+    "scale-down": ("Deployment", lambda write: write.body.get("spec") == {"replicas": 1}),
     "partition": ("StatefulSet", lambda write: dig(write.body, "spec.updateStrategy")),
     "pod deletion": ("DaemonSet", lambda write: write.method == "DELETE"),
 }
@@ -31,7 +31,7 @@ def intercept(rig, monkeypatch):
         send, done = Client.send, []
 
         def intercepted(client, write, **options):
-            if not matches(write):
+            if options.get("dry_run") or not matches(write):
                 return send(client, write, **options)
             monkeypatch.setattr(Client, "send", send)
             done.append(write)

@@ -40,7 +40,7 @@ def flux(kube):
     policy = printed("policy", "--user", "nobody")[0]["spec"]
     spec = {
         "matchConstraints": policy["matchConstraints"],
-        "matchConditions": [{"name": "asked", "expression": "request.dryRun"}],
+        "matchConditions": [{"name": "asked", "expression": "request.dryRun && object == oldObject"}],
         "variables": [{"name": "verdict", "expression": verdict}],
         "validations": [
             {"expression": "false", "messageExpression": "'flux=' + string(variables.verdict)"}
@@ -183,5 +183,6 @@ def test_both_tools_are_told_to_ignore_every_setting_that_we_override():
         name: [f"/spec/{p.replace('.', '/')}" for p in kind.settings if p not in on_request]
         for name, kind in workloads.KINDS.items()
     }
+    overridden["CloneSet"].remove("/spec/updateStrategy/type")  # for a restart, and then yielded
     assert for_argo == for_flux == overridden
     assert application["syncPolicy"]["syncOptions"] == ["RespectIgnoreDifferences=true"]

@@ -185,7 +185,7 @@ def release_through(kube, apis):
     assert started.status == 201, started.data
     release = started.json()["id"]
     assert apis[1].wait_for_release(release, state="awaiting_approval")["warnings"] == []
-    assert kube.images() == {"app:v1": 2, "app:v2": 1}
+    assert kube.images() == {"app:v1": 3, "app:v2": 1}
     wait_for(lambda: apis[1].post(f"releases/{release}/approve/", {"batch": 2}).status == 200)
     apis[0].wait_for_release(release, state="succeeded")
     assert kube.images() == {"app:v2": 3}

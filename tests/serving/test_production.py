@@ -98,7 +98,7 @@ def test_twenty_simultaneous_approvals_open_one_gate_once(site, kube):
     assert at_once(site, calls) == {200: 2, 409: 18}
 
     gate_of(site, path, 2)
-    assert kube.images() == {"app:v1": 2, "app:v2": 1}
+    assert kube.images() == {"app:v1": 3, "app:v2": 1}
     actions = Counter(row["action"] for row in history(site, release))
     assert (actions["approve"], actions["refused"], actions["batch_opened"]) == (2, 18, 1)
     assert site.installation.run("audit", "verify").returncode == 0

@@ -37,7 +37,7 @@ def test_uninstall_says_what_would_roll_and_hands_everything_back(rig, kube, com
 
     lines = command("uninstall", "--dry-run").output.splitlines()
     assert lines[0].endswith(f"({V3}) is replaced by the stable one; no pod will roll")
-    assert lines[1].endswith(f"1 of 2 pods will roll to {V1}")
+    assert lines[1].endswith(f"1 of 3 pods will roll to {V1}")
     assert Release.objects.filter(state="awaiting_approval").count() == 2
 
     config = yaml.safe_load(kube.kubeconfig.read_text())

@@ -54,7 +54,7 @@ def test_a_release_at_a_later_batch_halts_and_resumes_from_there(rig, kube, back
     rig.gate(release, 3)
     restore()
     with Observer(kube, kind, floor=3, image=V1) as observer:
-        halts(rig, release, "2 of 3 pods are new")
+        halts(rig, release, f"2 of {len(kube.pods())} pods are new")
         decisions.resume(rig.releaser, release.pk)
         rig.gate(release, 3)
     assert observer.created == observer.deleted == []
@@ -110,7 +110,7 @@ def test_a_later_release_under_a_later_claim_stays_behind_its_gate(rig, kube, ba
         decisions.resume(rig.releaser, first.pk)
         rig.reach(first, "superseded")
         found = rig.opened_after(lost)
-        halts(rig, found, "1 of 2 pods are new")
+        halts(rig, found, "1 of 3 pods are new")
         decisions.resume(rig.releaser, found.pk)
         rig.gate(found, 2)
     assert observer.created == observer.deleted == []
@@ -168,6 +168,6 @@ def test_uninstalling_after_a_restore_lets_no_unfinished_release_through(
     rig.gate(release, 2)
     restore()
     with Observer(kube, "Deployment", floor=2, image=V1):
-        assert f"1 of 2 pods will roll to {V1}" in command("uninstall").output
+        assert f"1 of 3 pods will roll to {V1}" in command("uninstall").output
         kube.wait_ready("Deployment", "web", 2)
     assert kube.images() == {V1: 2}

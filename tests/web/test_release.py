@@ -54,6 +54,23 @@ def test_an_ended_release_offers_no_decision(shop):
     assert "formaction" not in page.text
 
 
+def test_a_halted_rollback_offers_force_and_a_release_in_its_place(shop):
+    halt = {"halt_code": "not_ready", "halt": "pod web-3 is not ready"}
+    release = a_release(shop, back=True, applied=True, **MOVING, **halt)
+    client, path = signed_in("releaser"), f"/releases/{release.pk}/"
+    page = client.get(path)
+    assert "pod web-3 is not ready" in text(page)
+    assert "Release another version in its place" in text(page)
+    assert buttons(page)["Force the rollback"]
+    assert not buttons(signed_in("viewer").get(path))["Force the rollback"]
+
+    client.post(f"{path}force-rollback/", {"comment": "The stable version is down too"})
+    release.refresh_from_db()
+    assert (release.forced, release.state) == (True, "rolling_back")
+    assert "Force the rollback…" not in buttons(client.get(path))
+    assert AuditEvent.objects.get(action="rollback").comment == "The stable version is down too"
+
+
 def test_a_stale_approval_is_refused_on_the_page_and_keeps_its_comment(shop):
     release = a_release(shop)
     expect = value(page_of(release), "expect")

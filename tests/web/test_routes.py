@@ -47,6 +47,7 @@ MATRIX = {
     "pause": ("release", LOOKS_AWAY, RELEASERS_ACT),
     "resume": ("release", LOOKS_AWAY, (IN, 404, 403, 409, 409)),  # it is not paused
     "rollback": ("release", LOOKS_AWAY, RELEASERS_ACT),
+    "force-rollback": ("release", LOOKS_AWAY, RELEASERS_ACT),
     "promote": ("release", LOOKS_AWAY, APPROVERS_ACT),
     "release-hook": (
         "release",

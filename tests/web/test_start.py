@@ -18,6 +18,8 @@ def send(web):
 def test_a_release_starts_only_as_it_was_previewed(send):
     preview = send()
     assert "1 None 1 1 2 1 approval 1 2 3 1 approval 2 4" in text(preview)
+    surge = "1 spare pod runs while two versions do, so the peak is 5 pods."
+    assert surge in text(preview)
     assert not Release.objects.exists()
 
     edited = send(confirm=value(preview, "confirm"), short="100%")
@@ -28,6 +30,7 @@ def test_a_release_starts_only_as_it_was_previewed(send):
     release = Release.objects.get()
     assert started["Location"] == f"/releases/{release.pk}/"
     assert [batch.target for batch in release.batches.all()] == [1, 2, 4]
+    assert surge in text(signed_in("viewer").get(started["Location"]))
 
 
 def test_a_new_size_is_released_with_a_saved_plan(rig, send):

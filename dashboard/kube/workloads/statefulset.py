@@ -13,7 +13,6 @@ from dataclasses import replace
 from dashboard.engine.sizing import Limits
 from dashboard.engine.values import Reason
 from dashboard.kube import lifecycle
-from dashboard.kube.patches import Patch
 from dashboard.kube.pods import Pod
 from dashboard.kube.resources import PODS, Json, Resource, Write, delete, dig
 from dashboard.kube.workloads import unreachable
@@ -75,11 +74,6 @@ class StatefulSet(Kind):
     def gives_way(self, obj: Json, path: str, wrote: object) -> bool:
         # The fields of ON_DELETE hold the workload only together.
         return path not in ON_DELETE
-
-    def limit_damage(self, snapshot: Snapshot, goal: Goal) -> list[Write]:
-        if dig(snapshot.obj, f"spec.{TYPE}") == "OnDelete":
-            return []
-        return Patch(self.resource, snapshot.obj).field(f"spec.{PARTITION}", HOLD).writes()
 
     def unblock(self, snapshot: Snapshot, abandoned: str) -> list[Write]:
         # Below the partition, a pod could come back as it was.

@@ -23,7 +23,10 @@ spec:
       jsonPointers: [/spec/paused]
     - group: apps
       kind: StatefulSet
-      jsonPointers: [/spec/updateStrategy/rollingUpdate/partition]
+      jsonPointers:
+        - /spec/updateStrategy/rollingUpdate/partition
+        - /spec/updateStrategy/rollingUpdate/maxUnavailable
+        - /spec/updateStrategy/type
     - group: apps
       kind: DaemonSet
       jsonPointers: [/spec/updateStrategy/type]

@@ -67,7 +67,10 @@ spec:
       - target: {group: apps, kind: Deployment}
         paths: [/spec/paused]
       - target: {group: apps, kind: StatefulSet}
-        paths: [/spec/updateStrategy/rollingUpdate/partition]
+        paths:
+          - /spec/updateStrategy/rollingUpdate/partition
+          - /spec/updateStrategy/rollingUpdate/maxUnavailable
+          - /spec/updateStrategy/type
       - target: {group: apps, kind: DaemonSet}
         paths: [/spec/updateStrategy/type]
       - target: {group: apps.kruise.io, kind: CloneSet}
