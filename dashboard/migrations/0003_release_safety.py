@@ -15,7 +15,11 @@ def extend_digests(apps: Any, schema_editor: Any) -> None:
     Release, Claim = (apps.get_model("dashboard", name) for name in ("Release", "Claim"))
     for release in Release.objects.exclude(digest="").iterator():
         new, stable = map(templates.digest, (release.template, release.previous))
-        base = _extended(release.base_digest, [stable, new, *_released(Release, release)])
+        # One that was started here was built on its base, so it has the same empty fields.
+        built_on = release.base_digest + new[FORMAT_1_LENGTH:]
+        known = [stable, new, *_released(Release, release)]
+        claimed = Claim.objects.filter(workload_uid=release.workload_uid, ended_at=None).exists()
+        base = _extended(release.base_digest, known if claimed else [built_on])
         if (new, base) != (release.digest, release.base_digest):
             Release.objects.filter(pk=release.pk).update(digest=new, base_digest=base)
             release.approvals.filter(digest=release.digest).update(digest=new)
