@@ -44,9 +44,8 @@ def spec_digest(this: Pass, snapshot: Snapshot) -> str:
     found = our_marks(this, snapshot)
     if not (found and this.claim and rewound(this, snapshot)):
         return snapshot.digest
-    # Marks of format 1 have only the start of a digest.
     known = [this.upgrade.digest if this.upgrade else "", this.claim.rejected]
-    return next((digest for digest in known if digest.startswith(found.behind)), found.behind)
+    return found.completed(known).behind
 
 
 def rewound(this: Pass, snapshot: Snapshot) -> bool:

@@ -25,7 +25,8 @@ def take_over(this: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) -> 
 
 
 def _stable(this: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) -> Json:
-    if copied.stable and templates.digest(earlier.stable).startswith(copied.stable):
+    recorded = templates.digest(earlier.stable)
+    if copied.completed([*snapshot.running, recorded]).stable == recorded:
         return dict(earlier.stable)
     return snapshot.template_of(copied.stable) or this.kind.serving(snapshot) or snapshot.template
 

@@ -35,7 +35,7 @@ class Course(Enum):
 
 def course_of(this: Pass, release: Release, snapshot: Snapshot) -> Course | None:
     """None if they agree."""
-    found = marks.read(snapshot.obj)
+    found = snapshot.read_marks()
     if found and found.release not in (None, release.pk):
         return Course.OVERTAKEN
     if release.change == Release.Change.SCALE:
@@ -59,7 +59,7 @@ def course_of(this: Pass, release: Release, snapshot: Snapshot) -> Course | None
 
 def meant_digest(snapshot: Snapshot) -> str:
     """As `claims.spec_digest`, but by the marks alone."""
-    found = marks.read(snapshot.obj)
+    found = snapshot.read_marks()
     rewound = found and found.behind and snapshot.digest == found.stable
     return found.behind if found and rewound else snapshot.digest
 

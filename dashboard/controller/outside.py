@@ -32,7 +32,7 @@ def react(this: Pass, snapshot: Snapshot) -> bool:
     """Whether something has changed so much that the next pass should start afresh."""
     claim, release, obj = this.claim, this.upgrade, snapshot.obj
     found = claims.our_marks(this, snapshot)
-    earlier, copied = claims.copied_from(this, snapshot), marks.read(obj)
+    earlier, copied = claims.copied_from(this, snapshot), snapshot.read_marks()
     if earlier and copied and not claim:
         copies.take_over(this, earlier, copied, snapshot)
         return True

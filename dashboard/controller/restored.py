@@ -35,7 +35,7 @@ def step(this: Pass, snapshot: Snapshot) -> datetime:
         this.commit()
         return this.after(AT_REST)
     elif state == Restored.FOUND:
-        found = marks.read(snapshot.obj)
+        found = snapshot.read_marks()
         pods = labelled(snapshot, release.digest, found.release) if found else []
         _pass_gates(this, release, len(pods))
         state = ""
@@ -61,7 +61,7 @@ def _halt(this: Pass, release: Release, snapshot: Snapshot, advice: str) -> None
 
 def _go_on(this: Pass, release: Release, snapshot: Snapshot, course: Course | None) -> str:
     """They agree, or a person has decided. Returns what is still to be checked."""
-    found = marks.read(snapshot.obj)
+    found = snapshot.read_marks()
     if course is Course.OVERTAKEN:
         return _end(this, release, State.SUPERSEDED, "A later change had taken its place")
     if course is Course.UNDONE:
@@ -116,7 +116,7 @@ def _pass_gates(this: Pass, release: Release, pods: int) -> None:
 
 def _follow_marks(this: Pass, snapshot: Snapshot) -> str:
     """Bring the claim up to date, with no template release left to steer it."""
-    found, claim, release = marks.read(snapshot.obj), this.claim, this.release
+    found, claim, release = snapshot.read_marks(), this.claim, this.release
     if release and release.outcome and (this.upgrade or (found and found.release)):
         turned = found and found.restored and release.outcome == State.SUCCEEDED
         if found and found.release == release.pk and not turned:

@@ -5,9 +5,11 @@ which of its fields are ours, whatever moment a process died at.
 """
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from dashboard.kube import templates
 from dashboard.kube.resources import Json, dig
 
 CLAIM = "rolloutweb.io/claim"
@@ -35,10 +37,18 @@ class Marks:
     behind: str = ""  # the template that the spec stands for while it shows the stable one
     wrote: Json = field(default_factory=dict)  # the spec fields we override, and their values
     stable: str = ""  # the stable template, for records that come from a backup
+    exact: bool = True  # False in format 1, whose digests are only the start of today's
 
     def encode(self) -> str:
-        values = {key: value for key, value in vars(self).items() if value}
-        return json.dumps({"version": 1, **values}, sort_keys=True)
+        values = {key: value for key, value in vars(self).items() if value and key != "exact"}
+        return json.dumps({"version": 2, **values}, sort_keys=True)
+
+    def completed(self, known: Sequence[str]) -> "Marks":
+        """With each digest of format 1 replaced by the first known one that it could mean."""
+        if self.exact:
+            return self
+        stable, behind = (templates.completed(each, known) for each in (self.stable, self.behind))
+        return replace(self, stable=stable, behind=behind)
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,7 @@ def read(obj: Json) -> Marks | None:
             str(values.get("behind", "")),
             dict(values.get("wrote", {})),
             str(values.get("stable", "")),
+            exact=values.get("version") != 1,
         )
     except (ValueError, KeyError, TypeError):
         return Marks("unreadable")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from dashboard.kube.resources import Json, dig
 
 HASH_LABEL = "pod-template-hash"
+_VALUES = 32  # the length of a digest's first part
 _RESTARTED = "kubectl.kubernetes.io/restartedAt"
 _SELECTORS = ("labelSelector", "namespaceSelector")
 # Kubernetes makes no difference between these fields being empty and being absent, since they are
@@ -36,6 +37,11 @@ def digest(template: Json) -> str:
     return _digest_of(json.dumps(template))
 
 
+def completed(start: str, known: Iterable[str]) -> str:
+    """The first known digest that is equal to this one in its values, or else this one."""
+    return next((each for each in known if each[:_VALUES] == start[:_VALUES]), start)
+
+
 def _stripped(text: str) -> Json:
     template: Json = json.loads(text)
     template.pop("$patch", None)
@@ -50,7 +56,7 @@ def _digest_of(template: str) -> str:
     stripped = _stripped(template)
     values = json.dumps(_canonical(stripped), sort_keys=True, separators=(",", ":"))
     empty = " ".join(sorted(_empty_fields(stripped, "")))
-    return _hash(values)[:32] + (_hash(empty)[:8] if empty else "")
+    return _hash(values)[:_VALUES] + (_hash(empty)[:8] if empty else "")
 
 
 def _hash(text: str) -> str:

@@ -96,7 +96,8 @@ def _effect(client: Client, workload: Workload) -> str:
     obj = client.find(kind.resource, workload.namespace, workload.name)
     if obj is None or obj["metadata"]["uid"] != workload.uid:
         return "it has been deleted"
-    snapshot, found = kind.observe(client, obj), marks.read(obj)
+    snapshot = kind.observe(client, obj)
+    found = snapshot.read_marks()
     claim, effects = inventory.live_claim(workload.uid), []
     snapshot = snapshot.with_aliases(claim.aliases if claim else {})
     if release and not release.outcome:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from dashboard.engine.surge import Cause, Surge
 from dashboard.engine.values import Aim, Reason
-from dashboard.kube import failures, lifecycle, selectors, templates
+from dashboard.kube import failures, lifecycle, marks, selectors, templates
 from dashboard.kube.client import Client
 from dashboard.kube.pods import Pod, controller_of, failed, has_revision, owned, terminating
 from dashboard.kube.resources import PODS, REVISIONS, Json, Resource, Write, dig
@@ -86,6 +86,19 @@ class Snapshot:
     def observed(self) -> bool:
         """Whether the native controller has acted on the spec as it is now."""
         return is_observed(self.obj)
+
+    @property
+    def running(self) -> list[str]:
+        """The versions that have pods, the commonest first."""
+        return [digest for digest, _ in Counter(pod.revision for pod in self.pods).most_common()]
+
+    def read_marks(self) -> marks.Marks | None:
+        """Its marks, with digests that can be compared with those of its versions."""
+        found = marks.read(self.obj)
+        if found is None or found.exact:
+            return found
+        newest_first = [revision.digest for revision in reversed(self.revisions)]
+        return found.completed([*self.running, self.digest, *newest_first])
 
     def template_of(self, digest: str) -> Json | None:
         known = (revision.template for revision in self.revisions if revision.digest == digest)
