@@ -1,7 +1,11 @@
 """The order of the tests, which decides what runs beside what."""
 
 # They take a minute or more, so at the end they would leave the other workers idle.
-LONGEST = ("tests/faults/test_real_processes.py", "tests/production/test_processes.py")
+LONGEST = (
+    "tests/faults/test_real_processes.py",
+    "tests/production/test_processes.py",
+    "tests/upkeep/test_upgrade.py",
+)
 
 
 def pytest_collection_modifyitems(items):
