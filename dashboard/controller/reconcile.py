@@ -19,7 +19,7 @@ from dashboard.kube.resources import Json, dig
 from dashboard.kube.workloads.base import Snapshot, is_observed
 from dashboard.models import AuditEvent
 from dashboard.models.connections import drop_broken_connection
-from dashboard.services import audit, changes, clusters, rules, wakeups
+from dashboard.services import access, audit, changes, clusters, rules, wakeups
 
 RETRY = timedelta(seconds=3)
 LOOK_AGAIN_SECONDS = (0.002, 0.005, 0.02)
@@ -140,8 +140,15 @@ def _discount_absence(this: Pass) -> None:
 
 def _is_last_recorded(this: Pass, reason: Reason) -> bool:
     """Each pass clears the notice before it tries a refused write again."""
-    where = {"cluster": this.workload.cluster.name, "workload": str(this.workload)}
-    last = AuditEvent.objects.filter(**where).order_by("pk").last()
+    workload = this.workload
+    owner = access.owner_of(workload.cluster_id, workload.namespace)
+    events = AuditEvent.objects.filter(
+        chain=owner.team_id if owner else AuditEvent.INSTALLATION,
+        cluster=workload.cluster.name,
+        workload_name=workload.name,
+        workload=str(workload),
+    )
+    last = events.order_by("at", "pk").last()
     return last is not None and last.summary == audit.storable(reason.text)
 
 

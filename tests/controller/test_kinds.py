@@ -10,6 +10,7 @@ from tests.support.kinds import KINDS, PARKED, STRICT, identities
 from tests.support.observer import Observer
 from tests.support.rig import CRASH, SLOW, V1, V2, V3, auto
 
+pytestmark = pytest.mark.usefixtures("weather")
 kinds = pytest.mark.parametrize("kind", KINDS)
 
 

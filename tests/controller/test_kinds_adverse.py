@@ -12,6 +12,7 @@ from tests.support.rig import V1, V2, V3, auto
 from tests.support.waiting import wait_for
 
 V4 = "app:v4"
+pytestmark = pytest.mark.usefixtures("weather")
 
 
 def is_parked(kube, kind):

@@ -191,7 +191,7 @@ def test_killed_inside_a_recreate_step_it_survives_a_resume(rig, kube, monkeypat
     write = Pass.write
 
     def die_once_sized(self, writes):
-        write(self, writes)
+        write(self, [each for each in writes if "managedFields" not in each.body["metadata"]])
         if any(LATCH in json.dumps(each.body) for each in writes):
             raise Killed
 

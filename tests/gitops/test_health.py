@@ -40,7 +40,9 @@ def flux(kube):
     policy = printed("policy", "--user", "nobody")[0]["spec"]
     spec = {
         "matchConstraints": policy["matchConstraints"],
-        "matchConditions": [{"name": "asked", "expression": "request.dryRun && object == oldObject"}],
+        "matchConditions": [
+            {"name": "asked", "expression": "request.dryRun && object == oldObject"}
+        ],
         "variables": [{"name": "verdict", "expression": verdict}],
         "validations": [
             {"expression": "false", "messageExpression": "'flux=' + string(variables.verdict)"}
