@@ -231,8 +231,9 @@ def _note_movement(
         progress = replace(progress, best=score, advanced_at=now)
     excess = max(0, tally.arrived - target) if target < tally.total else 0
     if excess > progress.excess:
+        pods = "1 pod runs" if tally.arrived == 1 else f"{tally.arrived} pods run"
         text = (
-            f"{tally.arrived} pods run the new version where {target} may; "
+            f"{pods} the new version where {target} may; "
             "the rest are being returned to the stable one"
         )
         events.append(Event("excess", text, progress.opened or None))

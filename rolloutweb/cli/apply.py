@@ -5,6 +5,7 @@ from typing import BinaryIO
 import click
 
 from rolloutweb.cli.server import installation
+from rolloutweb.cli.terminal import Failed
 
 
 @click.command()
@@ -16,6 +17,7 @@ def apply(file: BinaryIO, dry_run: bool) -> None:
     It changes all that differs or nothing, and never deletes what the file leaves out.
     """
     with installation():
+        from dashboard.kube.protection import UNPROTECTED
         from dashboard.plans.text import MAX_BYTES
         from dashboard.services import access, applying
 
@@ -35,3 +37,5 @@ def apply(file: BinaryIO, dry_run: bool) -> None:
             "its own rollout has finished; `rolloutweb hold list` shows when.",
             err=True,
         )
+    if any(warning.code == UNPROTECTED for warning in applied.warnings):
+        raise Failed("A workload is not protected. The warnings above name it and the remedies")

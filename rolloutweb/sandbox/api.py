@@ -49,7 +49,8 @@ class Api:
             method,
             path,
             # A ControllerRevision's data is compared as bytes, so encode it one way.
-            body=None if body is None else json.dumps(body, sort_keys=True),
+            # As Go encodes it, or no later patch to a ControllerRevision would be accepted.
+            body=None if body is None else json.dumps(body, sort_keys=True, separators=(",", ":")),
             headers={**self._headers, "Content-Type": content_type},
         )
         _raise_for_status(response)

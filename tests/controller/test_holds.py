@@ -251,6 +251,19 @@ def test_promote_skips_the_remaining_gates(rig, kube):
     assert (kube.images(), held()) == ({V2: 3}, True)
 
 
+def test_a_hold_that_the_cluster_keeps_refusing_is_recorded_once(rig, kube):
+    kube.workload("Deployment", replicas=1)
+    holds.place(rig.releaser, rig.target(), "100%")
+    reading = {"apiGroups": ["", "apps"], "resources": ["*"], "verbs": ["get", "list", "watch"]}
+    rig.connect(kube.sandbox.limited_kubeconfig([reading], kube.namespace))
+    rig.until(notice)
+    for _ in range(3):
+        rig.step()
+    [row] = AuditEvent.objects.filter(action="hold_notice")
+    assert row.summary == Workload.objects.get().notice
+    assert not held()
+
+
 def test_holds_that_cannot_work_are_refused(rig, kube):
     kube.workload("Deployment", replicas=1)
     kube.workload("Deployment", "forgetful", replicas=1, revisionHistoryLimit=0)

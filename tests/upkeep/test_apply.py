@@ -88,7 +88,7 @@ def test_every_run_names_a_workload_whose_manifest_would_lift_its_hold(rig, kube
     text = EXAMPLE.replace("prod", "test").replace("[shop]", f"[{kube.namespace}]")
     kube.workload("Deployment", replicas=1, paused=False)
     kube.workload("StatefulSet", "db", replicas=1)
-    assert "web: Not protected" in command("apply", "-f", "-", input=text).stderr
+    assert "web: Not protected" in command("apply", "-f", "-", input=text, status=1).stderr
     rig.until(lambda: Claim.objects.filter(phase="held").count() == 2)
-    again = command("apply", "-f", "-", input=text)
+    again = command("apply", "-f", "-", input=text, status=1)
     assert (again.stdout, "web: Not protected" in again.stderr) == ("Nothing to change.\n", True)

@@ -193,9 +193,11 @@ class Kind(ABC):
         return is_observed(obj) and all(count == self.replicas(obj) for count in counts)
 
     def observe(self, client: Client, obj: Json) -> Snapshot:
+        # Kruise uses the revisions that a deleted CloneSet has left, and never adopts them.
         revisions = [
             Revision.of(raw, raw["data"]["spec"]["template"])
-            for raw in children(client, self.revisions, obj)
+            for raw in matching(client, self.revisions, obj)
+            if controller_of(raw) == obj["metadata"]["uid"] or _is_orphan(raw, obj)
         ]
 
         def pod(raw: Json) -> Pod:
@@ -303,6 +305,13 @@ def matching(client: Client, resource: Resource, obj: Json) -> list[Json]:
 
 def children(client: Client, resource: Resource, obj: Json) -> list[Json]:
     return owned(matching(client, resource, obj), {obj["metadata"]["uid"]})
+
+
+def _is_orphan(revision: Json, obj: Json) -> bool:
+    """Whether an earlier workload of the same name has left this revision behind."""
+    metadata = revision["metadata"]
+    named = metadata["name"].rpartition("-")[0] == obj["metadata"]["name"]
+    return named and not controller_of(revision) and not metadata.get("deletionTimestamp")
 
 
 def size_of(value: int | str | None, default: Size) -> Size:

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from rolloutweb.sandbox.api import Api, ApiError, Json
 from rolloutweb.sandbox.clonesets.pods import MARKED, Pod, fits_in_place, new_pod
-from rolloutweb.sandbox.clonesets.revisions import History, owned_by
+from rolloutweb.sandbox.clonesets.revisions import History, orphans, owned_by, owner_reference
 from rolloutweb.sandbox.clonesets.steps import Member, next_step, partition
 from rolloutweb.sandbox.control import Mirror, Queue, key_of
 
@@ -56,13 +56,15 @@ class CloneSets:
 class _Pass:
     def __init__(self, api: Api, cloneset: Json) -> None:
         self._api, self._cloneset, self._spec = api, cloneset, cloneset["spec"]
-        self._history = History(api, cloneset)
         self._selector = _selector_text(self._spec["selector"])
+        query = urlencode({"labelSelector": self._selector})
+        self._history = History(api, cloneset, query)
         self._pods_path = f"/api/v1/namespaces/{cloneset['metadata']['namespace']}/pods"
-        found = api.get(f"{self._pods_path}?{urlencode({'labelSelector': self._selector})}")
+        found = api.get(f"{self._pods_path}?{query}")["items"]
+        adopted = [self._adopt(pod) for pod in orphans(found)]
         self._pods = {
             pod["metadata"]["name"]: Pod(api, pod, self._spec.get("lifecycle", {}))
-            for pod in owned_by(cloneset, found["items"])
+            for pod in owned_by(cloneset, found) + adopted
             if "deletionTimestamp" not in pod["metadata"]
             and pod["status"].get("phase") not in ("Succeeded", "Failed")
         }
@@ -72,6 +74,11 @@ class _Pass:
             map(self._member, self._pods.values()),
             key=lambda each: (each.state != "PreparingUpdate", each.ready, not each.marked),
         )
+
+    def _adopt(self, pod: Json) -> Json:
+        metadata = pod["metadata"] | {"ownerReferences": [owner_reference(self._cloneset)]}
+        path = f"{self._pods_path}/{metadata['name']}"
+        return self._api.request("PUT", path, pod | {"metadata": metadata})
 
     def _member(self, pod: Pod) -> Member:
         since = pod.ready_since

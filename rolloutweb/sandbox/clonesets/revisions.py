@@ -23,14 +23,19 @@ def owned_by(cloneset: Json, objects: list[Json]) -> list[Json]:
     return [obj for obj in objects if reference in obj["metadata"].get("ownerReferences", [])]
 
 
+def orphans(objects: list[Json]) -> list[Json]:
+    return [obj for obj in objects if not obj["metadata"].get("ownerReferences")]
+
+
 class History:
     """Reads the revisions, and makes the one for the present template the newest."""
 
-    def __init__(self, api: Api, cloneset: Json) -> None:
+    def __init__(self, api: Api, cloneset: Json, query: str) -> None:
         self._api, self._cloneset = api, cloneset
         metadata, template = cloneset["metadata"], cloneset["spec"]["template"]
         self._path = f"/apis/apps/v1/namespaces/{metadata['namespace']}/controllerrevisions"
-        owned = owned_by(cloneset, api.get(self._path)["items"])
+        found = api.get(f"{self._path}?{query}")["items"]
+        owned = owned_by(cloneset, found) + orphans(found)  # which Kruise uses, and does not adopt
         owned.sort(key=lambda revision: revision["revision"])
         self._revisions = {revision["metadata"]["name"]: revision for revision in owned}
 
@@ -53,7 +58,6 @@ class History:
             revision = {"metadata": revision_metadata, "data": data, "revision": number}
             self._revisions[self.update] = api.request("POST", self._path, revision)
         elif self._revisions[self.update] is not owned[-1]:
-            # A patch would encode the immutable data anew, and be refused.
             renumbered = {**self._revisions[self.update], "revision": number}
             api.request("PUT", f"{self._path}/{self.update}", renumbered)
 
