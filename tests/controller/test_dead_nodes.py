@@ -58,6 +58,14 @@ def test_the_live_nodes_proceed_and_the_dead_one_is_named(rig, kube, outcome, to
     rig.assert_no_trace(before, image)
 
 
+def test_a_dead_node_counts_towards_max_unavailable(rig, kube):
+    kube.workload(KIND, replicas=5, updateStrategy={"rollingUpdate": {"maxUnavailable": 2}})
+    kill_node_of(kube, V1)
+    with Observer(kube, KIND, floor=3) as observer:
+        observer.allow(V2, 4)
+        rig.reach(rig.start(plan=auto("100%"), kind=KIND), "succeeded")
+
+
 def test_a_hold_outlasts_a_dead_node_and_updates_it_when_it_returns(rig, kube):
     before = kube.workload(KIND, replicas=3)
     dead = kill_node_of(kube, V1)

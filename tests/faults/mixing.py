@@ -17,7 +17,7 @@ from dashboard.services.errors import Conflict
 from dashboard.services.verification import verify
 from rolloutweb.sandbox.api import ApiError
 from rolloutweb.sandbox.status import UNREADY
-from tests.support.cluster import POOL, controller_of, image_of, is_active, plural
+from tests.support.cluster import POOL, controller_of, image_of, is_active, is_ready, plural
 from tests.support.crashes import CrashingRig, Killed
 from tests.support.kinds import set_unready
 from tests.support.observer import Observer
@@ -65,7 +65,7 @@ class Mix:
         self.versions = [V1]
         self.approved = {V1: 3}  # the last batch approved, by image
         self.slack = {}  # pods that Kubernetes may yet start because of an event, by image
-        self.ended, self.cures = 0, []
+        self.ended, self.dead, self.cures = 0, 0, []
 
     def run(self, events):
         with ExitStack() as stack:
@@ -165,6 +165,7 @@ class Mix:
             node = pod["spec"]["nodeName"]
             with self._outside(slack=1):
                 self.kube.kill_node(node)
+                self.dead = 1
             self.cures.append(lambda: self.kube.revive_node(node))
 
     def recover(self):
@@ -177,6 +178,7 @@ class Mix:
             pods = self.kube.images()
             assert all(count <= self._allowed(image) for image, count in pods.items()), pods
             self.slack = {} if pods.total() >= self.replicas else self.slack
+            self.dead *= sum(map(is_ready, self.kube.pods())) < self.replicas
             return True
 
         self._until(within_approvals)
@@ -254,9 +256,8 @@ class Mix:
                 decision(person, release.pk, *args)
 
     def _some_pod(self):
-        running = [pod for pod in self.kube.pods() if pod["status"]["phase"] == "Running"]
-        running = [pod for pod in running if not _is_bad(image_of(pod))]
-        return self.random.choice(running) if running and len(self.cures) < 2 else None
+        ready = [pod for pod in self.kube.pods() if is_ready(pod) and not _is_bad(image_of(pod))]
+        return self.random.choice(ready) if ready and len(self.cures) < 2 else None
 
     @contextmanager
     def _outside(self, slack=0, image=None):
@@ -312,7 +313,10 @@ class Mix:
             self.observer.allow(image, self._allowed(image) + self.slack.get(image, 0))
         flapping = [image for image in self.versions if "flap" in image]
         unsure = sum(self._allowed(image) + self.slack.get(image, 0) for image in flapping)
-        self.observer.floor = self.replicas - self._count(self.limits[1], math.floor) - unsure
+        unavailable = self._count(self.limits[1], math.floor)
+        if self.kind == "DaemonSet":  # its live nodes go on, one at a time
+            unavailable = max(unavailable, self.dead + 1)
+        self.observer.floor = self.replicas - unavailable - unsure
 
     def _run_for(self, seconds, enough=lambda: False):
         end = time.monotonic() + seconds

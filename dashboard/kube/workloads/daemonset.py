@@ -89,7 +89,8 @@ class DaemonSet(Kind):
 
     def move(self, snapshot: Snapshot, goal: Goal) -> Move:
         settings: Json = {TYPE: "OnDelete", **ready_setting(goal)}
-        limit = _unavailable(snapshot, goal.plan)
+        # A node that is left out serves nothing either, but must not stop the others.
+        limit = max(1, _unavailable(snapshot, goal.plan) - len(snapshot.left_out))
         vacant = max(0, snapshot.replicas - len(snapshot.pods))
         # The count of nodes is a status field, and may not include a pod's node yet.
         lagging = len(snapshot.pods) > snapshot.replicas
