@@ -16,7 +16,7 @@ def limited(this: Pass, release: Release, snapshot: Snapshot, goal: Goal) -> Goa
     if kind.surge(snapshot, goal) is None:
         return goal
     if kind.lacks_room(snapshot, goal):
-        goal = replace(goal, cause=Cause.NO_ROOM)
+        goal = _make_room(this, snapshot, replace(goal, cause=Cause.NO_ROOM))
     elif not goal.cause and (not before or release.total != snapshot.replicas):
         driven = autoscalers.driven_by_spares(this.client, snapshot.obj, kind.name)
         goal = replace(goal, cause=Cause.AUTOSCALER if driven else None)
@@ -24,4 +24,14 @@ def limited(this: Pass, release: Release, snapshot: Snapshot, goal: Goal) -> Goa
         if before and surge.cause and surge.cause != before.cause:
             this.note("surge_changed", surge.text)
         release.surge = asdict(surge)
+    return goal
+
+
+def _make_room(this: Pass, snapshot: Snapshot, goal: Goal) -> Goal:
+    """The surge that the owner has applied stands, until its spares keep a batch's pods out."""
+    owed = not goal.aim.frozen and len(snapshot.pods_of(goal.digest)) < goal.aim.target
+    pending = not all(pod.node for pod in snapshot.pods_of(goal.digest))
+    if this.claim and (owed or pending) and "strategy" not in goal.wrote:
+        this.claim.yielded = [path for path in this.claim.yielded if path != "strategy"]
+        return replace(goal, yielded=this.claim.yielded)
     return goal

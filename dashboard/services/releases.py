@@ -122,7 +122,10 @@ def create(actor: Actor, proposal: Proposal, request: Request, comment: str) -> 
     if access.owner_of(workload.cluster_id, workload.namespace) != subject.environment:
         raise Conflict("namespace", f"The namespace of {subject} has just changed hands")
     claim = inventory.live_claim(subject.uid)
-    if claim and (claim.stable != subject.stable or claim.phase == claim.Phase.RETURNING):
+    # With a next plan, a change from outside is about to open its own release.
+    if claim and (
+        claim.stable != subject.stable or claim.phase == claim.Phase.RETURNING or claim.next_plan
+    ):
         raise Conflict("busy", f"{subject} is being handed back or has just changed; try again")
     if request.restart and claim is None:
         raise Conflict("not_held", f"{subject} is not held, so `kubectl rollout restart` works")

@@ -7,6 +7,7 @@ import pytest
 from dashboard.kube import marks
 from dashboard.models import Claim, Release
 from dashboard.services import decisions
+from dashboard.services.errors import Conflict
 from tests.support.cluster import plural
 from tests.support.holding import KINDS, UNHOLD, deploy, finish, held, notice
 from tests.support.observer import Observer
@@ -46,6 +47,16 @@ def test_without_a_hold_a_newer_template_opens_a_release_under_the_same_plan(rig
         assert kube.images()[V2] == 1
         finish(rig, second, observer, V3, 3)
     rig.assert_no_trace(before, V3)
+
+
+def test_nobody_starts_a_release_before_the_newer_template_has_opened_its_own(rig, kube):
+    kube.workload("Deployment", replicas=3)
+    first = rig.gate(rig.start(plan="1,100%"), 2)
+    deploy(kube, "Deployment", V3)
+    rig.reach(first, "superseded")
+    with pytest.raises(Conflict, match="has just changed"):
+        rig.start("app:v4")
+    assert rig.opened_after(first).origin == "outside"
 
 
 def test_without_a_hold_a_rollback_of_the_newer_template_hands_back_the_stable_one(rig, kube):

@@ -115,6 +115,25 @@ def test_under_a_quota_with_no_room_it_does_without_spares(rig, kube, weather, o
     rig.assert_no_trace(before, V2)
 
 
+def test_an_owners_surge_stands_until_its_spares_keep_a_batch_out(rig, kube):
+    own = rolling(2, 2)
+    kube.workload("Deployment", replicas=5, strategy=own)
+    kube.quota(pods=6)
+    with Observer(kube, "Deployment", floor=3) as observer:
+        observer.allow(V2, 1)
+        release = rig.gate(rig.start(plan="1,3,100%"), 2)
+        rig.until(lambda: strategy(kube) == rolling(0, 2))
+        deploy(kube, "Deployment", V2, 5, strategy=own)
+        rig.until(lambda: Release.objects.get().surge["spare"] == 2)
+        rig.settle()
+        assert strategy(kube) == own
+        observer.allow(V2, 3)
+        rig.approve(release, 2)
+        rig.gate(release, 3)
+    assert (kube.images(), strategy(kube)) == ({V1: 2, V2: 3}, rolling(0, 2))
+    assert rig.actions(release).count("surge_changed") == 2
+
+
 def test_with_one_pod_a_node_and_no_node_to_spare_it_does_without_spares(rig, kube):
     manifest = kube.manifest("DaemonSet", replicas=4) | {"kind": "Deployment"}
     apart = {"labelSelector": manifest["spec"]["selector"], "topologyKey": "kubernetes.io/hostname"}

@@ -100,9 +100,8 @@ class Mix:
         if self._is_guarded():
             self._apply(image)
         elif not release:
-            self.rig.start(image, PLAN, self.kind)
-        else:
-            return
+            with suppress(Conflict):
+                self.rig.start(image, PLAN, self.kind)
         self.versions.append(image)
 
     def approve(self):
