@@ -8,6 +8,7 @@ from dashboard.controller import versions
 from dashboard.controller.passes import AT_REST, SOON, Pass
 from dashboard.controller.protection import IN_FORCE
 from dashboard.engine import decide
+from dashboard.engine.surge import Cause
 from dashboard.engine.values import Reason, State
 from dashboard.kube import control, lifecycle, marks, ownership, templates
 from dashboard.kube.marks import Health, Marks
@@ -122,7 +123,11 @@ def _follow_settings(this: Pass, claim: Claim, snapshot: Snapshot) -> None:
     """What the owner applies over a value of ours is the workload's own, and we leave it be."""
     wrote = overrides(this, snapshot)
     claim.original = control.own_settings(this.kind, snapshot.obj, claim.original, wrote)
+    # With the owner's surge back, the autoscaler would climb to its maximum.
+    insisting = this.upgrade and this.upgrade.surge.get("cause") == Cause.AUTOSCALER
     for path in control.drifted(snapshot.obj, wrote):
+        if path == "strategy" and insisting:
+            continue
         if path not in claim.yielded and this.kind.gives_way(snapshot.obj, path, wrote[path]):
             claim.yielded = [*claim.yielded, path]
             who = ownership.writer_of(snapshot.obj, f"spec.{path}")

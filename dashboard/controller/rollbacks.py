@@ -3,7 +3,7 @@
 from dashboard.controller import claims
 from dashboard.controller.passes import Pass
 from dashboard.engine import decide
-from dashboard.engine.values import Reason
+from dashboard.engine.values import CONFIG_GONE, Reason
 from dashboard.kube import surroundings, templates
 from dashboard.kube.workloads.base import Snapshot
 from dashboard.models import Release
@@ -28,4 +28,4 @@ def halt_if_stable_cannot_start(this: Pass, release: Release, snapshot: Snapshot
             "no longer exists. No pod has been removed. Create the ConfigMap and resume, "
             "release another version, or force the rollback"
         )
-        this.accept(release, decide.halted(release.progress, Reason("config_gone", text)))
+        this.accept(release, decide.halted(release.progress, Reason(CONFIG_GONE, text)))

@@ -15,11 +15,12 @@ def limited(this: Pass, release: Release, snapshot: Snapshot, goal: Goal) -> Goa
     goal = replace(goal, cause=before.cause if before else None)
     if kind.surge(snapshot, goal) is None:
         return goal
+    unchecked = not goal.cause and (not before or release.total != snapshot.replicas)
     if kind.lacks_room(snapshot, goal):
-        goal = _make_room(this, snapshot, replace(goal, cause=Cause.NO_ROOM))
-    elif not goal.cause and (not before or release.total != snapshot.replicas):
-        driven = autoscalers.driven_by_spares(this.client, snapshot.obj, kind.name)
-        goal = replace(goal, cause=Cause.AUTOSCALER if driven else None)
+        goal = replace(goal, cause=Cause.NO_ROOM)
+        goal = _override_again(this, goal) if _waits_for_room(snapshot, goal) else goal
+    elif unchecked and autoscalers.driven_by_spares(this.client, snapshot.obj, kind.name):
+        goal = _override_again(this, replace(goal, cause=Cause.AUTOSCALER))
     if surge := kind.surge(snapshot, goal):
         if before and surge.cause and surge.cause != before.cause:
             this.note("surge_changed", surge.text)
@@ -27,11 +28,14 @@ def limited(this: Pass, release: Release, snapshot: Snapshot, goal: Goal) -> Goa
     return goal
 
 
-def _make_room(this: Pass, snapshot: Snapshot, goal: Goal) -> Goal:
-    """The surge that the owner has applied stands, until its spares keep a batch's pods out."""
-    owed = not goal.aim.frozen and len(snapshot.pods_of(goal.digest)) < goal.aim.target
-    pending = not all(pod.node for pod in snapshot.pods_of(goal.digest))
-    if this.claim and (owed or pending) and "strategy" not in goal.wrote:
-        this.claim.yielded = [path for path in this.claim.yielded if path != "strategy"]
-        return replace(goal, yielded=this.claim.yielded)
-    return goal
+def _waits_for_room(snapshot: Snapshot, goal: Goal) -> bool:
+    placed = sum(bool(pod.node) for pod in snapshot.pods_of(goal.digest))
+    return not goal.aim.frozen and placed < goal.aim.target
+
+
+def _override_again(this: Pass, goal: Goal) -> Goal:
+    """A surge that the owner has applied over ours stands only until its spare pods do harm."""
+    if this.claim is None or "strategy" in goal.wrote:
+        return goal
+    this.claim.yielded = [path for path in this.claim.yielded if path != "strategy"]
+    return replace(goal, yielded=this.claim.yielded)

@@ -1,5 +1,6 @@
 """Drive a claimed workload towards what its release allows, or keep a held one as it is."""
 
+import math
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -83,10 +84,11 @@ def _drive(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
         steps = Steps()
     elif before.opened or release.applied or intent.back:
         goal = spares.limited(this, release, snapshot, goal)
-        _record_other_versions(this, claim, release, snapshot)
+        _record_other_versions(this, claim, release, snapshot, goal)
         steps = _steps(this, claim, snapshot, goal, release)
     else:
         # Claimed, and started here: until the first gate opens the cluster hears nothing of it.
+        _record_other_versions(this, claim, release, snapshot, goal)
         steps = _steps(this, claim, snapshot, _idle_goal(this, claim, snapshot), None)
     labels = evidence.show_pods(this, release, intent, snapshot, goal)
     steps = replace(steps, pod_writes=[*steps.pod_writes, *(labels if claim else ())])
@@ -158,13 +160,19 @@ def _keep(this: Pass, claim: Claim, snapshot: Snapshot) -> datetime:
     return this.after(AT_REST if steps.motion.quiet else SOON)
 
 
-def _record_other_versions(this: Pass, claim: Claim, release: Release, snapshot: Snapshot) -> None:
-    """Scaling can start pods of a template that a newer one replaced before we saw either."""
+def _record_other_versions(
+    this: Pass, claim: Claim, release: Release, snapshot: Snapshot, goal: Goal
+) -> None:
+    """Scaling can start pods of a version that has been superseded, or is being rolled back."""
+    # The release's own pods are left to the engine, unless its rollback has stopped.
+    stopped = goal.leftovers if release.back else {}
+    allowed = {**claim.leftovers, release.digest: math.inf, **stopped}
     for digest, count in snapshot.versions_besides(claim.stable).items():
-        if digest != release.digest and count > claim.leftovers.get(digest, 0):
+        if count > allowed.get(digest, 0):
             images = ", ".join(templates.images(snapshot.template_of(digest) or {}).values())
+            which = "the new version" if digest == release.digest else "another version"
             text = (
-                f"More pods run another version ({images or 'unknown'}) than were approved; "
+                f"More pods run {which} ({images or 'unknown'}) than were approved; "
                 "they are being returned to the stable one"
             )
             if not AuditEvent.objects.filter(release=release.pk, summary=text).exists():
@@ -188,11 +196,24 @@ def _goal(this: Pass, release: Release, intent: Intent, snapshot: Snapshot) -> G
         original=claim.original if claim else {},
         wrote=claims.overrides(this, snapshot),
         now=this.now,
-        leftovers=claim.leftovers if claim and not intent.back else {},
+        leftovers=_leftovers(claim, release, intent, snapshot) if claim else {},
         forced=intent.back and release.forced,
         yielded=claim.yielded if claim else (),
         rewound=claims.rewound(this, snapshot),
     )
+
+
+def _leftovers(
+    claim: Claim, release: Release, intent: Intent, snapshot: Snapshot
+) -> dict[str, int]:
+    """How many pods of versions that are on their way out may stay for now."""
+    if not intent.back:
+        return dict(claim.leftovers)
+    if not (intent.paused or intent.freeze or release.halt_code):
+        return {}
+    progress = replace(release.progress, total=snapshot.replicas)
+    approved = decide.target_of(replace(intent, back=False), progress)
+    return {**claim.leftovers, release.digest: approved}
 
 
 def _idle_goal(this: Pass, claim: Claim, snapshot: Snapshot) -> Goal:
@@ -208,6 +229,7 @@ def _idle_goal(this: Pass, claim: Claim, snapshot: Snapshot) -> Goal:
         original=claim.original,
         wrote=claims.overrides(this, snapshot),
         now=this.now,
+        leftovers=claim.leftovers,
         rewound=claims.rewound(this, snapshot),
     )
 

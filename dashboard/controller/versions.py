@@ -46,7 +46,12 @@ def _follow_pods(claim: Claim, release: Release | None, snapshot: Snapshot) -> N
         if release and release.base_digest == recorded:
             release.base_digest = stable
     # Pods that ran one version then still do, or they would be replaced with nobody's approval.
-    known = [templates.digest(claim.stable), release.digest if release else "", *claim.leftovers]
-    for digest in snapshot.running:
-        if digest not in known and (version := templates.completed(digest, known)) != digest:
+    known = [templates.digest(claim.stable), release.digest if release else ""]
+    others = []
+    for digest in (each for each in snapshot.running if each not in known):
+        if (version := templates.completed(digest, known)) != digest:
             claim.aliases = claim.aliases | {digest: version}
+        else:
+            others.append(digest)
+    if "unknown" in claim.leftovers:
+        claim.leftovers = dict.fromkeys(others, claim.leftovers["unknown"])

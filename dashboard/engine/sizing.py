@@ -26,15 +26,12 @@ class Limits:
         replicas: int,
         surge: Size,
         unavailable: Size,
-        plan_surge: Size | None = None,
         plan_unavailable: Size | None = None,
     ) -> "Limits":
         """The workload's limits as Kubernetes rounds them. A plan can only lower unavailability."""
         over, under = surge.up(replicas), unavailable.down(replicas)
         if over == under == 0:
             under = 1
-        if plan_surge is not None:
-            over = plan_surge.up(replicas)
         if plan_unavailable is not None:
             under = min(under, plan_unavailable.down(replicas))
         return Limits(over if under else max(over, 1), under)
@@ -144,13 +141,17 @@ class Sets:
         distance, floor = self._distance(self.sizes), self._floor
         ceilings = [max(group.size, group.allowed) for group in self.groups]
         ceilings[NEW], ceilings[STABLE] = max(self.sizes[NEW], self.wanted), self.total
+        # While no new pod is wanted, nothing would bring back a pod that could have stayed.
+        least = [0 if self.wanted else min(group.size, group.allowed) for group in self.groups]
         for index, ceiling in enumerate(ceilings):
             for size in range(ceiling + 1):
                 written = [*self.sizes[:index], size, *self.sizes[index + 1 :]]
                 after = self.rebalanced(written)
                 if (
-                    self._distance(after) < distance
+                    any(after)  # or Kubernetes would fill a set of its own choice
+                    and self._distance(after) < distance
                     and all(map(int.__le__, after, ceilings))
+                    and all(map(int.__le__, least, after))
                     and self._available([*map(min, written, after)]) >= floor
                 ):
                     yield Step(after, (index, size))

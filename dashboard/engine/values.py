@@ -46,6 +46,7 @@ class Reason:
 
 
 NOT_READY = "not_ready"  # the code for a pod that is slow and reports no fault
+CONFIG_GONE = "config_gone"
 LOST_READINESS = "LostReadiness"  # and for one that was ready before
 
 

@@ -20,7 +20,7 @@ def own_settings(kind: Kind, obj: Json, known: Json, wrote: Json) -> Json:
             return live
         if live == wrote[path] or path == kind.hold_field:
             return known.get(path)
-        return kind.adopted(known.get(path), wrote[path], live)
+        return kind.adopted(obj, path, known.get(path), wrote[path])
 
     return {path: own(path) for path in kind.settings}
 

@@ -5,12 +5,14 @@ works field by field rather than by restoring a snapshot, so that whatever other
 the meantime stays theirs.
 """
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 
 from dashboard.kube.client import FIELD_MANAGER
 from dashboard.kube.resources import Json, dig
 
 Path = tuple[str, ...]
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def entries(obj: Json) -> list[Json]:
@@ -94,6 +96,14 @@ def managers_of(obj: Json, field: str, operation: str = "") -> list[str]:
         if operation in ("", entry["operation"])
         and any(_under(path, field) for path in _paths(entry))
     ]
+
+
+def last_applied(obj: Json) -> Json:
+    """The manifest of the last client-side apply, which is how kubectl records what it owns."""
+    try:
+        return dict(json.loads(dig(obj, "metadata.annotations", {}).get(_LAST_APPLIED, "{}")))
+    except (ValueError, TypeError):
+        return {}
 
 
 def writer_of(obj: Json, field: str) -> str:

@@ -4,8 +4,6 @@ It does not if the manifest sets the holding field, unless the policy that `roll
 keep-holds` prints puts the field back on admission.
 """
 
-import json
-
 from dashboard.engine.values import Reason
 from dashboard.kube import control, errors, marks, ownership
 from dashboard.kube.client import Client
@@ -16,7 +14,6 @@ from dashboard.kube.workloads.base import Kind
 UNPROTECTED = "manifest_lifts_hold"
 # Only ever sent in a dry run. The policy answers by changing its value.
 PROBE = "rolloutweb.io/probe"
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _REMEDIES = (
     "Remove that field from the manifest and apply that change by itself, or install the "
     "admission policy that `rolloutweb gitops keep-holds` prints"
@@ -46,8 +43,7 @@ def unprotected(kind: Kind, who: str) -> Reason:
 def lifted_by(kind: Kind, obj: Json) -> str | None:
     """Who applies a manifest in which the holding field has a value that does not hold."""
     try:
-        applied = json.loads(dig(obj, "metadata.annotations", {}).get(_LAST_APPLIED, "{}"))
-        value = dig(applied, f"spec.{kind.hold_field}")
+        value = dig(ownership.last_applied(obj), f"spec.{kind.hold_field}")
         if value is not None and not _holds_with(kind, value):
             return "kubectl apply"
     except (ValueError, TypeError, AttributeError):

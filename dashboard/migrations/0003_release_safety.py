@@ -25,10 +25,8 @@ def extend_digests(apps: Any, schema_editor: Any) -> None:
             release.approvals.filter(digest=release.digest).update(digest=new)
     for claim in Claim.objects.filter(ended_at=None):
         claim.rejected = _extended(claim.rejected, _released(Release, claim))
-        earlier = Release.objects.filter(workload_uid=claim.workload_uid, state="superseded")
-        # Which versions they run was not recorded. They can only be those since the last success.
-        since = [each.digest for each in earlier if each.previous == claim.stable]
-        claim.leftovers = dict.fromkeys(since, claim.leftover) if claim.leftover else {}
+        # Which versions they run was not recorded. The first pass finds out.
+        claim.leftovers = {"unknown": claim.leftover} if claim.leftover else {}
         claim.save(update_fields=["rejected", "leftovers"])
         writes = apps.get_model("dashboard", "TemplateWrite").objects.filter(pk=claim.workload_uid)
         writes.update(stable=templates.digest(claim.stable))

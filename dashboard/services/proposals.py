@@ -9,7 +9,7 @@ from django.utils import timezone
 from dashboard.engine.policy import Policy
 from dashboard.engine.status import steps_ahead
 from dashboard.engine.surge import Cause, Surge
-from dashboard.engine.values import Aim, Intent, Reason
+from dashboard.engine.values import CONFIG_GONE, Aim, Intent, Reason
 from dashboard.kube import autoscalers, errors, surroundings, templates
 from dashboard.kube.client import Client
 from dashboard.kube.patches import Patch
@@ -75,11 +75,11 @@ def propose(environment: Environment, request: Request) -> Proposal:
     endpoints.require_known(environment, plan)
     with clusters.reaching(environment.cluster) as client:
         subject = inspect(client, environment, request.target)
-        refuse_second(subject, scaling=request.replicas is not None)
+        halted = refuse_second(subject, scaling=request.replicas is not None)
         try:
             if request.replicas is not None:
                 return _scale(client, subject, plan, request.replicas)
-            return _upgrade(client, subject, plan, request)
+            return _upgrade(client, subject, plan, request, halted)
         except PlanError as error:
             raise BadInput("plan", str(error)) from error
 
@@ -98,13 +98,17 @@ def refuse_second(subject: Subject, *, scaling: bool) -> Release | None:
     return None
 
 
-def _upgrade(client: Client, subject: Subject, plan: Plan, request: Request) -> Proposal:
+def _upgrade(
+    client: Client, subject: Subject, plan: Plan, request: Request, halted: Release | None
+) -> Proposal:
     kind, snapshot = subject.kind, subject.snapshot
     check_upgrade(plan, snapshot.replicas)
     if refusal := kind.refusal(snapshot, subject.original, plan, hold=False):
         raise BadInput("unsupported", f"{subject} cannot be released with this plan. {refusal}")
     # Under a hold the spec may be a rejected template, which is nothing to build on.
     base = subject.stable if subject.claim or request.restart else snapshot.template
+    if halted and halted.halt_code == CONFIG_GONE and request.images:
+        base = halted.template  # the stable one cannot start a pod
     if request.restart:
         if refusal := kind.restart_refusal(snapshot, subject.original):
             raise BadInput("unsupported", f"{subject} cannot be restarted. {refusal}")

@@ -5,8 +5,8 @@ import pytest
 from dashboard.models import AuditEvent, Release
 from dashboard.services import decisions, releases
 from dashboard.services.proposals import Request
-from tests.support.cluster import image_of, plural
-from tests.support.holding import KINDS
+from tests.support.cluster import image_of, is_ready, plural
+from tests.support.holding import KINDS, deploy
 from tests.support.kinds import set_unready
 from tests.support.observer import Observer
 from tests.support.rig import V1, V2, V3, auto, rolling
@@ -73,6 +73,44 @@ def test_a_new_release_takes_the_place_of_a_halted_rollback(rig, kube, kind):
         decisions.promote(rig.approver, release.pk)
         rig.reach(release, "succeeded")
     assert kube.images() == {V3: 3}
+
+
+def test_a_new_image_in_its_place_does_not_name_the_deleted_config_map(rig, kube):
+    halted_on_a_deleted_config_map(rig, "Deployment")
+    rig.reach(rig.start(V3, auto("100%")), "succeeded")
+    assert kube.images() == {V3: 3}
+
+
+@kinds
+def test_pods_that_scaling_adds_to_a_paused_rollback_are_taken_back(rig, kube, kind):
+    kube.workload(kind, replicas=3)
+    release = rig.gate(rig.start(plan="2,100%", kind=kind), 2)
+    decisions.rollback(rig.releaser, release.pk)
+    decisions.pause(rig.releaser, release.pk)
+    rig.settle()
+    deploy(kube, kind, V2, 8)
+    wait_for(lambda: sum(map(is_ready, kube.pods())) >= 8)
+    grew = kube.images()[V2] > 2
+    assert grew == (kind in ("Deployment", "DaemonSet"))
+    rig.until(lambda: kube.images()[V2] == 2 and sum(map(is_ready, kube.pods())) >= 8)
+    rig.settle()
+    assert (kube.images()[V2], rig.actions(release).count("excess")) == (2, grew)
+    decisions.resume(rig.releaser, release.pk)
+    rig.reach(release, "rolled_back")
+    assert kube.images() == {V1: 8}
+
+
+def test_scaling_adds_no_rejected_pod_while_the_release_in_its_place_waits(rig, kube):
+    kube.workload("Deployment", replicas=3)
+    halted = rig.gate(rig.start(plan="2,100%"), 2)
+    decisions.rollback(rig.releaser, halted.pk)
+    Release.objects.update(halt_code="not_ready", halt="Blocked", state="halted")
+    plan = {"batches": [{"replicas": 1, "approvals": 1}, "100%"]}
+    release = rig.gate(rig.start(V3, plan), 1)
+    kube.kubectl("scale", "deploy/web", "--replicas=8")
+    wait_for(lambda: kube.images()[V2] > 2)
+    rig.until(lambda: kube.images() == {V1: 8, V2: 2})
+    assert "excess" in rig.actions(release)
 
 
 def test_with_one_stable_pod_unready_a_deployment_rolls_back_all_the_same(rig, kube):

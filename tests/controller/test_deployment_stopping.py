@@ -10,7 +10,7 @@ from dashboard.models import Claim, Hold, Release, Workload
 from dashboard.services import decisions
 from tests.support.cluster import image_of
 from tests.support.observer import Observer
-from tests.support.rig import AT_ONCE, CRASH, V1, V2, auto, rolling
+from tests.support.rig import AT_ONCE, CRASH, SLOW, V1, V2, auto, rolling
 from tests.support.waiting import wait_for
 
 UNREADY = "sandbox.rolloutweb.io/unready"
@@ -229,3 +229,22 @@ def test_a_returning_hold_lets_a_bypass_that_is_still_making_progress_finish(rig
     Claim.objects.update(ended_at=long_ago)
     rig.step()
     assert not kube.get("deployments", "web")["spec"].get("paused")
+
+
+@pytest.mark.parametrize("own", [rolling("25%", "25%"), rolling(0, 1)], ids=["default", "no surge"])
+def test_with_every_pod_new_and_unready_the_stable_set_grows_before_the_other_goes(rig, kube, own):
+    """With both sets empty, Kubernetes would fill that of the spec's template again."""
+    kube.workload("Deployment", replicas=2, strategy=own)
+    release = rig.start(SLOW, "1,100%")
+    rig.until(lambda: kube.images()[SLOW])
+    kube.kubectl("scale", "deploy/web", "--replicas=0")
+    wait_for(lambda: not kube.pods())
+    kube.kubectl("scale", "deploy/web", "--replicas=2")
+    wait_for(lambda: kube.images() == {SLOW: 2})
+    with Observer(kube, "Deployment", image=V1) as observer:
+        observer.allow(SLOW, 1)
+        rig.until(lambda: kube.images()[SLOW] == 1 and kube.images()[V1])
+        rig.settle()
+        decisions.rollback(rig.releaser, release.pk)
+        rig.reach(release, "rolled_back")
+    assert (kube.images(), len(observer.created) <= 3) == ({V1: 2}, True)

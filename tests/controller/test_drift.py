@@ -93,7 +93,7 @@ def test_an_owners_min_ready_seconds_stands_and_the_gate_still_waits_for_the_pla
     with healing(kube, server_side, manifest):
         rig.gate(release, 2)
     assert release.offered_at - release.batches.first().opened_at > timedelta(seconds=3)
-    assert rig.actions(release).count("drift") == 1
+    assert rig.actions(release).count("drift") == (kind != "Deployment")  # which never gets ours
     assert kube.get(plural(kind), "web")["spec"]["minReadySeconds"] == 1
 
 

@@ -53,8 +53,9 @@ def test_a_gate_is_offered_only_after_the_plans_min_ready_seconds(rig, kube, kin
     release = rig.start(plan={"batches": [1, "100%"], "minReadySeconds": 2}, kind=kind)
     rig.gate(release, 2)
     spec = kube.get(plural(kind), "web")["spec"]
-    assert spec["minReadySeconds"] == 2
-    assert not short or spec["progressDeadlineSeconds"] > 2
+    # On a Deployment it would make the manifest's shorter deadline invalid.
+    assert spec.get("minReadySeconds") == (None if short else 2)
+    kube.apply(kube.manifest(kind, replicas=2, image=V2, **short), "owner")
     [canary] = [pod for pod in kube.pods() if image_of(pod) == V2]
     [ready] = [each for each in canary["status"]["conditions"] if each["type"] == "Ready"]
     since = datetime.fromisoformat(ready["lastTransitionTime"])
@@ -65,6 +66,6 @@ def test_a_gate_is_offered_only_after_the_plans_min_ready_seconds(rig, kube, kin
 
 
 def test_a_setting_that_the_plan_turns_off_returns_to_its_owner(rig, kube):
-    before = kube.workload("Deployment", replicas=0, minReadySeconds=60)
-    rig.reach(rig.start(plan=auto("100%", minReadySeconds=0)), "succeeded")
+    before = kube.workload("StatefulSet", replicas=0, minReadySeconds=60)
+    rig.reach(rig.start(plan=auto("100%", minReadySeconds=0), kind="StatefulSet"), "succeeded")
     rig.assert_no_trace(before, V2)

@@ -134,6 +134,31 @@ def test_an_owners_surge_stands_until_its_spares_keep_a_batch_out(rig, kube):
     assert rig.actions(release).count("surge_changed") == 2
 
 
+@pytest.mark.parametrize("options", [["--server-side"], []], ids=["server-side", "client-side"])
+def test_an_owners_new_strategy_stays_although_its_surge_is_the_same_as_ours(rig, kube, options):
+    def apply(image, own):
+        body = json.dumps(kube.manifest("Deployment", replicas=4, image=image, strategy=own))
+        kube.kubectl("apply", *options, "-f", "-", input=body)
+
+    apply(V1, rolling(2, 2))
+    kube.wait_ready("Deployment", "web", 4)
+    release = rig.gate(rig.start(plan={"batches": [1, "100%"], "maxSurge": 0}), 2)
+    apply(V2, rolling(0, 1))
+    with Observer(kube, "Deployment", floor=3, image=V1) as observer:
+        finish(rig, release, observer, 4)
+    assert strategy(kube) == rolling(0, 1)
+
+
+def test_a_pod_whose_selector_fits_no_node_is_no_lack_of_room(rig, kube):
+    kube.workload("Deployment", replicas=4)
+    template = kube.manifest("Deployment", image=V2)["spec"]["template"]
+    template["spec"]["nodeSelector"] = {"no": "such-node"}
+    plan = {"batches": [1, "100%"], "deadline": "5s"}
+    release = releases.start(rig.releaser, Request(rig.target(), plan, template=template))
+    assert "node affinity/selector" in rig.reach(release, "halted").reason
+    assert (release.surge["cause"], strategy(kube)) == (None, rolling("25%", "25%"))
+
+
 def test_with_one_pod_a_node_and_no_node_to_spare_it_does_without_spares(rig, kube):
     manifest = kube.manifest("DaemonSet", replicas=4) | {"kind": "Deployment"}
     apart = {"labelSelector": manifest["spec"]["selector"], "topologyKey": "kubernetes.io/hostname"}
@@ -171,6 +196,19 @@ def test_spares_do_not_drive_a_real_autoscaler_upward(rig, kube, resource, spare
         spare,
         8,
     )
+
+
+def test_under_a_memory_autoscaler_applying_the_manifest_brings_no_spares_to_stay(rig, kube):
+    own = rolling("25%", "25%")
+    kube.workload("Deployment", replicas=8, strategy=own)
+    kube.autoscale("Deployment", "web", 8, 30, "memory", utilization=80)
+    release = rig.gate(rig.start(plan="1,100%"), 2)
+    for _ in range(3):
+        deploy(kube, "Deployment", V2, 8, strategy=own)
+        rig.until(lambda: (strategy(kube), len(kube.pods())) == (rolling(0, "25%"), 8))
+        rig.gate(release, 2)
+        rig.settle()
+    assert (release.surge["cause"], "drift" in rig.actions(release)) == ("autoscaler", False)
 
 
 def test_a_memory_autoscaler_that_arrives_later_stops_climbing(rig, kube):

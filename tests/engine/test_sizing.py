@@ -74,6 +74,15 @@ def test_every_step_keeps_the_promises_and_a_healthy_move_arrives(sets, healthy)
 
 
 @seeded
+@given(moves(), st.lists(st.booleans(), min_size=3, max_size=3))
+def test_no_step_empties_every_set_whichever_pods_are_unready(sets, healthy):
+    pairs = zip(sets.groups, healthy, strict=True)
+    groups = [group if ok else replace(group, ready=0, available=0) for group, ok in pairs]
+    for _, step, _ in steps(replace(sets, groups=groups), healthy):
+        assert sum(step.sizes) >= sets.replicas
+
+
+@seeded
 @given(moves())
 def test_a_paused_move_adds_no_new_pod(sets):
     for _, step, _ in steps(replace(sets, wanted=0)):
@@ -120,5 +129,5 @@ def test_limits_round_as_kubernetes_does_and_a_plan_cannot_loosen_them():
     quarter = Size(25, percent=True)
     assert Limits.of(10, quarter, quarter) == Limits(3, 2)
     assert Limits.of(3, Size(0), quarter) == Limits(0, 1)
-    assert Limits.of(10, quarter, quarter, None, Size(5)) == Limits(3, 2)
-    assert Limits.of(10, Size(0), Size(2), None, Size(0)) == Limits(1, 0)
+    assert Limits.of(10, quarter, quarter, Size(5)) == Limits(3, 2)
+    assert Limits.of(10, Size(0), Size(2), Size(0)) == Limits(1, 0)

@@ -122,6 +122,9 @@ class Mix:
     def pause(self):
         self._decide(decisions.pause, self.rig.releaser)
         self._run_for(0.5)
+        if self.random.random() < 0.5:
+            self.scale()
+            self._run_for(0.5)
         self._decide(decisions.resume, self.rig.releaser)
 
     def apply_again(self):
@@ -145,6 +148,14 @@ class Mix:
         with self._outside(slack=max(0, after - before)):
             self.replicas = after
             self._resize(before)
+
+    def scale_through_zero(self):
+        """Not with a dead node, from which a StatefulSet's pod could not go."""
+        if self.kind != "DaemonSet" and not self.cures:
+            with self._outside(slack=self.replicas):
+                self.kube.patch(plural(self.kind), "web/scale", {"spec": {"replicas": 0}})
+                wait_for(lambda: not self.kube.pods())
+                self._resize(self.replicas)
 
     def evict(self):
         if pod := self._some_pod():
@@ -379,6 +390,7 @@ EVENTS = {
     "revert": 1,
     "change_strategy": 1,
     "scale": 3,
+    "scale_through_zero": 1,
     "evict": 1,
     "lose_readiness": 1,
     "lose_node": 1,

@@ -235,9 +235,9 @@ class Kind(ABC):
         """Which of those hooks the pod is waiting on."""
         return None
 
-    def adopted(self, own: object, wrote: object, live: object) -> object:
-        """A setting's own value, after its owner has changed what we wrote to what is live."""
-        return live
+    def adopted(self, obj: Json, path: str, own: object, wrote: object) -> object:
+        """A setting's own value, after its owner has changed what we wrote."""
+        return dig(obj, f"spec.{path}")
 
     def gives_way(self, obj: Json, path: str, wrote: object) -> bool:
         """Whether we stop overriding a setting that someone has changed from what we wrote."""

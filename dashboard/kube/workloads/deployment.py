@@ -38,6 +38,7 @@ _ROLLING_OUT = ("NewReplicaSetCreated", "FoundNewReplicaSet", "ReplicaSetUpdated
 INSTALL_TIME, NO_DEADLINE = timedelta(minutes=30), 2**31 - 1
 # How long a pod may wait for a node, which a cluster autoscaler may be about to add.
 NODE_PATIENCE = timedelta(minutes=2)
+_CROWDED = ("Insufficient", "Too many pods", "anti-affinity", "topology spread", "free ports")
 
 
 class Deployment(Kind):
@@ -101,10 +102,10 @@ class Deployment(Kind):
     def holds(self, obj: Json, wrote: Json) -> bool:
         return bool(obj["spec"].get("paused"))
 
-    def adopted(self, own: object, wrote: object, live: object) -> object:
-        if isinstance(own, dict) and isinstance(wrote, dict) and isinstance(live, dict):
-            return strategy.adopted(own, wrote, live)
-        return live
+    def adopted(self, obj: Json, path: str, own: object, wrote: object) -> object:
+        if isinstance(own, dict) and isinstance(wrote, dict):
+            return strategy.adopted(obj, own, wrote)
+        return super().adopted(obj, path, own, wrote)
 
     def gives_way(self, obj: Json, path: str, wrote: object) -> bool:
         if path != "strategy":
@@ -133,7 +134,7 @@ class Deployment(Kind):
             return True
         deadline = timedelta(seconds=goal.plan.deadline) if goal.plan else timedelta.max
         since = goal.now - min(NODE_PATIENCE, deadline / 5)
-        return any(_unscheduled(pod, since) for pod in snapshot.pods)
+        return any(_crowded_out(pod, since) for pod in snapshot.pods)
 
     def move(self, snapshot: Snapshot, goal: Goal) -> Move:
         sides, rolling = replicasets.sides(snapshot, goal), _strategy(snapshot, goal)
@@ -166,7 +167,7 @@ class Deployment(Kind):
             victims = frozenset(() if sets.arrived else asked)
             move, value = Move({}, _tidy(snapshot, sides, sets, goal), victims=victims), wanted
 
-        settings: Json = {"paused": True, **_ready_settings(goal), **_installing(snapshot, goal)}
+        settings: Json = {"paused": True, **_installing(snapshot, goal)}
         if value != own:
             settings["strategy"] = value
         brief = RECREATE in (value, in_force) and (several or own != RECREATE)
@@ -178,10 +179,11 @@ def _strategy(snapshot: Snapshot, goal: Goal) -> Strategy:
     return strategy.for_release(snapshot.replicas, own, goal.plan, goal.cause, yielded=yielded)
 
 
-def _unscheduled(pod: Pod, since: datetime) -> bool:
-    return (
-        condition(pod.raw, "PodScheduled").get("reason") == "Unschedulable" and pod.created < since
-    )
+def _crowded_out(pod: Pod, since: datetime) -> bool:
+    """Whether other pods keep this one from a node, as opposed to its own selector or taints."""
+    scheduled = condition(pod.raw, "PodScheduled")
+    crowded = any(words in scheduled.get("message", "") for words in _CROWDED)
+    return scheduled.get("reason") == "Unschedulable" and crowded and pod.created < since
 
 
 def _sets(snapshot: Snapshot, sides: list[Side], goal: Goal, limits: Limits) -> Sets:
@@ -191,10 +193,10 @@ def _sets(snapshot: Snapshot, sides: list[Side], goal: Goal, limits: Limits) -> 
     # New pods take the place of superseded ones first, and none that fails is kept beside them.
     replaced = 0 if frozen else target
     for side in sides[STABLE + 1 :]:
-        if frozen and goal.aim.target == snapshot.replicas:
-            allowed.append(side.size)
-            continue
         leftover = goal.leftovers.get(side.digest, 0)
+        if frozen and goal.aim.target == snapshot.replicas:
+            allowed.append(min(side.size, leftover))
+            continue
         ready = sum(pod.ready for pod in side.pods) if target and not frozen else leftover
         allowed.append(max(0, min(leftover - replaced, ready)))
         replaced = max(0, replaced - leftover)
@@ -315,14 +317,6 @@ def _installing(snapshot: Snapshot, goal: Goal) -> Json:
     young = goal.now - datetime.fromisoformat(metadata["creationTimestamp"]) < INSTALL_TIME
     by_helm = "meta.helm.sh/release-name" in dig(metadata, "annotations", {})
     return {"progressDeadlineSeconds": NO_DEADLINE} if young and by_helm else {}
-
-
-def _ready_settings(goal: Goal) -> Json:
-    if goal.plan is None or goal.plan.min_ready_seconds is None:
-        return {}
-    seconds, deadline = goal.plan.min_ready_seconds, goal.original["progressDeadlineSeconds"]
-    longer = {"progressDeadlineSeconds": seconds + deadline} if deadline <= seconds else {}
-    return {"minReadySeconds": seconds or None, **longer}
 
 
 def _decoys(snapshot: Snapshot, stable: Json, goal: Goal) -> list[Write]:

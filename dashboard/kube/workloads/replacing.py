@@ -43,14 +43,15 @@ def strays(snapshot: Snapshot, goal: Goal) -> list[Pod]:
     """The pods that should return to the stable revision: unready first, then those in no batch."""
     known = (goal.digest, goal.stable_digest)
     abandoned = _expendable_first(pod for pod in snapshot.pods if pod.revision not in known)
-    if goal.digest == goal.stable_digest:
-        return [] if goal.aim.frozen else abandoned
-    if goal.aim.target == snapshot.replicas:
+    returning = goal.digest == goal.stable_digest
+    if returning and not goal.aim.frozen:
+        return abandoned
+    if goal.aim.target == snapshot.replicas and not returning:
         return []
     allowed = Counter({**goal.leftovers, goal.digest: goal.aim.target})
     excess = Counter(pod.revision for pod in snapshot.pods) - allowed
-    unwanted = []
-    for pod in [*_expendable_first(snapshot.pods_of(goal.digest)), *abandoned]:
+    unwanted, new = [], [] if returning else snapshot.pods_of(goal.digest)
+    for pod in [*_expendable_first(new), *abandoned]:
         if excess[pod.revision] > 0:
             excess[pod.revision] -= 1
             unwanted.append(pod)

@@ -214,4 +214,4 @@ def _deletions(pods: list[Pod]) -> list[Write]:
 def _unavailable(snapshot: Snapshot, plan: Plan | None) -> int:
     own = size_of(dig(snapshot.obj, f"spec.{UNAVAILABLE}"), Size(1))
     stricter = plan.max_unavailable if plan else None
-    return max(1, Limits.of(snapshot.replicas, Size(0), own, None, stricter).unavailable)
+    return max(1, Limits.of(snapshot.replicas, Size(0), own, stricter).unavailable)

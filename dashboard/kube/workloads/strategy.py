@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from dashboard.engine.sizing import Limits
 from dashboard.engine.surge import Cause
+from dashboard.kube import ownership
 from dashboard.kube.resources import Json, dig
 from dashboard.kube.workloads.base import size_of
 from dashboard.plans.plan import Plan, Size
@@ -59,15 +60,27 @@ def for_release(
     return Strategy(value, limits, Cause.OVERLAP if own == RECREATE else cause or Cause.PLAN)
 
 
-def adopted(own: Json, wrote: Json, live: Json) -> Json:
+def adopted(obj: Json, own: Json, wrote: Json) -> Json:
     """The workload's own strategy, after its owner has changed the one that we wrote."""
+    live: Json = obj["spec"]["strategy"]
     if RECREATE in (own, wrote, live):
         return live
     rolling = {
         key: own["rollingUpdate"][key] if value == wrote["rollingUpdate"][key] else value
         for key, value in live["rollingUpdate"].items()
     }
-    return live | {"rollingUpdate": rolling}
+    return live if _is_applied_whole(obj) else live | {"rollingUpdate": rolling}
+
+
+def _is_applied_whole(obj: Json) -> bool:
+    """Whether one manifest has both limits, so that neither is ours although it has our value."""
+    path = "spec.strategy.rollingUpdate"
+    surge, unavailable = (
+        ownership.managers_of(obj, f"{path}.{key}", "Apply")
+        for key in ("maxSurge", "maxUnavailable")
+    )
+    client_side = dig(obj, path) == dig(ownership.last_applied(obj), path)
+    return client_side or bool({*surge} & {*unavailable})
 
 
 def _sizes(own: Json) -> tuple[Size, Size]:
