@@ -126,11 +126,13 @@ def _follow_settings(this: Pass, claim: Claim, snapshot: Snapshot) -> None:
     # With the owner's surge back, the autoscaler would climb to its maximum.
     insisting = this.upgrade and this.upgrade.surge.get("cause") == Cause.AUTOSCALER
     for path in control.drifted(snapshot.obj, wrote):
-        if path == "strategy" and insisting:
+        who = ownership.writer_of(snapshot.obj, f"spec.{path}")
+        if path in this.kind.holding(wrote) and path != this.kind.hold_field:
+            this.note("drift", f"{who} reverted spec.{path}; it is being put right")
+        elif path in claim.yielded or (path == "strategy" and insisting):
             continue
-        if path not in claim.yielded and this.kind.gives_way(snapshot.obj, path, wrote[path]):
+        elif this.kind.gives_way(snapshot.obj, path, wrote[path]):
             claim.yielded = [*claim.yielded, path]
-            who = ownership.writer_of(snapshot.obj, f"spec.{path}")
             this.note("drift", f"{who} applied its own spec.{path}, which the release now keeps to")
 
 

@@ -1,6 +1,7 @@
 """Respond to what others do to a workload: delete it, take it over, change it, fight over it."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import timedelta
 
 from dashboard.controller import claims, copies
@@ -8,7 +9,7 @@ from dashboard.controller.passes import Pass
 from dashboard.engine import decide
 from dashboard.engine.custody import Change, Situation, Verdict, judge
 from dashboard.engine.values import Reason, State
-from dashboard.kube import marks, ownership, surroundings, templates
+from dashboard.kube import marks, ownership, protection, surroundings, templates
 from dashboard.kube.workloads.base import Snapshot
 from dashboard.models import Claim, Release
 from dashboard.plans.dump import dump_plan
@@ -100,12 +101,18 @@ def _step_back(this: Pass, claim: Claim, snapshot: Snapshot) -> None:
         text += f". The reason given: {reason}"
     this.note("bypassed", text)
     claim.phase, claim.bypassed = Claim.Phase.RETURNING, True
+    writers = ownership.managers_of(snapshot.obj, f"spec.{field}")[:1]
+    by_helm = protection.HELM.intersection(writers) and not reason
+    # This shows that the chart sets the field, which the next claim could not find out.
+    claim.unprotected = protection.unprotected(this.kind, "Helm").text if by_helm else ""
     if this.upgrade:
         this.conclude(this.upgrade, State.ABANDONED, Reason("bypassed", text))
 
 
 def _supersede(this: Pass, release: Release, snapshot: Snapshot) -> None:
-    approved = decide.target_of(rules.intent_of(release), release.progress)
+    approved = decide.target_of(replace(rules.intent_of(release), back=False), release.progress)
+    # What a halted rollback could not remove goes on serving.
+    unwanted = release.back and not release.halt_code
     text = (
         f"{_writer(snapshot, 'template')} applied a newer template; approvals for this one are void"
     )
@@ -116,7 +123,7 @@ def _supersede(this: Pass, release: Release, snapshot: Snapshot) -> None:
         allowed = Counter[str](claim.leftovers)
         allowed[release.digest] = approved
         running = Counter(snapshot.versions_besides(claim.stable))
-        claim.leftovers = {} if release.back else dict(allowed & running)
+        claim.leftovers = {} if unwanted else dict(allowed & running)
         claim.rejected = release.digest if rejected else claim.rejected
         # A plan that was made by taking the gates out is none to release other changes with.
         claim.next_plan = dump_plan(parse_plan(releases.own_plan(release) or "1,100%").for_hold())

@@ -10,8 +10,8 @@ from dashboard.controller.passes import Pass
 from dashboard.kube import marks, ownership, protection
 from dashboard.kube.patches import Patch
 from dashboard.kube.resources import Write
-from dashboard.kube.workloads.base import Snapshot
-from dashboard.models import Claim
+from dashboard.kube.workloads.base import Snapshot, is_from_helm
+from dashboard.models import Claim, Release
 
 IN_FORCE = "The hold is in force: template changes now wait for a release"
 
@@ -26,7 +26,9 @@ def assess(this: Pass, snapshot: Snapshot) -> list[Write]:
         return []
     entries = ownership.with_appliers(obj, claim.owners, field)
     shared = obj | {"metadata": obj["metadata"] | {"managedFields": entries}}
-    who = protection.lifted_by(kind, shared)
+    who = protection.lifted_by(kind, shared) or (
+        "Helm" if _lifted_by_helm(this, snapshot) else None
+    )
     kept = who is not None and protection.policy_keeps_hold(this.client, kind, obj)
 
     text = protection.unprotected(kind, who).text if who and this.hold and not kept else ""
@@ -46,3 +48,14 @@ def assess(this: Pass, snapshot: Snapshot) -> list[Write]:
     # From here on the workload itself tells, and the record must not bring a dropped share back.
     claim.owners = ownership.without_appliers(claim.owners, field)
     return []
+
+
+def _lifted_by_helm(this: Pass, snapshot: Snapshot) -> bool:
+    """Whether Helm lifted this hold the last time, and the hold has stopped no change since."""
+    if not (this.hold and is_from_helm(snapshot.obj)):
+        return False
+    last = this.workload.claims.filter(ended_at__gt=this.hold.created_at).order_by("pk").last()
+    if not (last and last.bypassed and last.unprotected):
+        return False
+    since = this.workload.releases.filter(created_at__gt=last.ended_at)
+    return not since.filter(origin=Release.Origin.OUTSIDE).exists()

@@ -197,6 +197,7 @@ def _goal(this: Pass, release: Release, intent: Intent, snapshot: Snapshot) -> G
         wrote=claims.overrides(this, snapshot),
         now=this.now,
         leftovers=_leftovers(claim, release, intent, snapshot) if claim else {},
+        began=release.created_at,
         forced=intent.back and release.forced,
         yielded=claim.yielded if claim else (),
         rewound=claims.rewound(this, snapshot),
@@ -260,7 +261,8 @@ def _steps(
 def _return_fields(this: Pass, claim: Claim, snapshot: Snapshot) -> list[Write]:
     """Give up all that we wrote but the hold, so that the owner's apply meets no conflict."""
     # These stay ours, so that a server-side apply cannot lift the hold unasked.
-    kept = [f"spec.{this.kind.hold_field}", "metadata.annotations"]
+    holding = this.kind.holding(claims.overrides(this, snapshot))
+    kept = [*(f"spec.{path}" for path in holding), "metadata.annotations"]
     if this.release and not this.upgrade:
         kept.append("spec.replicas")
     return control.return_fields(this.kind, snapshot.obj, claim.owners, claim.original, kept)

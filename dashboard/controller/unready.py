@@ -38,7 +38,7 @@ def explain(
     waited_for = [
         pod
         for pod in pods
-        if not pod.ready and (stalled or (release.back and pod.created < release.created_at))
+        if not pod.ready and (stalled or (release.back and pod.started < release.created_at))
     ]
     failure = history.last_failure if history.troubled and not release.back else None
     # The successor of a pod that has just failed is not the cause.
@@ -60,14 +60,14 @@ def only_failing(release: Release, snapshot: Snapshot, goal: Goal, pods: Sequenc
     def failing(pod: Pod) -> bool:
         if pod.problem:
             return pod.problem.code != "Unschedulable"  # a node may be on its way
-        return not pod.ready and pod.created < release.created_at
+        return not pod.ready and pod.started < release.created_at
 
     unavailable = [pod for pod in pods if not goal.available(pod)]
     return bool(unavailable) and all(map(failing, unavailable)) and not snapshot.leaving
 
 
 def _older(this: Pass, pod: Pod, seconds: int) -> bool:
-    return this.now - pod.created >= timedelta(seconds=seconds)
+    return this.now - pod.started >= timedelta(seconds=seconds)
 
 
 def _detailed(this: Pass, pods: Sequence[Pod], first: Reason, *, with_warning: bool) -> Reason:

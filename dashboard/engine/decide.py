@@ -28,7 +28,7 @@ def next_gate(intent: Intent, progress: Progress) -> Opening | None:
     if intent.back:
         return None
     plan = closed(intent.plan, progress.total)
-    opening = next_opening(plan, progress.total, progress.opened, progress.covered)
+    opening = next_opening(plan, progress.total, progress.opened, progress.covered, progress.limit)
     if opening is None:
         return None
     return replace(opening, gate=bound(intent, progress.opened, opening))
@@ -207,8 +207,10 @@ def _follow_total(
 ) -> Progress:
     if total == progress.total:
         return progress
-    scaled = replace(progress, total=total, best=None, rescaled=True)
-    before, after = next_gate(intent, progress), next_gate(intent, scaled)
+    before = next_gate(intent, progress)
+    pinned = before.covers if before and progress.offered_at else 0
+    scaled = replace(progress, total=total, best=None, rescaled=True, pinned=pinned)
+    after = next_gate(intent, scaled)
     same = before and after and (before.number, before.covers) == (after.number, after.covers)
     # What was put off for want of a pod can be measured now.
     measurable = intent.checked and not target_of(intent, progress) and target_of(intent, scaled)
@@ -217,14 +219,20 @@ def _follow_total(
     if before is None and after is None and total:
         return scaled
     text = f"The workload was scaled from {progress.total} to {total}, which changed the gate"
-    return _withdraw(intent, scaled, text, now, events)
+    withdrawn = _withdraw(intent, scaled, text, now, events)
+    if after and progress.offered_at and not measurable:
+        # It is another question to approvers and checks, but the pods have run for as long.
+        return replace(withdrawn, offered_at=progress.offered_at, opening=progress.opening + 1)
+    return withdrawn
 
 
 def _note_movement(
     progress: Progress, tally: Tally, target: int, now: datetime, events: list[Event]
 ) -> Progress:
     # A halted or paused move reaches here too; resuming restarts its deadline anyway.
-    score = min(tally.arrived, target) + min(tally.ready, target) - tally.remaining
+    score = min(tally.ready, target)
+    if target == tally.total or not progress.rescaled:  # scaling adds and removes pods by itself
+        score += min(tally.arrived, target) - tally.remaining
     if progress.best is None:
         progress = replace(progress, best=score)
     elif score > progress.best and progress.losses < 2:  # or scaling would let a flap count
@@ -254,8 +262,9 @@ def _note_readiness(
     if progress.ready or (progress.rescaled and not lost):
         return progress
     if lost and progress.losses == 1:
-        cause = deadline.obstacle(target, tally, motion)
-        text = f"Batch {progress.opened} lost readiness: {cause.text}"
+        deleted = tally.arrived < target and not (tally.problem or motion.blocker)
+        cause = "a pod was deleted" if deleted else deadline.obstacle(target, tally, motion).text
+        text = f"Batch {progress.opened} lost readiness: {cause}"
         events.append(Event("readiness_lost", text, progress.opened))
     text = f"Batch {progress.opened} is no longer ready"
     withdrawn = _withdraw(intent, progress, text, now, events)
@@ -288,7 +297,7 @@ def _tend_gate(
         if not (motion.quiet or opening.gate.auto):
             return progress
         approvals, offered_at = 0, now
-        progress = replace(progress, offered_at=now, opening=progress.opening + 1)
+        progress = replace(progress, offered_at=now, opening=progress.opening + 1, pinned=0)
     if approvals < opening.gate.approvals or now < opens_at(opening, offered_at):
         return progress
     if checks.outstanding(intent, progress, opening):

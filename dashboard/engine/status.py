@@ -113,15 +113,17 @@ def batch_statuses(intent: Intent, progress: Progress, started: set[int]) -> lis
         else:
             state = BatchState.PROGRESSING
         rows.append(BatchStatus(number, min(target, ceiling), state, None))
-    for step in steps_ahead(intent, total, opened, progress.covered):
+    for step in steps_ahead(intent, total, opened, progress.covered, progress.limit):
         state = BatchState.SKIPPED if step.skipped else BatchState.PENDING
         rows.append(BatchStatus(step.number, step.target, state, step.gate))
     return rows
 
 
-def steps_ahead(intent: Intent, total: int, opened: int = 0, covered: int = 0) -> list[Step]:
+def steps_ahead(
+    intent: Intent, total: int, opened: int = 0, covered: int = 0, limit: int = 0
+) -> list[Step]:
     """The schedule, with each gate as the policy and the checks make it."""
-    steps = schedule(intent.plan, total, opened, covered)
+    steps = schedule(intent.plan, total, opened, covered, limit)
     for index, step in enumerate(steps):
         if not step.skipped:
             opening = Opening(step.number, step.number, step.target, step.gate)

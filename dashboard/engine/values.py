@@ -107,10 +107,16 @@ class Progress:
     rescaled: bool = False  # the total has changed, and the batch has not settled since
     losses: int = 0  # how often batch `opened` has lost readiness lately
     recovered_at: datetime | None = None  # since when its pods are ready after the last loss
+    pinned: int = 0  # the last batch that the gate on offer covered when the total changed
     frozen: bool = False  # a freeze was in force at the last look
     halt: Reason | None = None
     outcome: State | None = None  # decided; the release stays open until the hand-back is seen
     cause: Reason | None = None  # why it is rolling back, or ending early
+
+    @property
+    def limit(self) -> int:
+        """The last batch that the next gate may cover; 0 for any. Scaling never widens an offer."""
+        return self.pinned if self.offered_at else 0
 
 
 @dataclass(frozen=True)

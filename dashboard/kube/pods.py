@@ -1,5 +1,6 @@
 """Pods: whose they are, which revision they run, and whether they are ready."""
 
+import json
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -21,6 +22,7 @@ _CONDITIONS = (
     "Ready",
 )
 _MESSAGE = 300
+_IN_PLACE = "apps.kruise.io/inplace-update-state"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,13 @@ class Pod:
     @property
     def created(self) -> datetime:
         return datetime.fromisoformat(self.raw["metadata"]["creationTimestamp"])
+
+    @property
+    def started(self) -> datetime:
+        """When it was created, or last updated in place by Kruise."""
+        record = dig(self.raw, "metadata.annotations", {}).get(_IN_PLACE, "{}")
+        updated = json.loads(record).get("updateTimestamp")
+        return datetime.fromisoformat(updated) if updated else self.created
 
     @cached_property
     def ready(self) -> bool:

@@ -14,6 +14,7 @@ from dashboard.kube.workloads.base import Kind
 UNPROTECTED = "manifest_lifts_hold"
 # Only ever sent in a dry run. The policy answers by changing its value.
 PROBE = "rolloutweb.io/probe"
+HELM = {"helm", "helm-controller"}
 _REMEDIES = (
     "Remove that field from the manifest and apply that change by itself, or install the "
     "admission policy that `rolloutweb gitops keep-holds` prints"
@@ -23,8 +24,7 @@ _REMEDIES = (
 def warning(client: Client, kind: Kind, obj: Json) -> Reason | None:
     if who := lifted_by(kind, obj):
         found = unprotected(kind, who)
-    elif {"helm", "helm-controller"} & set(_dissenters(kind, obj, "Update")):
-        # Applying client-side, Helm owns the server's defaults too, so there is no telling.
+    elif helm_may_lift(kind, obj):
         text = f"If the chart sets spec.{kind.hold_field}, its next upgrade lifts the hold"
         found = Reason("chart_may_lift_hold", f"{text} and rolls every pod. {_REMEDIES}")
     else:
@@ -42,12 +42,8 @@ def unprotected(kind: Kind, who: str) -> Reason:
 
 def lifted_by(kind: Kind, obj: Json) -> str | None:
     """Who applies a manifest in which the holding field has a value that does not hold."""
-    try:
-        value = dig(ownership.last_applied(obj), f"spec.{kind.hold_field}")
-        if value is not None and not _holds_with(kind, value):
-            return "kubectl apply"
-    except (ValueError, TypeError, AttributeError):
-        pass
+    if _applied_client_side(kind, obj):
+        return "kubectl apply"
     return next(iter(_dissenters(kind, obj, "Apply")), None)
 
 
@@ -59,6 +55,25 @@ def policy_keeps_hold(client: Client, kind: Kind, obj: Json) -> bool:
     except (errors.Denied, errors.Rejected):
         return False
     return bool(dig(answer, "metadata.annotations", {}).get(PROBE) == "kept")
+
+
+def _applied_client_side(kind: Kind, obj: Json) -> bool:
+    """A null at or above the holding field removes it, and an empty chart value renders as null."""
+    value: object = ownership.last_applied(obj)
+    for key in f"spec.{kind.hold_field}".split("."):
+        if not isinstance(value, dict) or key not in value:
+            return False
+        if (value := value[key]) is None:
+            return True
+    try:
+        return not _holds_with(kind, value)
+    except (ValueError, TypeError):
+        return False
+
+
+def helm_may_lift(kind: Kind, obj: Json) -> bool:
+    """Applying client-side, Helm owns the server's defaults too, so there is no telling."""
+    return bool(HELM & set(_dissenters(kind, obj, "Update")))
 
 
 def _dissenters(kind: Kind, obj: Json, operation: str) -> list[str]:

@@ -21,6 +21,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="release",
+            name="pinned",
+            field=models.PositiveIntegerField(default=0),
+        ),
+        migrations.AddField(
+            model_name="release",
             name="pod_history",
             field=dashboard.models.fields.VersionedJSONField(default=dict),
         ),

@@ -76,6 +76,7 @@ class Release(models.Model):
     best = models.IntegerField(null=True)
     excess = models.PositiveIntegerField(default=0)
     rescaled = models.BooleanField(default=False)
+    pinned = models.PositiveIntegerField(default=0)
     losses = models.PositiveIntegerField(default=0)
     recovered_at = models.DateTimeField(null=True)
     frozen = models.BooleanField(default=False)
@@ -165,6 +166,7 @@ _PLAIN = (
     "best",
     "excess",
     "rescaled",
+    "pinned",
     "losses",
     "recovered_at",
     "frozen",

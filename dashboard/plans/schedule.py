@@ -73,8 +73,13 @@ def allowed(plan: Plan, total: int, opened: int, covered: int) -> int:
     return target if _cleared(plan, covered) else max(0, min(target, total - 1))
 
 
-def next_opening(plan: Plan, total: int, opened: int = 0, covered: int = 0) -> Opening | None:
-    """The gate that comes next, or None when no gate and no pod is left."""
+def next_opening(
+    plan: Plan, total: int, opened: int = 0, covered: int = 0, limit: int = 0
+) -> Opening | None:
+    """The gate that comes next, or None when no gate and no pod is left.
+
+    It covers no batch after `limit`, if that is given, even if it then moves no pod.
+    """
     plan = _running(plan, total, opened)
     moved = allowed(plan, total, opened, covered)
     if opened and moved == total and _cleared(plan, covered):
@@ -83,17 +88,23 @@ def next_opening(plan: Plan, total: int, opened: int = 0, covered: int = 0) -> O
     later = range(opened + 1, len(goals) + 1)
     number = next((n for n in later if goals[n - 1] > moved), opened + 1)
     covers = len(goals) if goals[number - 1] == total else number
+    target = goals[number - 1]
+    if opened < limit < covers:
+        number = covers = min(number, limit)
+        target = allowed(plan, total, number, covers)
     gate = Gate.strictest(batch.gate for batch in plan.batches[opened:covers])
-    return Opening(number, covers, goals[number - 1], gate)
+    return Opening(number, covers, target, gate)
 
 
-def schedule(plan: Plan, total: int, opened: int = 0, covered: int = 0) -> list[Step]:
+def schedule(
+    plan: Plan, total: int, opened: int = 0, covered: int = 0, limit: int = 0
+) -> list[Step]:
     """The batches after `opened`, as they would run if the total stayed as it is."""
     plan = _running(plan, total, opened)
     moved = allowed(plan, total, opened, covered)
     steps = []
     for number in range(opened + 1, len(plan.batches) + 1):
-        opening = next_opening(plan, total, opened, covered)
+        opening = next_opening(plan, total, opened, covered, limit)
         if opening is None or opening.number != number:
             steps.append(Step(number, moved, 0, True, Gate()))
             continue

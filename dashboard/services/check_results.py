@@ -73,7 +73,8 @@ def guarding(release: Release) -> dict[int, tuple[Check, ...]]:
             found[run.batch] = (*found.get(run.batch, ()), run.rule)
     if release.open and not release.back:
         intent = rules.intent_of(release)
-        steps = status.steps_ahead(intent, release.total, release.opened, release.covered)
+        limit = release.progress.limit
+        steps = status.steps_ahead(intent, release.total, release.opened, release.covered, limit)
         found |= {step.number: step.gate.checks for step in steps}
     return found
 

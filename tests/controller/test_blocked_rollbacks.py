@@ -75,6 +75,16 @@ def test_a_new_release_takes_the_place_of_a_halted_rollback(rig, kube, kind):
     assert kube.images() == {V3: 3}
 
 
+@kinds
+def test_an_applied_fix_leaves_the_pods_of_a_halted_rollback_serving(rig, kube, kind):
+    halted = halted_on_a_deleted_config_map(rig, kind)
+    with Observer(kube, kind, floor=3, image=V1):
+        kube.apply(reading(kube, kind, V3, "settings-2"), "owner")
+        release = rig.gate(rig.opened_after(halted), 1)
+        rig.settle()
+    assert (kube.images()[V2], "excess" in rig.actions(release)) == (2, False)
+
+
 def test_a_new_image_in_its_place_does_not_name_the_deleted_config_map(rig, kube):
     halted_on_a_deleted_config_map(rig, "Deployment")
     rig.reach(rig.start(V3, auto("100%")), "succeeded")

@@ -1,18 +1,22 @@
 """What is particular to CloneSets, against the sandbox's stand-in for Kruise."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
+from dashboard.engine import deadline
 from dashboard.kube.workloads import KINDS
 from dashboard.models import AuditEvent, Release
 from dashboard.services import decisions, hooks, releases
 from dashboard.services.errors import BadInput, Conflict, Forbidden
 from tests.support.cluster import is_ready
 from tests.support.handler import FINALIZER, LABEL, MARKER, in_state, marked_workload, take_time
+from tests.support.holding import deploy
 from tests.support.kinds import identities
 from tests.support.observer import Observer
-from tests.support.rig import CRASH, V1, V2, auto
+from tests.support.rig import CRASH, V1, V2, V3, auto
 from tests.support.waiting import wait_for
 
 KIND = "CloneSet"
@@ -207,3 +211,43 @@ def test_a_cluster_without_the_crd_works_and_says_so_when_one_is_named(rig, kube
     rig.connect(kube.kubeconfig)
     with pytest.raises(BadInput, match=r"test has no CloneSets.*not installed"):
         rig.start(kind=KIND)
+
+
+WITH_CLAIMS = {
+    "updateStrategy": {"type": "InPlaceIfPossible"},
+    "volumeClaimTemplates": [{"metadata": {"name": "data"}}],
+}
+
+
+@pytest.mark.parametrize("cause", ["a sync in mid-rollback", "a superseded rollback"])
+def test_pods_with_volume_claims_are_taken_back_in_place(rig, kube, cause):
+    """Kruise would delete a pod's claims with it."""
+    kube.workload("CloneSet", replicas=4, **WITH_CLAIMS)
+    pods = identities(kube, V1)
+    rig.hold("2,100%", "CloneSet")
+    deploy(kube, "CloneSet", V2, 4, **WITH_CLAIMS)
+    rig.approve(release := rig.opened_after(), 1)
+    rig.gate(release, 2)
+    kube.make_unkind(start="2-2", stop="0-0")
+    with Observer(kube, "CloneSet", floor=3, image=V1) as observer:
+        observer.allow(V2, 2)  # the sync can reach the pod that is in flight
+        decisions.rollback(rig.releaser, release.pk)
+        if cause == "a sync in mid-rollback":
+            rig.until(lambda: kube.images()[V2] == 1)
+            deploy(kube, "CloneSet", V2, 4, **WITH_CLAIMS)
+            rig.reach(release, "rolled_back")
+        else:
+            deploy(kube, "CloneSet", V3, 4, **WITH_CLAIMS)
+            rig.gate(rig.opened_after(release), 1)
+    assert identities(kube, V1) == pods
+
+
+def test_a_pod_that_restarts_in_place_is_not_taken_for_a_failing_one(rig, kube, monkeypatch):
+    monkeypatch.setattr(deadline, "BLOCKED_ROLLBACK_SECONDS", 1)
+    kube.workload("CloneSet", replicas=3, updateStrategy={"type": "InPlaceIfPossible"})
+    release = rig.gate(rig.start(plan="2,100%", kind="CloneSet"), 2)
+    wait_for(lambda: timezone.now() - release.created_at > timedelta(seconds=1))  # pods' times
+    kube.make_unkind(start="3-3", stop="0-0")
+    decisions.rollback(rig.releaser, release.pk)
+    rig.until(lambda: Release.objects.get().halt_code or not Release.objects.get().open)
+    assert Release.objects.get().state == "rolled_back"

@@ -46,7 +46,7 @@ def test_the_live_nodes_proceed_and_the_dead_one_is_named(rig, kube, outcome, to
         observer.allow(V2, 1)
         release = rig.gate(rig.start(plan="1,100%", kind=KIND), 2)
         assert (release.total, images_by_node(kube)[dead]) == (3, V1)
-        assert f"Node {dead} does not answer" in left_out(rig, kube)
+        assert any(f"Node {dead} does not answer" in each["text"] for each in release.warnings)
         if outcome == "succeeded":
             observer.allow(V2, 3)
             rig.approve(release, 2)

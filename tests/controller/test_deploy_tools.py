@@ -10,7 +10,7 @@ import pytest
 from dashboard.models import Claim, Release
 from dashboard.services import decisions, holds
 from rolloutweb import programs
-from tests.support.cluster import plural
+from tests.support.cluster import is_ready, plural
 from tests.support.holding import finish, held
 from tests.support.observer import Observer
 from tests.support.rig import V1, V2, V3, rolling
@@ -170,6 +170,9 @@ def test_a_selector_hold_lets_helm_see_its_first_rollouts_through(rig, kube, tmp
         wait_for(lambda: kube.pods() and kube.pods("slower"))
         rig.discover(kind)
         rig.discover(name="slower")
+        rig.step()
+        held = Claim.objects.filter(workload__name="web").exists()
+        assert not held or all(map(is_ready, kube.pods()))
         rig.until(install.done)
         install.result()
     rig.until(lambda: Claim.objects.filter(phase="held").count() == 2)

@@ -1,10 +1,14 @@
 """Releases and rollbacks of the kinds that delete pods, while stable pods are failing."""
 
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from dashboard.engine.values import NOT_READY
 from dashboard.models import Claim, Release
 from dashboard.services import decisions
+from rolloutweb.sandbox.api import ApiError
 from rolloutweb.sandbox.status import UNREADY
 from tests.support.holding import deploy
 from tests.support.kinds import images_by_pod, set_unready
@@ -87,17 +91,49 @@ def test_a_statefulset_that_has_never_been_ready_takes_a_fix_gate_by_gate(rig, k
     assert kube.images() == {V2: 3}
 
 
-def test_an_apply_that_ends_on_delete_does_not_end_the_release(rig, kube):
-    kube.workload(SET, replicas=3)
-    set_unready(kube, "web-0")
+def under_on_delete(rig, observer):
+    """Returns the release once its failing pod, which is slow to stop, has been deleted."""
+    rig.kube.make_unkind(start="0-0", stop="4-4")
+    set_unready(rig.kube, "web-0")
+    observer.allow(V2, 1)
+    release = rig.start(plan="1,100%", kind=SET)
+    rig.until(lambda: "web-0" in observer.deleted)
+    rig.step()
+    return release
+
+
+@policies
+def test_a_server_side_apply_cannot_end_on_delete(rig, kube, policy):
+    spec = {"podManagementPolicy": policy, "updateStrategy": {"type": "RollingUpdate"}}
+    kube.workload(SET, replicas=3, **spec)
     with Observer(kube, SET, floor=2) as observer:
-        observer.allow(V2, 1)
-        release = rig.start(plan="1,100%", kind=SET)
-        strategy = lambda: kube.get("statefulsets", "web")["spec"]["updateStrategy"]  # noqa: E731
-        rig.until(lambda: strategy()["type"] == "OnDelete")
+        release = under_on_delete(rig, observer)
+        with pytest.raises(ApiError, match=r"conflict.*updateStrategy\.type"):
+            deploy(kube, SET, V2, **spec)
+        rig.gate(release, 2)
+        deploy(kube, SET, V2, **spec)
+
+
+def test_an_edit_that_ends_on_delete_is_put_right_and_recorded(rig, kube):
+    kube.workload(SET, replicas=3)
+    with Observer(kube, SET, floor=2) as observer:
+        release = under_on_delete(rig, observer)
         kube.patch("statefulsets", "web", {"spec": {"updateStrategy": {"type": "RollingUpdate"}}})
         rig.gate(release, 2)
-    assert pods_of(kube, V2) == ["web-0"]
+    assert (pods_of(kube, V2), "drift" in rig.actions(release)) == (["web-0"], True)
+
+
+def test_a_pod_that_scaling_adds_at_a_gate_is_given_time_to_start(rig, kube):
+    kube.workload(SET, replicas=2)
+    release = rig.gate(rig.start(plan="50%,100%", kind=SET), 2)
+    wait_for(lambda: timezone.now() - release.created_at > timedelta(seconds=1))  # pods' times
+    kube.make_unkind(start="5-5", stop="0-0")
+    with Observer(kube, SET, image=V1) as observer:
+        observer.allow(V2, 2)
+        deploy(kube, SET, V2, 4)
+        rig.until(lambda: Release.objects.get().counts["new_ready"] == 2)
+        rig.gate(release, 2)
+    assert "web-2" not in observer.deleted
 
 
 @shapes

@@ -95,6 +95,7 @@ def test_pods_of_a_version_that_nobody_approved_go_when_it_is_superseded(rig, ku
         rig.until(lambda: set(kube.images()) <= {V1, V2} and kube.images().total() == 6)
         rig.settle()
         assert kube.images()[V2] <= 2
+        assert any("excess" in row and "(app:v3)" in row for row in rig.history())
         observer.allow(V4, 3)
         rig.approve(third, 1)
         rig.gate(third, 2)

@@ -2,12 +2,15 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
 from dashboard.kube import templates
+from dashboard.kube.workloads import replicasets
+from dashboard.kube.workloads.deployment import Deployment
 from dashboard.models import AuditEvent, Release
-from dashboard.services import decisions
+from dashboard.services import clusters, decisions
 from tests.support.cluster import plural
 from tests.support.holding import KINDS, deploy, finish
 from tests.support.kinds import identities
@@ -147,3 +150,18 @@ def test_a_new_set_has_a_valid_name_in_kubernetes_alphabet(rig, kube, name):
     stem, _, suffix = active["name"].rpartition("-")
     assert re.fullmatch("[bcdfghjklmnpqrstvwxz2456789]{10}", suffix)
     assert (name.startswith(stem), active["labels"]["pod-template-hash"]) == (True, suffix)
+
+
+def test_sets_that_someone_keeps_rewriting_are_created_three_times_at_most(rig, kube):
+    kube.workload("Deployment", replicas=2)
+    obj = kube.get("deployments", "web")
+    release = rig.start(plan={"batches": [1, "100%"], "deadline": 2})
+    snapshot = Deployment().observe(clusters.client_for(rig.environment.cluster), obj)
+    side = replicasets.Side(release.template, release.digest, {}, [])
+    for attempt in range(3):
+        [write] = replicasets.resize(snapshot, side, 0, 0, aside=False)
+        write.body["spec"]["template"]["spec"]["containers"][0]["image"] = f"other:{attempt}"
+        created = replicasets.revision_of(kube.create(write.body))
+        snapshot = replace(snapshot, revisions=[*snapshot.revisions, created])
+    assert rig.reach(release, "halted").reason_code == "replica_sets"
+    assert (len(kube.list("replicasets")), kube.images()) == (4, {V1: 2})

@@ -150,11 +150,44 @@ def test_a_pod_that_goes_after_scaling_has_settled_closes_the_gate():
     assert run.look(13, new=3, ready=3, total=11).offered_at is None
 
 
-def test_scaling_that_makes_it_another_gate_closes_it():
+def three_steps(**gate):
+    """At 11 pods the second batch adds one, and at 10 it would be skipped."""
     run = Run()
-    run.intent = Intent(parse_plan({"batches": [1, "30%", "100%"]}), approvals=0)
-    before = run.look(0)
-    assert run.look(1, total=3).opening == before.opening + 1
+    batches = [1, {"replicas": "10%", **gate}, {"replicas": "100%", **gate}]
+    run.intent = Intent(parse_plan({"batches": batches}))
+    return run
+
+
+def test_a_gate_on_offer_stays_the_same_where_scaling_would_skip_its_batch():
+    run = three_steps(approvals=2)
+    run.progress = replace(run.progress, total=11)
+    offered = run.look(0, total=11)
+    run.intent = replace(run.intent, approvals=1)
+    for second, total in enumerate([10, 11, 10, 1], start=1):
+        scaled = run.look(second, new=int(total > 1), ready=int(total > 1), total=total)
+        assert (scaled.offered_at, scaled.opening) == (offered.offered_at, offered.opening)
+        assert decide.next_gate(run.intent, scaled).covers == 2
+    run.intent = replace(run.intent, approvals=2)
+    opened = run.look(9, total=10)
+    assert (opened.opened, decide.target_of(run.intent, opened)) == (2, 1)
+    assert decide.next_gate(run.intent, opened).number == 3
+
+
+def test_a_batch_that_scaling_brings_back_is_asked_for_once_and_keeps_the_wait():
+    run = three_steps(wait=30)
+    offered = run.look(0)
+    for second in range(1, 30):
+        scaled = run.look(second, total=10 + second % 2)
+        assert (scaled.offered_at, scaled.opening) == (offered.offered_at, offered.opening + 1)
+    assert run.look(30, total=11).opened == 2
+
+
+def test_scaling_does_not_keep_a_failing_batch_from_its_deadline():
+    run = Run(first="10%")
+    for second in range(0, 61, 2):
+        total, before = 10 + second // 4 % 2, 10 + max(0, second - 2) // 4 % 2
+        run.look(second, new=before - 9, ready=0, total=total, problem=CRASHING)
+    assert run.progress.halt.code == "CrashLoopBackOff"
 
 
 def test_the_checks_after_the_last_batch_outlast_scaling():

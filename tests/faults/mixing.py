@@ -176,7 +176,16 @@ class Mix:
             with self._outside(slack=1):
                 self.kube.kill_node(node)
                 self.dead = 1
-            self.cures.append(lambda: self.kube.revive_node(node))
+            self.cures.append(lambda: self._revive(node))
+
+    def _revive(self, node):
+        """A DaemonSet's pod that was deleted there meanwhile gets its successor now."""
+        with self._outside(slack=1):
+            self.kube.revive_node(node)
+            if self.kind == "DaemonSet":
+                template = self.kube.get("daemonsets", "web")["spec"]["template"]
+                refused = image_of(template).endswith("refused")
+                wait_for(lambda: refused or len(self.kube.pods()) == self.replicas)
 
     def recover(self):
         """Once all is well again, pods beyond the approved ones are taken back."""
@@ -245,8 +254,8 @@ class Mix:
         def applied():
             if not self._is_guarded():
                 return True
-            # A Deployment starts no pod for it. The other kinds may, in mid-batch.
-            moves = limits or self.kind != "Deployment"
+            # A Deployment starts pods only for another surge. The other kinds may, in mid-batch.
+            moves = limits or self.quota or self.kind != "Deployment"
             with self._outside(slack=self.replicas, image=image) if moves else ExitStack():
                 try:
                     self.kube.apply(self._manifest(image, limits or self.limits), "owner")

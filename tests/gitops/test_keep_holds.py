@@ -13,6 +13,7 @@ from dashboard.services import holds, standing
 from rolloutweb.cli import main
 from rolloutweb.sandbox.api import ApiError
 from tests.controller import test_deploy_tools
+from tests.controller.test_failing_pods import under_on_delete
 from tests.gitops.printed import printed
 from tests.support.cluster import MERGE, plural
 from tests.support.holding import KINDS, UNHOLD, finish
@@ -161,6 +162,48 @@ def test_the_policy_gates_a_helm_chart_that_sets_a_daemonsets_strategy(
             release = rig.opened_after(release)
             finish(rig, release, observer, image, 2)
         assert (stands(rig).held, bypasses()) == (True, 0)
+
+
+def test_once_helm_has_lifted_a_hold_it_is_reported_as_not_protected(
+    rig, kube, tmp_path, monkeypatch
+):
+    kind = "DaemonSet"
+    monkeypatch.setitem(test_deploy_tools.STRATEGIES, kind, UNHOLD[kind])
+    helm = test_deploy_tools.helm_with_chart(kube, kind, tmp_path, "false")
+    helm("install", "web", "./chart", "--set", f"image={V1}")
+    kube.wait_ready(kind, "web", 2)
+    rig.hold("1,100%", kind)
+    helm("upgrade", "web", "./chart", "--set", f"image={V2}")
+    rig.until(lambda: bypasses() and Claim.objects.filter(phase="held").exists())
+    rig.settle()
+    assert (stands(rig).held, Workload.objects.get().notice_code) == (False, UNPROTECTED)
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec"),
+    [
+        ("Deployment", {"paused": None}),
+        ("StatefulSet", {"updateStrategy": {"rollingUpdate": None}}),
+        ("DaemonSet", {"updateStrategy": None}),
+    ],
+)
+def test_a_null_that_removes_the_holding_field_is_reported(rig, kube, kind, spec):
+    kube.kubectl("apply", "-f", "-", input=json.dumps(kube.manifest(kind, replicas=1, **spec)))
+    kube.wait_ready(kind, "web", 1)
+    assert UNPROTECTED in codes(rig.hold("100%", kind))
+
+
+def test_the_policy_keeps_on_delete_while_a_statefulsets_failing_pod_is_replaced(rig, kube):
+    kind = "StatefulSet"
+    spec = {"podManagementPolicy": "Parallel", "updateStrategy": {"type": "RollingUpdate"}}
+    kube.workload(kind, replicas=3, **spec)
+    with policy(kube, kind), Observer(kube, kind, floor=2) as observer:
+        release = under_on_delete(rig, observer)
+        manifest = kube.manifest(kind, replicas=3, image=V2, **spec)
+        assert kube.apply(manifest, "owner", force=True)["spec"]["updateStrategy"] == {
+            "type": "OnDelete"
+        }
+        rig.gate(release, 2)
 
 
 @either_way

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from dashboard.engine.surge import Cause, Surge
@@ -130,6 +130,7 @@ class Goal:
     yielded: Collection[str] = ()  # settings that the owner has put back, so they stay theirs
     cause: Cause | None = None  # why spare pods must be as few as can be
     rewound: bool = False  # the spec shows the stable template on our account
+    began: datetime | None = None  # when the release was started
 
     @cached_property
     def digest(self) -> str:
@@ -144,6 +145,13 @@ class Goal:
         if self.plan and self.plan.min_ready_seconds is not None:
             return self.plan.min_ready_seconds
         return int(self.original.get("minReadySeconds") or 0)
+
+    def is_starting(self, pod: Pod) -> bool:
+        """Whether an unready pod has come since the release began, and is not overdue yet."""
+        if self.began is None or self.plan is None:
+            return False
+        patience = timedelta(seconds=self.plan.deadline / 2)
+        return pod.started >= max(self.began, self.now - patience)
 
     def available(self, pod: Pod) -> bool:
         hook = self.plan.lifecycle.pre_normal if self.plan else None
@@ -239,13 +247,18 @@ class Kind(ABC):
         """A setting's own value, after its owner has changed what we wrote."""
         return dig(obj, f"spec.{path}")
 
+    def holding(self, wrote: Json) -> list[str]:
+        """The settings that keep the native controller from rolling, given what we override."""
+        return [self.hold_field]
+
     def gives_way(self, obj: Json, path: str, wrote: object) -> bool:
         """Whether we stop overriding a setting that someone has changed from what we wrote."""
         return path != self.hold_field
 
     def rolled_out(self, snapshot: Snapshot) -> bool:
         """Whether a tool that waits for the last rollout has no need of the native controller."""
-        return True
+        first = is_from_helm(snapshot.obj) and len(snapshot.revisions) == 1
+        return not first or self.settled(snapshot.obj) or self.holds(snapshot.obj, {})
 
     def added_fields(self, original: Json) -> dict[str, str]:
         """Fields of ours that an owner's apply must remove, each with a field that it sets."""
@@ -289,6 +302,10 @@ class Kind(ABC):
 
 def is_observed(obj: Json) -> bool:
     return bool(dig(obj, "status.observedGeneration", 0) >= obj["metadata"].get("generation", 0))
+
+
+def is_from_helm(obj: Json) -> bool:
+    return "meta.helm.sh/release-name" in dig(obj, "metadata.annotations", {})
 
 
 def name_of(revision: Revision) -> str:

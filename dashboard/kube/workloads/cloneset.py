@@ -113,6 +113,7 @@ class CloneSet(Kind):
             return Move(settings, busy=True, rewind=goal.rewound)
 
         unwanted = strays(_staying(snapshot), goal)
+        to_delete = [] if _keeps_claims(snapshot, goal) else unwanted
         returning = goal.digest == goal.stable_digest
         finishing = goal.aim.target == snapshot.replicas and not returning
         showing = snapshot.digest == goal.stable_digest
@@ -125,12 +126,17 @@ class CloneSet(Kind):
             if showing and (not goal.aim.frozen if returning else goal.rewound):
                 back = _roll(snapshot, goal, parked, snapshot.replicas)
                 return replace(back, busy=True, rewind=True)
-        elif returning and showing and _policy(goal.original) != "ReCreate" and unwanted:
-            # Pods that were updated in place return in place. One that is merely missing is no
-            # reason to lower the partition, which would leave an idle hold open.
-            return _roll(snapshot, goal, parked, snapshot.replicas)
-        elif unwanted or (not goal.aim.frozen and _taking_back(snapshot, goal)):
-            back = _take_back(snapshot, goal, parked, unwanted)
+        elif unwanted and _returns_in_place(snapshot, goal):
+            if not showing:
+                return Move(parked, busy=True, rewind=True)
+            # A pod that is merely missing is no reason to lower the partition, which would leave
+            # an idle hold open.
+            wanted = len(snapshot.pods_of(goal.stable_digest)) + len(unwanted)
+            everything = returning and not goal.aim.frozen
+            target = snapshot.replicas if everything else min(wanted, snapshot.replicas)
+            return replace(_roll(snapshot, goal, parked, target), rewind=goal.rewound)
+        elif to_delete or (not goal.aim.frozen and _taking_back(snapshot, goal)):
+            back = _take_back(snapshot, goal, parked, to_delete)
             owed = goal.aim.target > len(snapshot.pods_of(goal.digest))
             # Pods that cannot go yet must not stop a batch, which may replace what they wait for.
             if back.writes or returning or not owed or _taking_back(snapshot, goal):
@@ -159,6 +165,22 @@ def _roll(snapshot: Snapshot, goal: Goal, parked: Json, target: int) -> Move:
     stuck = back and goal.aim.rest and not _blocker(snapshot) and _may_recreate(snapshot, goal)
     failing = [pod for pod in old if stuck and not pod.ready]
     return Move(settings, _doom(failing), busy=True, blocker=blocker)
+
+
+def _returns_in_place(snapshot: Snapshot, goal: Goal) -> bool:
+    """Whether unwanted pods are now to be updated to the stable template, and not deleted."""
+    if goal.digest == goal.stable_digest and snapshot.digest == goal.stable_digest:
+        return _policy(goal.original) != "ReCreate"
+    # An open batch goes first, since it may replace them.
+    owed = (
+        goal.digest != goal.stable_digest and len(snapshot.pods_of(goal.digest)) < goal.aim.target
+    )
+    return _keeps_claims(snapshot, goal) and (goal.rewound or not owed)
+
+
+def _keeps_claims(snapshot: Snapshot, goal: Goal) -> bool:
+    """Whether its pods have volume claims that outlive an update, and would not a deletion."""
+    return _policy(goal.original) != "ReCreate" and _has_volumes(snapshot)
 
 
 def _is_restart_in_place(snapshot: Snapshot, goal: Goal) -> bool:

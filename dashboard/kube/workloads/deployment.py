@@ -26,6 +26,7 @@ from dashboard.kube.workloads.base import (
     Move,
     Snapshot,
     children,
+    is_from_helm,
     is_observed,
     looser,
     matching,
@@ -315,8 +316,7 @@ def _installing(snapshot: Snapshot, goal: Goal) -> Json:
     """
     metadata = snapshot.obj["metadata"]
     young = goal.now - datetime.fromisoformat(metadata["creationTimestamp"]) < INSTALL_TIME
-    by_helm = "meta.helm.sh/release-name" in dig(metadata, "annotations", {})
-    return {"progressDeadlineSeconds": NO_DEADLINE} if young and by_helm else {}
+    return {"progressDeadlineSeconds": NO_DEADLINE} if young and is_from_helm(snapshot.obj) else {}
 
 
 def _decoys(snapshot: Snapshot, stable: Json, goal: Goal) -> list[Write]:

@@ -71,6 +71,9 @@ class StatefulSet(Kind):
         # Many manifests set the type. One that ends our OnDelete is drift, and no takeover.
         return TYPE in wrote or dig(obj, f"spec.{PARTITION}", -1) >= wrote.get(PARTITION, HOLD)
 
+    def holding(self, wrote: Json) -> list[str]:
+        return [PARTITION, TYPE] if TYPE in wrote else [PARTITION]
+
     def gives_way(self, obj: Json, path: str, wrote: object) -> bool:
         # The fields of ON_DELETE hold the workload only together.
         return path not in ON_DELETE
@@ -178,7 +181,7 @@ def _failing(
         if pod is None:
             # Parked before the deleted pod's successor exists, we would make it old again.
             return begun
-        stuck = begun or goal.aim.rest or pod.problem
+        stuck = begun or pod.problem or (goal.aim.rest and not goal.is_starting(pod))
         return bool(stuck) and not pod.ready and not unreachable.is_stranded(pod)
 
     if snapshot.obj["spec"].get("podManagementPolicy") != "Parallel":

@@ -64,6 +64,9 @@ spec:
           value: variables.now.updateStrategy.?rollingUpdate.orValue({})},
           JSONPatch{op: 'add', path: '/spec/updateStrategy/rollingUpdate/partition',
           value: variables.was.updateStrategy.rollingUpdate.partition}]
+          : request.kind.kind == 'StatefulSet' && variables.was.updateStrategy.type == 'OnDelete'
+          && variables.claim.contains('"updateStrategy.type"')
+          ? [JSONPatch{op: 'add', path: '/spec/updateStrategy', value: {'type': 'OnDelete'}}]
           : []
     - patchType: JSONPatch
       jsonPatch:

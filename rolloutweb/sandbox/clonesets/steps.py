@@ -71,7 +71,9 @@ def next_step(spec: Json, members: Sequence[Member]) -> Step:
     blocked = min(unavailable + waiting - max_unavailable, waiting)
     size = replicas + min(max_surge, max(to_update, blocked))
     if (missing := size - len(members)) > 0:
-        create_old = min(max(keep_old - len(old), 0), missing)
+        # The surge that stands in for an old pod on its way out is old too.
+        for_old = blocked - sum(each.updated for each in going) if blocked >= to_update else 0
+        create_old = min(max(keep_old + max(min(for_old, max_surge), 0) - len(old), 0), missing)
         return Step(create_old=create_old, create_new=missing - create_old)
 
     if not going and (surplus := len(members) - size) > 0:
