@@ -133,7 +133,9 @@ def _follow_marks(this: Pass, snapshot: Snapshot) -> str:
         return ""
     if this.workload.notice_code == "claimed" or not (claim := _adopt(this, snapshot, found)):
         return ""
-    stable = snapshot.template_of(found.stable) or this.kind.serving(snapshot) or claim.stable
+    stable = claim.stable
+    if found.stable != templates.digest(stable):  # the cluster's copy may differ by an alias
+        stable = snapshot.template_of(found.stable) or this.kind.serving(snapshot) or stable
     if templates.digest(stable) != templates.digest(claim.stable):
         images = ", ".join(templates.images(stable).values())
         this.note(CODE, f"A later version is stable than the restored backup knows of: {images}")
