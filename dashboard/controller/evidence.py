@@ -33,17 +33,20 @@ def tally(this: Pass, snapshot: Snapshot, goal: Goal, *, back: bool) -> Tally:
     hooks = goal.plan.lifecycle if goal.plan else Lifecycle()
     waits = (_awaited(this, snapshot, pod, hooks, new=True) for pod in arrived)
     blocked = back and unready.only_failing(release, snapshot, goal, arrived)
+    fault = first_problem(arrived) or this.kind.problem(snapshot)
+    # Pods that are on their way are waited for, however many were unready before the release.
+    starting = any(goal.is_starting(pod) and not (pod.ready or pod.problem) for pod in arrived)
+    coming = starting or (len(arrived) < snapshot.replicas and not (fault or blocked))
     return Tally(
         total=snapshot.replicas,
         arrived=len(arrived),
         ready=sum(map(goal.available, arrived)),
         remaining=len(snapshot.pods) - len(arrived),
-        problem=first_problem(arrived)
-        or this.kind.problem(snapshot)
+        problem=fault
         or next(filter(None, waits), None)
         or unready.explain(this, release, snapshot, goal, arrived)
         or (None if back else first_problem(snapshot.pods)),
-        tolerated=this.claim.unready if this.claim else 0,
+        tolerated=this.claim.unready if this.claim and not coming else 0,
         soak=goal.min_ready_seconds,
         lost=len(history.lost(arrived)) + history.just_failed(this.now),
         blocked=blocked

@@ -133,6 +133,22 @@ def test_with_one_stable_pod_unready_a_deployment_rolls_back_all_the_same(rig, k
     rig.assert_no_trace(before, V1)
 
 
+@kinds
+def test_a_pod_that_was_unready_before_excuses_none_that_the_rollback_replaces(rig, kube, kind):
+    manifest = kube.manifest(kind, replicas=3)
+    manifest["spec"] |= {"strategy": rolling(0, 1)} if kind == "Deployment" else {}
+    kube.apply(manifest, "owner")
+    kube.wait_ready(kind, "web", 3)
+    set_unready(kube, max(pod["metadata"]["name"] for pod in kube.pods()))
+    release = rig.gate(rig.start(V2, "1,100%", kind), 2)
+    assert kube.images() == {V1: 2, V2: 1}
+
+    kube.make_unkind(start="2", stop="1")
+    decisions.rollback(rig.releaser, release.pk)
+    rig.reach(release, "rolled_back")
+    assert [image_of(pod) for pod in kube.pods() if is_ready(pod)] == [V1] * 3
+
+
 def blocked_by_a_failing_stable_version(rig):
     kube = rig.kube
     kube.workload("Deployment", replicas=0, image="app:crash", strategy=rolling(1, 0))

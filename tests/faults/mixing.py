@@ -11,6 +11,7 @@ import time
 from contextlib import ExitStack, contextmanager, suppress
 
 from dashboard.kube import marks
+from dashboard.kube.workloads.statefulset import HOLD
 from dashboard.models import Claim, Release
 from dashboard.services import decisions
 from dashboard.services.errors import Conflict
@@ -145,14 +146,18 @@ class Mix:
         before, after = self.replicas, self.random.choice(SIZES)
         if self.kind == "DaemonSet":
             after = min(before + 1, SIZES[-1])
-        with self._outside(slack=max(0, after - before)):
+        if self._would_loop():
+            return
+        # A pod that a quota has kept waiting may start once the workload has shrunk.
+        with self._outside(slack=abs(after - before) if self.quota else max(0, after - before)):
             self.replicas = after
             self._resize(before)
 
     def scale_through_zero(self):
         """Not with a dead node, from which a StatefulSet's pod could not go."""
-        if self.kind != "DaemonSet" and not self.cures:
-            with self._outside(slack=self.replicas):
+        if self.kind != "DaemonSet" and not self.cures and not self._would_loop():
+            # A paused Deployment may fill the set of any earlier version.
+            with self._outside(self.replicas, self.versions if self.kind == "Deployment" else ()):
                 self.kube.patch(plural(self.kind), "web/scale", {"spec": {"replicas": 0}})
                 wait_for(lambda: not self.kube.pods())
                 self._resize(self.replicas)
@@ -248,6 +253,12 @@ class Mix:
         release = self.release
         return self.held or bool(release and release.applied and not release.outcome)
 
+    def _would_loop(self):
+        """Kubernetes alone creates sets for ever if admission changes one but not its template."""
+        spec = self.kube.get(plural(self.kind), "web")["spec"]
+        admitted = "annotations" in spec["template"]["metadata"]
+        return self.kind == "Deployment" and self.admission and not (admitted or spec.get("paused"))
+
     def _apply(self, image, limits=None):
         """Unforced. It may conflict with a write of ours only until the next passes have run."""
 
@@ -256,7 +267,7 @@ class Mix:
                 return True
             # A Deployment starts pods only for another surge. The other kinds may, in mid-batch.
             moves = limits or self.quota or self.kind != "Deployment"
-            with self._outside(slack=self.replicas, image=image) if moves else ExitStack():
+            with self._outside(self.replicas, [image]) if moves else ExitStack():
                 try:
                     self.kube.apply(self._manifest(image, limits or self.limits), "owner")
                 except ApiError as error:
@@ -265,9 +276,24 @@ class Mix:
                     print(error)
                     return False
                 self.limits = limits or self.limits
+            if self.kind == "StatefulSet" and self.parallel:
+                self._run_until_parked()
             return True
 
         applied() or self._until(applied)
+
+    def _run_until_parked(self):
+        """Above a lowered partition, Kubernetes rolls the new template whatever is down below."""
+
+        def is_parked():
+            strategy = self.kube.get("statefulsets", "web")["spec"]["updateStrategy"]
+            return strategy.get("rollingUpdate", {}).get("partition", HOLD) >= HOLD
+
+        if not is_parked():
+            self.observer.floor = 0
+            self._run_for(3, is_parked)
+            self._wait_for_kubernetes()
+            self._set_limits()
 
     def _decide(self, decision, person, *args):
         if release := self.release:
@@ -279,11 +305,11 @@ class Mix:
         return self.random.choice(ready) if ready and len(self.cures) < 2 else None
 
     @contextmanager
-    def _outside(self, slack=0, image=None):
+    def _outside(self, slack=0, images=()):
         """Kubernetes answers this event by itself, and breaks no promise of ours in doing so."""
         self._wait_for_kubernetes()
         template = self.kube.get(plural(self.kind), "web")["spec"]["template"]
-        images = {image} if image else {image_of(template), *self.kube.images()}
+        images = images or {image_of(template), *self.kube.images()}
         self.observer.floor = 0
         for each in {*images, *self.kube.images()}:
             self.observer.allow(each, math.inf)
