@@ -123,7 +123,8 @@ class Stand:
         replicas = self.cluster.replicas[name]
         targets = [math.ceil(replicas * percent / 100) for percent in percents]
         opened = len(targets) if gate == "auto" else 1
-        ceiling = replicas + (surge or math.ceil(replicas / 4))
+        # A step's new pods, up to another surge, exist for a moment before the old ones go.
+        ceiling = replicas + 2 * (surge or math.ceil(replicas / 4))
         self.cluster.pods[name].promise = Promise(image, targets, opened, replicas, ceiling)
         first, *later = ({"replicas": target} for target in targets)
         body = {

@@ -55,6 +55,19 @@ class UnluckyRig(CrashingRig):
         return super().until(condition, timeout)
 
 
+class FairObserver(Observer):
+    """Blames nobody for a pod that flaps, or that gets ready while its deletion is on the way."""
+
+    def __enter__(self):
+        self._unready_until = {}
+        return super().__enter__()
+
+    def excuses(self, before, after):
+        now = time.monotonic()
+        self._unready_until |= {uid: now for uid, (*_, ready) in before.items() if not ready}
+        return all(now - self._unready_until.get(uid, 0) < 0.5 for uid in {*before} - {*after})
+
+
 class Mix:
     def __init__(self, kube, kind, seed):
         self.kube, self.kind, self.rig = kube, kind, UnluckyRig(kube, seed)
@@ -71,7 +84,7 @@ class Mix:
     def run(self, events):
         with ExitStack() as stack:
             self._set_up(stack)
-            self.observer = stack.enter_context(Observer(self.kube, self.kind, image="none"))
+            self.observer = stack.enter_context(FairObserver(self.kube, self.kind, image="none"))
             names = [name for name, weight in EVENTS.items() for _ in range(weight)]
             for _ in range(events):
                 self._set_limits()
@@ -156,6 +169,7 @@ class Mix:
     def scale_through_zero(self):
         """Not with a dead node, from which a StatefulSet's pod could not go."""
         if self.kind != "DaemonSet" and not self.cures and not self._would_loop():
+            self._until(self._can_scale)
             # A paused Deployment may fill the set of any earlier version.
             with self._outside(self.replicas, self.versions if self.kind == "Deployment" else ()):
                 self.kube.patch(plural(self.kind), "web/scale", {"spec": {"replicas": 0}})
@@ -253,6 +267,11 @@ class Mix:
         release = self.release
         return self.held or bool(release and release.applied and not release.outcome)
 
+    def _can_scale(self):
+        """A Deployment cannot inside a Recreate step."""
+        strategy = self.kube.get(plural(self.kind), "web")["spec"].get("strategy", {})
+        return strategy.get("type") != "Recreate"
+
     def _would_loop(self):
         """Kubernetes alone creates sets for ever if admission changes one but not its template."""
         spec = self.kube.get(plural(self.kind), "web")["spec"]
@@ -316,8 +335,10 @@ class Mix:
         yield
         self._wait_for_kubernetes()
         # These kinds create a pod only once another has gone or is ready, and so does a quota.
-        if self.kind != "Deployment" or self.quota:
-            self.slack |= {each: self.slack.get(each, 0) + slack for each in images}
+        # A refused pod is created again and again.
+        for each in images:
+            if self.kind != "Deployment" or self.quota or each.endswith("refused"):
+                self.slack[each] = self.slack.get(each, 0) + slack
         self._set_limits()
 
     def _wait_for_kubernetes(self):
@@ -330,7 +351,7 @@ class Mix:
                 assert len(pods) <= self.replicas + self._count(self.limits[0], math.ceil)
             for each in sets:
                 have = sum(controller_of(pod)["uid"] == each["metadata"]["uid"] for pod in pods)
-                refused = self.quota or _is_bad(image_of(each["spec"]["template"]))
+                refused = self.quota or image_of(each["spec"]["template"]).endswith("refused")
                 assert have == each["spec"]["replicas"] or (
                     refused and have < each["spec"]["replicas"]
                 )

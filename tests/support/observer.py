@@ -97,6 +97,10 @@ class Observer:
         if self._crash:
             raise self._crash
 
+    def excuses(self, before, after):
+        """Whether this event may lower the ready count. Both map UIDs to (name, image, ready)."""
+        return False
+
     def _run(self):
         expired = False
         while not self._closed:
@@ -160,6 +164,7 @@ class Observer:
         had, was_ready = self._counts()
         self.created += [pod[0] for uid, pod in pods.items() if uid not in self._pods]
         self.deleted += [pod[0] for uid, pod in self._pods.items() if uid not in pods]
+        excused = self.excuses(self._pods, pods)
         self._pods = pods
         images, ready = self._counts()
         active = images.total()
@@ -171,7 +176,7 @@ class Observer:
             allowed = self._allowed.get(image, count if image == self.image else 0)
             if count > max(allowed, had[image]):
                 broken.append(f"Promise 1 broken: {count} pods of {image}, {allowed} allowed")
-        if ready < min(self._floor, was_ready):
+        if ready < min(self._floor, was_ready) and not excused:
             broken.append(f"Promise 2 broken: {ready} pods ready, the floor is {self._floor}")
         if self._ceiling is not None and active > max(self._ceiling, had.total()):
             broken.append(f"Ceiling broken: {active} pods active, the ceiling is {self._ceiling}")
