@@ -347,7 +347,9 @@ class Mix:
             assert obj["status"]["observedGeneration"] == obj["metadata"]["generation"]
             sets = self.kube.list("replicasets")
             pods = [pod for pod in self.kube.list("pods") if is_active(pod)]
-            if self.kind in ("StatefulSet", "CloneSet") and self.parallel:
+            # A CloneSet removes no ready pod while too many others are down, even to shrink.
+            shrinks = {"StatefulSet": self.parallel, "CloneSet": self.parallel and not self.cures}
+            if shrinks.get(self.kind):
                 assert len(pods) <= self.replicas + self._count(self.limits[0], math.ceil)
             for each in sets:
                 have = sum(controller_of(pod)["uid"] == each["metadata"]["uid"] for pod in pods)
