@@ -95,3 +95,21 @@ def test_what_a_statefulset_cannot_do_is_refused_with_the_reason(rig, kube):
     kube.patch("statefulsets", "web", {"spec": {"updateStrategy": strategy}})
     with pytest.raises(BadInput, match="OnDelete"):
         rig.start(kind=KIND)
+
+
+def test_a_pod_that_scaling_is_about_to_remove_does_not_count_as_available(rig, kube):
+    kube.workload(KIND, replicas=6)
+    release = rig.gate(rig.start(plan="5,100%", kind=KIND), 2)
+    before = {pod["metadata"]["uid"] for pod in kube.pods() if pod["metadata"]["name"] < "web-4"}
+    # Until this pod has gone, web-4 stays. After that, it can go at any moment.
+    kube.patch("pods", "web-5", {"metadata": {"finalizers": ["example.com/backup"]}})
+    kube.patch("statefulsets", "web/scale", {"spec": {"replicas": 4}})
+    wait_for(lambda: len(kube.pods()) == 5)
+    decisions.rollback(rig.releaser, release.pk)
+
+    deleted = rig.until(lambda: before - {pod["metadata"]["uid"] for pod in kube.pods()})
+
+    assert len(deleted) == 1
+    kube.patch("pods", "web-5", {"metadata": {"finalizers": None}})
+    rig.reach(release, "rolled_back")
+    assert kube.images() == {V1: 4}

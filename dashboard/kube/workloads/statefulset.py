@@ -110,7 +110,7 @@ class StatefulSet(Kind):
                 back = _roll(snapshot, goal, settings, goal.stable_digest, snapshot.replicas)
                 return replace(back, busy=back.busy or not returning, rewind=True)
         elif unwanted:
-            doomed = affordable(snapshot, goal, unwanted, _unavailable(snapshot, goal.plan))
+            doomed = _affordable(snapshot, goal, unwanted)
             owed = goal.aim.target > len(snapshot.pods_of(goal.digest))
             # Pods that cannot go yet must not stop a batch, which may replace what they wait for.
             if doomed or returning or not owed:
@@ -123,8 +123,7 @@ class StatefulSet(Kind):
 
 def _roll(snapshot: Snapshot, goal: Goal, settings: Json, digest: str, target: int) -> Move:
     """Lower the partition just past the pods to be replaced now, highest ordinals first."""
-    start = dig(snapshot.obj, "spec.ordinals.start", 0)
-    slots = {int(pod.name.rpartition("-")[2]) - start: pod for pod in snapshot.pods}
+    slots = _slots(snapshot)
     ordinals = reversed(range(snapshot.replicas))
     old = [i for i in ordinals if i not in slots or slots[i].revision != digest]
     queue = old[: max(0, target - (snapshot.replicas - len(old)))]
@@ -138,8 +137,7 @@ def _roll(snapshot: Snapshot, goal: Goal, settings: Json, digest: str, target: i
         return _out_of_turn(goal, settings, [slots.get(i) for i in failing], hook)
 
     candidates = [slots[i] for i in queue if i in slots]
-    limit = _unavailable(snapshot, goal.plan)
-    chosen = {pod.name for pod in affordable(snapshot, goal, candidates, limit)}
+    chosen = {pod.name for pod in _affordable(snapshot, goal, candidates)}
     victims: list[Pod] = []
     partition = HOLD
     for index in queue:
@@ -208,6 +206,19 @@ def _out_of_turn(goal: Goal, parked: Json, pods: list[Pod | None], hook: Hook | 
         blocker=removal.blocker,
         victims=frozenset(pod.name for pod in victims),
     )
+
+
+def _slots(snapshot: Snapshot) -> dict[int, Pod]:
+    """The pods by ordinal, counted from 0."""
+    start = dig(snapshot.obj, "spec.ordinals.start", 0)
+    return {int(pod.name.rpartition("-")[2]) - start: pod for pod in snapshot.pods}
+
+
+def _affordable(snapshot: Snapshot, goal: Goal, pods: list[Pod]) -> list[Pod]:
+    """A pod outside the replica count makes up for no other: it can go at any moment."""
+    staying = [pod for i, pod in _slots(snapshot).items() if 0 <= i < snapshot.replicas]
+    limit = _unavailable(snapshot, goal.plan)
+    return affordable(replace(snapshot, pods=staying), goal, pods, limit)
 
 
 def _deletions(pods: list[Pod]) -> list[Write]:
