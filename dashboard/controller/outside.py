@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from datetime import timedelta
 
-from dashboard.controller import claims, copies
+from dashboard.controller import claims, copies, versions
 from dashboard.controller.passes import Pass
 from dashboard.engine import decide
 from dashboard.engine.custody import Change, Situation, Verdict, judge
@@ -62,6 +62,8 @@ def react(this: Pass, snapshot: Snapshot) -> bool:
             change=change,
         )
     )
+    if verdict in (Verdict.SUPERSEDED, Verdict.CHANGED) and versions.recognize(this, snapshot):
+        return True
     if verdict is Verdict.BYPASSED and claim:
         _step_back(this, claim, snapshot)
     elif verdict is Verdict.SUPERSEDED and release:
@@ -136,6 +138,7 @@ def _open_release(this: Pass, claim: Claim, snapshot: Snapshot) -> None:
     plan, claim.next_plan = parse_plan(claims.next_plan(this)), {}
     earlier = this.hold or this.workload.releases.latest("pk")
     commit, author = surroundings.provenance(snapshot.obj)
+    digest = versions.named_as_shown(claim, snapshot)
     release = Release(
         team=earlier.environment.team,
         environment=earlier.environment,
@@ -145,8 +148,8 @@ def _open_release(this: Pass, claim: Claim, snapshot: Snapshot) -> None:
         plan=dump_plan(closed(plan, snapshot.replicas)),
         template=snapshot.template,
         previous=claim.stable,
-        digest=snapshot.digest,
-        base_digest=snapshot.digest,
+        digest=digest,
+        base_digest=digest,
         applied=True,
         commit=commit,
         author=author,

@@ -1,11 +1,15 @@
 """Tell versions apart although admission changes their templates.
 
-A mutating policy can add to a template on any write: ours, and Kubernetes' own resizing of a
-ReplicaSet. That is no new version. A claim's aliases say which version such a template stands
-for, by its digest or by its ReplicaSet's name. Each is committed before the write that needs it.
+A mutating policy can add to a template on any write: ours, the owner's, and Kubernetes' own
+resizing of a ReplicaSet. That is no new version. A claim's aliases say which version such a
+template stands for, by its digest or by its ReplicaSet's name. One for a write of ours is
+committed before that write.
 """
 
-from dashboard.kube import marks, templates
+from contextlib import suppress
+
+from dashboard.controller.passes import Pass
+from dashboard.kube import control, errors, marks, templates
 from dashboard.kube.workloads.base import Snapshot, name_of
 from dashboard.models import Claim, Release
 
@@ -30,6 +34,41 @@ def remember_sets(claim: Claim, snapshot: Snapshot) -> None:
     """A ReplicaSet that has pods stays the version that it is now."""
     active = [each for each in snapshot.revisions if each.raw.get("spec", {}).get("replicas")]
     claim.aliases = {name_of(each): each.digest for each in active} | claim.aliases
+
+
+def recognize(this: Pass, snapshot: Snapshot) -> bool:
+    """Whether the spec shows a version in play with only what admission adds, which is now noted.
+
+    So it is when the owner applies a manifest that is older than an admission policy.
+    """
+    claim, shown = this.claim, templates.digest(snapshot.template)
+    if claim is None or shown in claim.aliases:
+        return False
+    # The release's template comes first, since it may be the stable one with a field more.
+    in_play = [(this.upgrade.digest, this.upgrade.template)] if this.upgrade else []
+    in_play += [(templates.digest(claim.stable), claim.stable)]
+    in_play += [(r.digest, r.template) for r in snapshot.revisions if r.digest in claim.leftovers]
+    if shown in dict(in_play):
+        return False
+    for version, known in in_play:
+        if not templates.only_adds(snapshot.template, known):
+            continue
+        with suppress(errors.Rejected, errors.Denied):
+            admitted = control.as_admitted(this.client, this.kind, snapshot.obj, known)
+            if templates.digest(admitted) == shown:
+                claim.aliases = claim.aliases | {shown: version}
+                return True
+    return False
+
+
+def named_as_shown(claim: Claim, snapshot: Snapshot) -> str:
+    """Know the spec's version by its present template from now on, as a release of it must."""
+    old, new = snapshot.digest, templates.digest(snapshot.template)
+    if old != new:
+        aliases = {key: each for key, each in claim.aliases.items() if key != new} | {old: old}
+        claim.aliases = {key: new if each == old else each for key, each in aliases.items()}
+        claim.leftovers = {new if key == old else key: n for key, n in claim.leftovers.items()}
+    return new
 
 
 def _follow_pods(claim: Claim, release: Release | None, snapshot: Snapshot) -> None:

@@ -1,10 +1,11 @@
-"""Patches to the workload itself: take it over, keep it, hand it back."""
+"""Patches to the workload itself: try one, take it over, keep it, hand it back."""
 
 import json
 from collections.abc import Collection
 from dataclasses import replace
 
 from dashboard.kube import marks, ownership, templates
+from dashboard.kube.client import Client
 from dashboard.kube.marks import Health, Marks
 from dashboard.kube.patches import Patch
 from dashboard.kube.resources import Json, Write, dig
@@ -66,6 +67,15 @@ def control(
     recovery = _recovery({path: original[path] for path in wanted.wrote}, wanted.wrote)
     patch.annotations({marks.CLAIM: wanted.encode(), marks.ORIGINAL: recovery})
     return _carrying(template, _with_health(kind, obj, patch, health))
+
+
+def as_admitted(client: Client, kind: Kind, obj: Json, template: Json) -> Json:
+    """What defaults and admission would make of this template, by a dry run."""
+    for write in Patch(kind.resource, obj).field("spec.template", template).writes():
+        # A dry run needs no precondition, and a busy workload's status would keep breaking it.
+        write = replace(write, body={"spec": write.body["spec"]})
+        return templates.bare(client.send(write, dry_run=True)["spec"]["template"])
+    return template
 
 
 def report(kind: Kind, obj: Json, health: Health) -> list[Write]:

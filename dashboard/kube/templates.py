@@ -103,6 +103,19 @@ def same_version(one: Json, other: Json) -> bool:
     return digest(one) == digest(other)
 
 
+def only_adds(template: Json, base: Json) -> bool:
+    """Whether the template has every value that `base` has."""
+    return _contains(bare(template), bare(base))
+
+
+def _contains(whole: Any, part: Any) -> bool:
+    if isinstance(whole, dict) and isinstance(part, dict):
+        return all(_contains(whole.get(key), value) for key, value in part.items())
+    if isinstance(whole, list) and isinstance(part, list):
+        return all(any(_contains(item, wanted) for item in whole) for wanted in part)
+    return bool(whole == part)
+
+
 def config_maps(template: Json, *, required: bool = False) -> set[str]:
     """The ConfigMaps that the pods read or, with `required`, cannot start without."""
     found = []

@@ -10,9 +10,8 @@ from dashboard.engine.policy import Policy
 from dashboard.engine.status import steps_ahead
 from dashboard.engine.surge import Cause, Surge
 from dashboard.engine.values import CONFIG_GONE, Aim, Intent, Reason
-from dashboard.kube import autoscalers, errors, surroundings, templates
+from dashboard.kube import autoscalers, control, errors, surroundings, templates
 from dashboard.kube.client import Client
-from dashboard.kube.patches import Patch
 from dashboard.kube.resources import PODS, Json
 from dashboard.kube.workloads.base import Goal
 from dashboard.models import Environment, Release
@@ -169,15 +168,10 @@ def _with_images(subject: Subject, base: Json, images: Mapping[str, str]) -> Jso
 
 def _as_admitted(client: Client, subject: Subject, template: Json) -> Json:
     """The template after defaults and admission, which is what people then approve."""
-    patch = Patch(subject.kind.resource, subject.obj).field("spec.template", template)
-    for write in patch.writes():
-        # A dry run needs no precondition, and a busy workload's status would keep breaking it.
-        write = replace(write, body={"spec": write.body["spec"]})
-        try:
-            return templates.bare(client.send(write, dry_run=True)["spec"]["template"])
-        except errors.Rejected as error:
-            raise BadInput(error.code, f"The cluster would refuse this change: {error}") from error
-    return template
+    try:
+        return control.as_admitted(client, subject.kind, subject.obj, template)
+    except errors.Rejected as error:
+        raise BadInput(error.code, f"The cluster would refuse this change: {error}") from error
 
 
 def _scale(client: Client, subject: Subject, plan: Plan, replicas: int) -> Proposal:

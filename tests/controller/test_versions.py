@@ -15,7 +15,7 @@ from tests.support.cluster import plural
 from tests.support.holding import KINDS, deploy, finish
 from tests.support.kinds import identities
 from tests.support.observer import Observer
-from tests.support.rig import V1, V2, auto
+from tests.support.rig import V1, V2, V3, auto
 from tests.support.waiting import wait_for
 
 BOTH = ("deployments", "replicasets")
@@ -91,6 +91,58 @@ def test_what_admission_adds_to_a_holds_own_write_opens_no_release(rig, kube, ki
         rig.settle()
     assert (Release.objects.count(), kube.images()) == (1, {V1: 2})
     assert len(observer.created) <= 2
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_manifest_that_admission_has_begun_to_add_to_is_still_its_version(rig, kube, kind):
+    kube.workload(kind, replicas=3)
+    release = rig.gate(rig.start(plan="1,100%", kind=kind), 2)
+    rig.settle()
+    with (
+        Observer(kube, kind, floor=2) as observer,
+        kube.admission_default([plural(kind), "replicasets"]),
+    ):
+        deploy(kube, kind, V2)
+        rig.settle()
+        rig.gate(release, 2)
+        observer.sync()
+        assert observer.created == []
+
+        deploy(kube, kind, V1)
+        assert rig.reach(release, "rolled_back").reason_code == "reverted"
+        kube.wait_ready(kind, "web", 3)
+    assert (Release.objects.count(), kube.images()) == (1, {V1: 3})
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_superseded_version_can_return_with_what_admission_has_added(rig, kube, kind):
+    kube.workload(kind, replicas=3)
+    first = rig.gate(rig.start(plan="1,100%", kind=kind), 2)
+    rig.settle()
+    with (
+        Observer(kube, kind, floor=2) as observer,
+        kube.admission_default([plural(kind), "replicasets"]),
+    ):
+        deploy(kube, kind, V3)
+        second = rig.gate(rig.opened_after(first), 1)
+        deploy(kube, kind, V2)
+        finish(rig, rig.opened_after(second), observer, V2, 3)
+        released = identities(kube, V2)
+        kube.wait_ready(kind, "web", 3)
+    assert (Release.objects.count(), identities(kube, V2)) == (3, released)
+
+
+def test_under_a_hold_the_same_manifest_opens_no_release_but_an_added_field_does(rig, kube):
+    kube.workload("Deployment", replicas=2)
+    rig.hold("1,100%")
+    rig.settle()
+    with Observer(kube, "Deployment", floor=2) as observer, kube.admission_default():
+        deploy(kube, "Deployment", V1, 2)
+        rig.settle()
+        assert Release.objects.count() == 0
+        kube.apply(with_context(kube, "Deployment", {"args": ["--verbose"]}), "owner")
+        rig.gate(rig.opened_after(), 1)
+    assert observer.created == []
 
 
 @pytest.mark.parametrize("kind", KINDS)
