@@ -113,3 +113,18 @@ def test_a_pod_that_scaling_is_about_to_remove_does_not_count_as_available(rig, 
     kube.patch("pods", "web-5", {"metadata": {"finalizers": None}})
     rig.reach(release, "rolled_back")
     assert kube.images() == {V1: 4}
+
+
+def test_a_rollback_removes_a_new_pod_that_scaling_has_left_above_a_failing_one(rig, kube):
+    kube.workload(KIND, replicas=6)
+    release = rig.gate(rig.start(plan="1,100%", kind=KIND), 2)
+    # Kubernetes keeps web-5, the new pod, for as long as web-0 is down.
+    set_unready(kube, "web-0")
+    wait_for(lambda: kube.get("statefulsets", "web")["status"]["readyReplicas"] == 5)
+    kube.patch("statefulsets", "web/scale", {"spec": {"replicas": 5}})
+    stable = identities(kube, V1)
+
+    decisions.rollback(rig.releaser, release.pk)
+
+    rig.reach(release, "rolled_back")
+    assert (kube.images(), identities(kube, V1)) == ({V1: 5}, stable)

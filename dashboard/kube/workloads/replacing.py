@@ -63,11 +63,12 @@ def affordable(snapshot: Snapshot, goal: Goal, pods: Iterable[Pod], unavailable:
     if goal.forced:
         return list(pods)
     spare = sum(map(goal.available, snapshot.pods)) - (snapshot.replicas - unavailable)
+    counted = {pod.name for pod in snapshot.pods}
     chosen = []
     for pod in pods:
-        if pod.ready:
-            spare -= 1
-        if spare >= 0 or not pod.ready:
+        cost = pod.ready and pod.name in counted
+        if spare >= cost or not pod.ready:
+            spare -= cost
             chosen.append(pod)
     return chosen
 

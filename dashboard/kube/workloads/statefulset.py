@@ -215,7 +215,7 @@ def _slots(snapshot: Snapshot) -> dict[int, Pod]:
 
 
 def _affordable(snapshot: Snapshot, goal: Goal, pods: list[Pod]) -> list[Pod]:
-    """A pod outside the replica count makes up for no other: it can go at any moment."""
+    """A pod outside the replica count can go at any moment, so it neither counts nor costs."""
     staying = [pod for i, pod in _slots(snapshot).items() if 0 <= i < snapshot.replicas]
     limit = _unavailable(snapshot, goal.plan)
     return affordable(replace(snapshot, pods=staying), goal, pods, limit)
