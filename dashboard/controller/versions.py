@@ -48,9 +48,12 @@ def recognize(this: Pass, snapshot: Snapshot) -> bool:
     in_play = [(this.upgrade.digest, this.upgrade.template)] if this.upgrade else []
     in_play += [(templates.digest(claim.stable), claim.stable)]
     in_play += [(r.digest, r.template) for r in snapshot.revisions if r.digest in claim.leftovers]
+    if claim.rejected and (rejected := this.workload.releases.filter(digest=claim.rejected).last()):
+        in_play += [(rejected.digest, rejected.template)]
     if shown in dict(in_play):
         return False
     for version, known in in_play:
+        # A policy that keeps a value from the stored object would make any change look like none.
         if not templates.only_adds(snapshot.template, known):
             continue
         with suppress(errors.Rejected, errors.Denied):

@@ -11,9 +11,9 @@ from dashboard.kube.workloads import replicasets
 from dashboard.kube.workloads.deployment import Deployment
 from dashboard.models import AuditEvent, Release
 from dashboard.services import clusters, decisions
-from tests.support.cluster import plural
-from tests.support.holding import KINDS, deploy, finish
-from tests.support.kinds import identities
+from tests.support.cluster import image_of, plural
+from tests.support.holding import KINDS, deploy, finish, notice
+from tests.support.kinds import identities, set_unready
 from tests.support.observer import Observer
 from tests.support.rig import V1, V2, V3, auto
 from tests.support.waiting import wait_for
@@ -143,6 +143,63 @@ def test_under_a_hold_the_same_manifest_opens_no_release_but_an_added_field_does
         kube.apply(with_context(kube, "Deployment", {"args": ["--verbose"]}), "owner")
         rig.gate(rig.opened_after(), 1)
     assert observer.created == []
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_rolled_back_manifest_stays_rejected_when_admission_begins_to_add_to_it(rig, kube, kind):
+    kube.workload(kind, replicas=3)
+    rig.hold("1,100%", kind=kind)
+    deploy(kube, kind, V2)
+    release = rig.gate(rig.opened_after(), 1)
+    decisions.rollback(rig.releaser, release.pk)
+    rig.reach(release, "rolled_back")
+    rig.settle()
+    with kube.admission_default([plural(kind), "replicasets"]):
+        deploy(kube, kind, V2)
+        rig.until(lambda: notice() == "rejected" or Release.objects.count() > 1)
+        rig.settle()
+    assert (Release.objects.count(), kube.images()) == (1, {V1: 3})
+
+
+def fail_stable_pods(kube, count):
+    """Kruise updates unready pods first, so these go before the canaries."""
+    for pod in [pod for pod in kube.pods() if image_of(pod) == V1][:count]:
+        set_unready(kube, pod["metadata"]["name"])
+
+
+def test_canaries_that_kruise_takes_for_old_still_count_towards_the_next_batch(rig, kube):
+    kube.workload("CloneSet", replicas=10)
+    release = rig.gate(rig.start(plan="2,3,100%", kind="CloneSet"), 2)
+    rig.settle()
+    with kube.admission_default(["clonesets"]):
+        deploy(kube, "CloneSet", V2, 10)
+        rig.settle()
+        fail_stable_pods(kube, 2)
+        with Observer(kube, "CloneSet", floor=7) as observer:
+            observer.allow(V2, 3)
+            rig.approve(release, 2)
+            rig.gate(release, 3)
+    assert (kube.images(), len(observer.created)) == ({V1: 7, V2: 3}, 1)
+
+
+def test_a_held_cloneset_grows_with_the_released_version_after_admission_has_added(rig, kube):
+    kube.workload("CloneSet", replicas=3)
+    rig.hold({"batches": [{"replicas": 2}, {"replicas": "100%"}]}, kind="CloneSet")
+    deploy(kube, "CloneSet", V2)
+    release = rig.gate(rig.opened_after(), 1)
+    rig.approve(release, 1)
+    rig.gate(release, 2)
+    rig.settle()
+    with kube.admission_default(["clonesets"]):
+        deploy(kube, "CloneSet", V2)
+        rig.settle()
+        fail_stable_pods(kube, 1)
+        kube.make_unkind(start="1")
+        rig.approve(release, 2)
+        rig.reach(release, "succeeded")
+        kube.patch("clonesets", "web/scale", {"spec": {"replicas": 4}})
+        wait_for(lambda: len(kube.pods()) == 4)
+    assert kube.images() == {V2: 4}
 
 
 @pytest.mark.parametrize("kind", KINDS)

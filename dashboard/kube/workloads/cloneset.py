@@ -14,7 +14,7 @@ from dashboard.engine.values import Reason
 from dashboard.kube import failures, lifecycle, templates
 from dashboard.kube.client import Client
 from dashboard.kube.patches import Patch
-from dashboard.kube.pods import Pod, condition
+from dashboard.kube.pods import Pod, condition, has_revision
 from dashboard.kube.resources import PODS, Json, Resource, Write, dig
 from dashboard.kube.workloads import unreachable
 from dashboard.kube.workloads.base import Goal, Kind, Move, Snapshot, looser, size_of
@@ -144,12 +144,17 @@ class CloneSet(Kind):
         if goal.aim.frozen:
             return Move(parked | {PAUSED: True})
         if returning or snapshot.digest != goal.digest:
-            return Move(parked, busy=not returning)
+            return Move(parked, busy=not returning and goal.aim.target > 0)
         return _roll(snapshot, goal, parked, goal.aim.target)
 
 
 def _roll(snapshot: Snapshot, goal: Goal, parked: Json, target: int) -> Move:
     """Lower the partition until `target` pods run the spec's template and no surplus is left."""
+    outdated, finishing = _outdated(snapshot), target == snapshot.replicas
+    if finishing and current_revision(snapshot) != snapshot.digest:
+        # Until these are replaced too, Kruise would go on creating pods of the earlier version.
+        pods = [replace(p, revision="") if p.name in outdated else p for p in snapshot.pods]
+        snapshot = replace(snapshot, pods=pods)
     surplus = len(snapshot.pods) > snapshot.replicas
     if not target or (len(snapshot.pods_of(snapshot.digest)) >= target and not surplus):
         return Move(parked, busy=surplus)
@@ -158,13 +163,20 @@ def _roll(snapshot: Snapshot, goal: Goal, parked: Json, target: int) -> Move:
     blocker = _blocker(snapshot) or (_holdup(snapshot, goal, old) if back else None)
     if goal.aim.rest and _stalled(snapshot, goal):
         return Move(parked, busy=True, blocker=blocker)
-    settings = _unpaused(parked, goal) | {PARTITION: snapshot.replicas - target}
+    kept = 0 if finishing else min(snapshot.replicas - target + len(outdated), snapshot.replicas)
+    settings = _unpaused(parked, goal) | {PARTITION: kept}
     if _is_restart_in_place(snapshot, goal):
         return replace(_restart(snapshot, goal, settings, target), blocker=blocker)
     # Kruise updates no pod, not even a failing one, while too many of the spec's own are down.
     stuck = back and goal.aim.rest and not _blocker(snapshot) and _may_recreate(snapshot, goal)
     failing = [pod for pod in old if stuck and not pod.ready]
     return Move(settings, _doom(failing), busy=True, blocker=blocker)
+
+
+def _outdated(snapshot: Snapshot) -> set[str]:
+    """Pods of the spec's version that are old to Kruise, because admission has added to it."""
+    latest = dig(snapshot.obj, "status.updateRevision", "")
+    return {p.name for p in snapshot.pods_of(snapshot.digest) if not has_revision(p.raw, latest)}
 
 
 def _returns_in_place(snapshot: Snapshot, goal: Goal) -> bool:
