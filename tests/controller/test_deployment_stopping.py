@@ -78,6 +78,7 @@ def test_pause_stops_the_batch_in_flight_and_resume_finishes_it(rig, kube):
         assert kube.images() == {V1: 2, "app:slow1": 1}
         assert kube.get("deployments", "web")["spec"]["strategy"] == rolling(1, 0)
         observer.allow("app:slow1", 2)
+        observer.ceiling = 4  # The second new pod can come before the old one goes.
         decisions.resume(rig.releaser, release.pk)
         rig.reach(release, "succeeded")
 

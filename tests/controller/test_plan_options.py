@@ -30,8 +30,9 @@ def test_a_plans_surge_replaces_the_workloads_unavailability(rig, kube, kind):
             # Or a pass might retire an old pod between the starts of the two new ones.
             rig.until(lambda: len(kube.list("replicasets")) == 2)
             wait_for(lambda: kube.images()[V2] == 2)
+            observer.ceiling = 6  # The third new pod can come before the old one goes.
         rig.reach(release, "succeeded")
-    assert observer.max_active == 5
+    assert observer.max_active >= 5
     rig.assert_no_trace(before, V2)
 
 
