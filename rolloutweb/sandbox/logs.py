@@ -49,7 +49,7 @@ def _log(pod: Json, name: str, options: dict[str, str]) -> tuple[int, str]:
     lines = ["simulated container: no program runs on a sandbox node", f"starting {name}"]
     if "exitCode" not in run:
         lines.append(f"{container['image']} is {'ready' if container['ready'] else 'not ready'}")
-    elif run["exitCode"]:
+    elif run["exitCode"] == 1:
         lines.append('fatal: the image has "crash" in its name; exit status 1')
     else:
         lines.append("stopped")

@@ -123,6 +123,7 @@ def test_an_evicted_pod_stays_as_failed_beside_its_successor(kube):
     pod = kube.get("pods", name)
     assert (pod["status"]["reason"], is_ready(pod)) == ("Evicted", False)
     assert reason(pod, "DisruptionTarget") == "TerminationByKubelet"
+    assert kube.kubectl("logs", name).stdout.splitlines()[-1] == "stopped"
     wait_for(lambda: [is_ready(pod) for pod in kube.pods()] == [True])
 
 
