@@ -1,4 +1,5 @@
 from dashboard.models import Approval
+from tests.support.kinds import set_unready
 from tests.support.rig import V1, V2
 
 
@@ -43,8 +44,7 @@ def test_an_approval_for_a_withdrawn_offer_shows_as_void(cast, rig, kube, web):
     path = f"releases/{release.pk}/"
     shown = cast.viewer.get(path)
     assert shown["approvals"][0]["valid"]
-    unready = {"metadata": {"annotations": {"sandbox.rolloutweb.io/unready": "true"}}}
-    kube.patch("pods", shown["batches"][0]["pods"][0]["name"], unready)
+    set_unready(kube, shown["batches"][0]["pods"][0]["name"])
     rig.reach(release, "progressing")
     assert not cast.viewer.get(path)["approvals"][0]["valid"]
 

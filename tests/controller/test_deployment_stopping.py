@@ -8,16 +8,10 @@ from django.utils import timezone
 from dashboard.controller.passes import Pass
 from dashboard.models import Claim, Hold, Release, Workload
 from dashboard.services import decisions
-from tests.support.cluster import image_of
+from tests.support.kinds import images_by_pod, set_unready
 from tests.support.observer import Observer
 from tests.support.rig import AT_ONCE, CRASH, SLOW, V1, V2, auto, rolling
 from tests.support.waiting import wait_for
-
-UNREADY = "sandbox.rolloutweb.io/unready"
-
-
-def set_unready(kube, pod, value):
-    kube.patch("pods", pod["metadata"]["name"], {"metadata": {"annotations": {UNREADY: value}}})
 
 
 def test_a_crashing_image_is_rolled_back_with_no_ready_pod_lost(rig, kube):
@@ -130,8 +124,8 @@ def test_losing_readiness_closes_the_gate_and_voids_its_approvals(rig, kube):
     kube.workload("Deployment", replicas=2)
     release = rig.start(plan={"batches": [1, {"replicas": "100%", "approvals": 2}]})
     rig.approve(release, 2)
-    canary = next(pod for pod in kube.pods() if image_of(pod) == V2)
-    set_unready(kube, canary, "true")
+    canary = next(name for name, image in images_by_pod(kube).items() if image == V2)
+    set_unready(kube, canary)
     rig.reach(release, "progressing")
     set_unready(kube, canary, None)
     rig.gate(release, 2)
@@ -144,11 +138,11 @@ def test_losing_readiness_closes_the_gate_and_voids_its_approvals(rig, kube):
 def test_a_failure_threshold_lets_a_batch_pass_with_an_unready_pod(rig, kube):
     kube.workload("Deployment", replicas=4, strategy=AT_ONCE)
     release = rig.gate(rig.start(plan={"batches": [3, "100%"], "failureThreshold": 1}), 2)
-    first, second, _ = (pod for pod in kube.pods() if image_of(pod) == V2)
-    set_unready(kube, first, "true")
+    first, second, _ = (name for name, image in images_by_pod(kube).items() if image == V2)
+    set_unready(kube, first)
     rig.until(lambda: Release.objects.get().counts["new_ready"] == 2)
     assert Release.objects.get().state == "awaiting_approval"
-    set_unready(kube, second, "true")
+    set_unready(kube, second)
     rig.reach(release, "progressing")
 
 
