@@ -94,3 +94,14 @@ class CheckRun(models.Model):
     def result(self) -> Result:
         verdict, times = Verdict(self.state), (self.look_at, self.ended_at)
         return Result(self.rule, self.opening, self.batch, verdict, self.text, *times)
+
+
+def results_of(release: Release) -> tuple[Result, ...]:
+    """Those that bear on the release's next gate."""
+    runs = release.check_runs.filter(
+        Q(opening=release.opening)
+        | Q(state=Verdict.RUNNING)
+        | Q(state=Verdict.DEFERRED, batch=release.opened)
+    )
+    runs = runs.exclude(state=Verdict.STOPPED).defer("subject", "measurements")
+    return tuple(run.result for run in runs)

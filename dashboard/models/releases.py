@@ -101,6 +101,8 @@ class Release(models.Model):
     surge = VersionedJSONField(default=dict)  # {spare, peak, cause}: see `engine.surge`
 
     # Derived from all of the above.
+    images = VersionedJSONField(default=dict)  # of `template`, by container, for lists and search
+    previous_images = VersionedJSONField(default=dict)
     promoted = models.BooleanField(default=False)
     asked = models.PositiveIntegerField(default=0)  # the batch whose request for approval stands
     state = models.CharField(max_length=20, choices=[(s.value, s.value) for s in State])
@@ -181,6 +183,7 @@ class Batch(models.Model):
     # The gate before it, merged with those of skipped batches.
     approvals_needed = models.PositiveIntegerField(default=0)
     wait = models.PositiveIntegerField(default=0)
+    skipped_by = models.TextField(blank=True)  # the promotion or emergency that let it open unmet
     opening = models.PositiveIntegerField(null=True)  # the offer on which the gate opened
     opened_at = models.DateTimeField(null=True)
     ready_at = models.DateTimeField(null=True)

@@ -28,6 +28,7 @@ class Workload(models.Model):
     labels = VersionedJSONField(default=dict)
     selector = VersionedJSONField(default=dict)
     images = VersionedJSONField(default=dict)  # by container, as the spec has them
+    running = VersionedJSONField(default=list)  # {images, pods, ready} for each version with pods
     replicas = models.PositiveIntegerField(default=0)
     ready = models.PositiveIntegerField(default=0)
     settled = models.BooleanField(default=False)  # every pod runs the spec's template, and is ready

@@ -10,7 +10,8 @@ from django.db.models import CharField, Model, TextField
 from django.utils import timezone
 
 from dashboard.engine import decide, status
-from dashboard.engine.values import BatchState, Intent, Reason, State, Verdict
+from dashboard.engine.values import BatchState, Intent, Reason, State
+from dashboard.kube import templates
 from dashboard.models import Approval, Batch, Release, prepared
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.schedule import closed, size_after
@@ -90,10 +91,12 @@ def store(release: Release, before: Mapping[str, Any], pods: PodRows | None = No
     )
     release.state, release.promoted = derived.state, intent.promoted
     release.reason_code, release.reason = derived.reason.code, derived.reason.text
+    release.images = templates.images(release.template)
+    release.previous_images = templates.images(release.previous)
     release.asked = _asked(release, intent, before)
     if release.pk and (release.offered_at or before.get("offered_at")):
         rules.void_lapsed(release, intent.policy, now)
-    if any(result.verdict is Verdict.RUNNING for result in intent.results):
+    if any(result.look_at for result in intent.results):
         check_runs.stop_unwanted(release, intent)
     changed = save_changes(release, before)
     if _store_batches(release, intent, pods, now) or changed:

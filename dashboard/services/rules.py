@@ -14,7 +14,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from dashboard.engine.policy import Policy
-from dashboard.engine.values import Intent, Reason, Result, Verdict
+from dashboard.engine.values import Intent, Reason
 from dashboard.engine.windows import Span
 from dashboard.models import (
     Approval,
@@ -26,6 +26,7 @@ from dashboard.models import (
     TemplateChange,
     prepared,
 )
+from dashboard.models.checks import results_of
 from dashboard.plans.check import Check
 from dashboard.plans.checks import dump_checks, read_checks
 from dashboard.plans.field import Field
@@ -88,7 +89,7 @@ def intent_of(release: Release) -> Intent:
     approvals = counting(release, policy, now)
     votes = sum(approval.opening == PROMOTION for approval in approvals)
     changes = [frozen.changes_at, *(policy.expires(approval.at) for approval in approvals)]
-    results = _results(release) if release.pk and (required or plan.every_check) else ()
+    results = results_of(release) if release.pk and (required or plan.every_check) else ()
     changes += [result.look_at for result in results]
     return Intent(
         policy.over(plan),
@@ -125,16 +126,6 @@ def _floor(release: Release) -> tuple[Policy, tuple[Check, ...]]:
 @prepared.select
 def _rules_in(environment_id: int) -> Iterable[tuple[Any, Any]]:
     return Environment.objects.filter(pk=environment_id).order_by().values_list("policy", "checks")
-
-
-def _results(release: Release) -> tuple[Result, ...]:
-    runs = release.check_runs.filter(
-        Q(opening=release.opening)
-        | Q(state=Verdict.RUNNING)
-        | Q(state=Verdict.DEFERRED, batch=release.opened)
-    )
-    runs = runs.exclude(state=Verdict.STOPPED).defer("subject", "measurements")
-    return tuple(run.result for run in runs)
 
 
 def votes_to_promote(release: Release, plan: Plan, policy: Policy) -> int:

@@ -1,6 +1,7 @@
 """States, times, plans and changes in words. Every template has these without loading them."""
 
 import json
+import re
 from datetime import UTC, datetime
 
 from django import template
@@ -63,6 +64,26 @@ def distinct_checks(plan: Plan) -> list[tuple[str, str]]:
 @register.filter
 def images(pod_template: Json) -> list[tuple[str, str]]:
     return pairs(templates.images(pod_template)) if pod_template else []
+
+
+@register.filter
+def reference(image: str) -> str:
+    """An image on one line. A narrow place cuts its registry and path, and keeps its tag."""
+    tag = re.search(r"(:[\w.-]+)?(@.*)?$", image)
+    assert tag
+    return format_html(
+        '<code class="reference" title="{}"><span class="clip">{}</span>'
+        '<span class="clip">{}</span></code>',
+        image,
+        image[: tag.start()],
+        tag[0],
+    )
+
+
+@register.filter
+def commands(message: str) -> str:
+    """Messages put commands between backticks, for terminals. A page shows them as code."""
+    return mark_safe(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(message)))
 
 
 @register.filter

@@ -21,6 +21,8 @@ class Question:
     back: str
     why_not: str = ""
     danger: bool = False
+    # A fingerprint of what the page shows. If there is one, the answer passes it on as `expect`.
+    expect: str = ""
 
 
 class ReasonForm(forms.Form):
@@ -39,7 +41,8 @@ def ask(
     form = make_form(request.POST if posted else None, initial=initial)
     if posted:
         try:
-            result = act(**cleaned(form))
+            seen = {"expect": request.POST.get("expect", "")} if question.expect else {}
+            result = act(**cleaned(form), **seen)
         except NotFound:
             raise
         except Refusal as error:

@@ -5,8 +5,8 @@ from typing import Any
 from django import forms
 from django.db.models import QuerySet
 
-from dashboard.models import Environment, SavedPlan, Team
-from dashboard.plans.documents import MAX_BYTES, Imported, read_plan
+from dashboard.models import SavedPlan
+from dashboard.plans.documents import Imported, read_plan
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import PlanError
 from dashboard.services.errors import BadInput
@@ -14,18 +14,18 @@ from dashboard.services.errors import BadInput
 _CODE = {"class": "code", "spellcheck": "false", "autocapitalize": "off", "autocomplete": "off"}
 
 
-def _code(label: str, *, required: bool = False, **attrs: str) -> forms.CharField:
+def code_field(label: str, *, required: bool = False, **attrs: str) -> forms.CharField:
     return forms.CharField(label=label, required=required, widget=forms.TextInput(_CODE | attrs))
 
 
-def _plan_text() -> forms.CharField:
+def plan_text_field() -> forms.CharField:
     hint = "batches:\n  - replicas: 1\n  - replicas: 30%\n    approvals: 2\n  - replicas: 100%"
     widget = forms.Textarea(_CODE | {"rows": 8, "placeholder": hint})
     # Stripping would change the first line's indentation, and the line numbers in messages.
     return forms.CharField(label="Plan file", required=False, strip=False, widget=widget)
 
 
-def _read(source: str | bytes) -> Imported:
+def read_given_plan(source: str | bytes) -> Imported:
     try:
         return read_plan(source)
     except PlanError as error:
@@ -71,8 +71,8 @@ class PlanChoiceForm(CommentForm):
         label="Plan", choices=[(name, name) for name in ("saved", "short", "pasted")]
     )
     saved = forms.CharField(label="Saved plan", required=False)
-    short = _code("Batch sizes")
-    pasted = _plan_text()
+    short = code_field("Batch sizes")
+    pasted = plan_text_field()
 
     def __init__(self, data: Any, plans: QuerySet[SavedPlan]) -> None:
         self.plans = list(plans)
@@ -82,7 +82,7 @@ class PlanChoiceForm(CommentForm):
     def plan(self) -> Imported:
         values = self.cleaned_data
         if values["source"] == "pasted":
-            return _read(values["pasted"])
+            return read_given_plan(values["pasted"])
         given = values["short"]
         if values["source"] == "saved":
             given = next((p.plan for p in self.plans if str(p.pk) == values["saved"]), None)
@@ -104,7 +104,7 @@ class StartForm(PlanChoiceForm):
         super().__init__(data, plans)
         self.containers = list(images)
         for container, image in images.items():
-            field = self.fields[f"image-{container}"] = _code(container)
+            field = self.fields[f"image-{container}"] = code_field(container)
             field.initial, field.show_hidden_initial = image, True
 
     def image_fields(self) -> list[forms.BoundField]:
@@ -131,40 +131,3 @@ class AgainForm(PlanChoiceForm):
         if self.same is None:
             raise BadInput("plan", "That release ran without its gates, so choose a plan")
         return Imported(self.same, "Rolloutweb plan")
-
-
-class SelectorHoldForm(PlanChoiceForm):
-    namespace = _code("Namespace", required=True)
-    selector = _code("Label selector", required=True, placeholder="tier=web,track!=dev")
-    kind = forms.CharField(label="Kind", required=False)
-
-    def __init__(
-        self, data: Any, plans: QuerySet[SavedPlan], environments: QuerySet[Environment]
-    ) -> None:
-        super().__init__(data, plans)
-        names = sorted({environment.cluster.name for environment in environments})
-        self.fields["cluster"] = forms.ChoiceField(label="Cluster", choices=[(n, n) for n in names])
-
-
-class SavePlanForm(forms.Form):
-    name = forms.CharField(label="Name", required=False)
-    text = _plan_text()
-    replicas = forms.CharField(
-        label="Try it with this many replicas",
-        required=False,
-        initial="10",
-        widget=forms.NumberInput({"min": 0}),
-    )
-    # When the plan being edited was last saved, as the editor found it.
-    seen = forms.DateTimeField(label="The version edited", required=False, widget=forms.HiddenInput)
-    file = forms.FileField(
-        label="Or upload a file", required=False, widget=forms.FileInput({"data-submits": "check"})
-    )
-
-    def __init__(self, data: Any, files: Any, teams: QuerySet[Team]) -> None:
-        super().__init__(data, files)
-        self.fields["team"] = forms.ModelChoiceField(teams, label="Team", empty_label=None)
-
-    def plan(self) -> Imported:
-        upload = self.cleaned_data["file"]
-        return _read(upload.read(MAX_BYTES + 1) if upload else self.cleaned_data["text"])

@@ -1,6 +1,5 @@
 """What every view reads from a request."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -69,8 +68,3 @@ def lacks(held: Role | None, needed: Role, team: Team) -> str:
     if held and held.includes(needed):
         return ""
     return f"Needs the {needed} role in team {team}; yours is {held}"
-
-
-def fingerprint(*shown: object) -> str:
-    """Sent back by a confirming button, so that it confirms what was shown and nothing else."""
-    return hashlib.sha256(repr(shown).encode()).hexdigest()[:16]

@@ -1,10 +1,13 @@
 // What every page does. All of them also work without it.
 
-// Dialogs are manual popovers: with the automatic kind, the tap that dismisses one also lands on
-// whatever is behind it, which may be Approve.
-document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") document.querySelector(":popover-open")?.hidePopover();
-});
+// A button opens and closes its dialog by the `command` attribute, which older browsers lack.
+if (!("command" in HTMLButtonElement.prototype)) {
+  document.addEventListener("click", ({ target }) => {
+    const button = target.closest("button[commandfor]");
+    const dialog = button && document.getElementById(button.getAttribute("commandfor"));
+    dialog?.[button.getAttribute("command") === "close" ? "close" : "showModal"]();
+  });
+}
 
 // The server refuses the repeat of a double click, but its refusal would hide the first's success.
 document.addEventListener("click", (event) => {

@@ -10,7 +10,8 @@ from dashboard.models import Role
 from dashboard.services import access, holds
 from dashboard.services.errors import NotFound, Refusal
 from dashboard.services.inspection import Target
-from dashboard.web.forms import CommentForm, PlanChoiceForm, SelectorHoldForm
+from dashboard.web.forms import CommentForm, PlanChoiceForm
+from dashboard.web.hold_forms import SelectorHoldForm
 from dashboard.web.requests import actor_of, cleaned, lacks, newest, number
 from dashboard.web.views.workloads import find
 

@@ -15,8 +15,9 @@ from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
 from dashboard.services import access, plans
 from dashboard.services.errors import BadInput, Conflict, Refusal
-from dashboard.web.forms import SavePlanForm
-from dashboard.web.requests import actor_of, cleaned, fingerprint, is_background, lacks
+from dashboard.services.expecting import fingerprint
+from dashboard.web.plan_forms import SavePlanForm
+from dashboard.web.requests import actor_of, cleaned, is_background, lacks
 
 
 @require_safe

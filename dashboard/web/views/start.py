@@ -12,10 +12,11 @@ from dashboard.models import Role
 from dashboard.plans.plan import Plan
 from dashboard.services import access, inventory, releases
 from dashboard.services.errors import BadInput, Conflict, Refusal
+from dashboard.services.expecting import fingerprint
 from dashboard.services.inspection import Target
 from dashboard.services.proposals import Proposal, Request
 from dashboard.web.forms import AgainForm, PlanChoiceForm, StartForm
-from dashboard.web.requests import actor_of, cleaned, fingerprint, is_background
+from dashboard.web.requests import actor_of, cleaned, is_background
 from dashboard.web.views.workloads import find
 
 

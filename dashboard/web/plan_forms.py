@@ -1,0 +1,34 @@
+"""The form of the plan editor."""
+
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+
+from dashboard.models import Team
+from dashboard.plans.documents import MAX_BYTES, Imported
+from dashboard.web.forms import plan_text_field, read_given_plan
+
+
+class SavePlanForm(forms.Form):
+    name = forms.CharField(label="Name", required=False)
+    text = plan_text_field()
+    replicas = forms.CharField(
+        label="Try it with this many replicas",
+        required=False,
+        initial="10",
+        widget=forms.NumberInput({"min": 0}),
+    )
+    # When the plan being edited was last saved, as the editor found it.
+    seen = forms.DateTimeField(label="The version edited", required=False, widget=forms.HiddenInput)
+    file = forms.FileField(
+        label="Or upload a file", required=False, widget=forms.FileInput({"data-submits": "check"})
+    )
+
+    def __init__(self, data: Any, files: Any, teams: QuerySet[Team]) -> None:
+        super().__init__(data, files)
+        self.fields["team"] = forms.ModelChoiceField(teams, label="Team", empty_label=None)
+
+    def plan(self) -> Imported:
+        upload = self.cleaned_data["file"]
+        return read_given_plan(upload.read(MAX_BYTES + 1) if upload else self.cleaned_data["text"])
