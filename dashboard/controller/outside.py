@@ -15,7 +15,7 @@ from dashboard.models import Claim, Release
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.schedule import closed
-from dashboard.services import inspection, releases, rules
+from dashboard.services import access, inspection, releases, rules
 
 # Putting the stable template back this often in this long is a fight, which only a person can end.
 # The window is long because some tools sync only every hour.
@@ -136,12 +136,16 @@ def _supersede(this: Pass, release: Release, snapshot: Snapshot) -> None:
 def _open_release(this: Pass, claim: Claim, snapshot: Snapshot) -> None:
     this.commit()  # what this pass has noted so far is not about the new release
     plan, claim.next_plan = parse_plan(claims.next_plan(this)), {}
-    earlier = this.hold or this.workload.releases.latest("pk")
+    environment = (this.hold or this.workload.releases.latest("pk")).environment
+    # A hold that was placed through a twin connection must not get around the owner's policy.
+    ruling = access.ruling_row(this.workload.cluster_id, this.workload.namespace)
+    if ruling and ruling.cluster_id != this.workload.cluster_id:
+        environment = ruling.environment
     commit, author = surroundings.provenance(snapshot.obj)
     digest = versions.named_as_shown(claim, snapshot)
     release = Release(
-        team=earlier.environment.team,
-        environment=earlier.environment,
+        team=environment.team,
+        environment=environment,
         workload=this.workload,
         workload_uid=this.workload.uid,
         origin=Release.Origin.OUTSIDE,

@@ -28,6 +28,7 @@ class Cluster(models.Model):
     error = models.TextField(blank=True)
     down_since = models.DateTimeField(null=True)  # it does not answer the watcher at all
     removed_at = models.DateTimeField(null=True)
+    site = models.UUIDField(null=True)  # shared by the connections that lead to one real cluster
 
     objects = NotRemoved["Cluster"]()
     including_removed = models.Manager["Cluster"]()
@@ -82,6 +83,8 @@ class Namespace(models.Model):
     environment = models.ForeignKey(Environment, models.CASCADE, related_name="namespaces")
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="namespaces")
     name = models.CharField(max_length=63)
+    # The order of giving. Of two connections to one cluster, the one that had it first counts.
+    rank = models.PositiveBigIntegerField(default=0)
 
     class Meta:
         ordering = ["name"]

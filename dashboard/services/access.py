@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.contrib.auth.models import User
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from dashboard.models import (
     AuditEvent,
     AuditHead,
+    Cluster,
     Emergency,
     Environment,
     Freeze,
@@ -24,7 +25,7 @@ from dashboard.models import (
     Workload,
     prepared,
 )
-from dashboard.services.errors import Forbidden, NotFound
+from dashboard.services.errors import Conflict, Forbidden, NotFound
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,12 @@ def workloads(actor: Actor) -> QuerySet[Workload]:
     owners = Namespace.objects.filter(cluster=OuterRef("cluster"))
     named = owners.filter(name=OuterRef("namespace"))
     mine = Q(environment__team__in=teams(actor))
+    first = Namespace.objects.filter(
+        Q(name=OuterRef("namespace")) | Q(name=Namespace.ALL),
+        cluster__site=OuterRef("cluster__site"),
+    ).order_by("rank", "cluster")
     return Workload.objects.filter(
+        Q(cluster__site=None) | Q(cluster=Subquery(first.values("cluster")[:1])),
         Exists(named.filter(mine))
         | (~Exists(named) & Exists(owners.filter(mine, name=Namespace.ALL))),
         gone_at=None,
@@ -206,16 +212,42 @@ def audit_events(actor: Actor) -> QuerySet[AuditEvent]:
 
 
 def owner_of(cluster_id: int, namespace: str) -> Environment | None:
-    """The environment that a namespace belongs to, whoever asks."""
-    owners = {row.name: row for row in _covering(cluster_id, namespace)}
-    row = owners.get(namespace) or owners.get(Namespace.ALL)
+    """The environment that a namespace belongs to through this connection, whoever asks."""
+    row = ruling_row(cluster_id, namespace)
+    return row.environment if row and row.cluster_id == cluster_id else None
+
+
+def ruling_row(cluster_id: int, namespace: str) -> Namespace | None:
+    """What gives the namespace its one owner, through this connection or a twin of it."""
+    rows = _covering(cluster_id, namespace)
+    owners = {row.name: row for row in rows if row.cluster_id == rows[0].cluster_id}
+    return owners.get(namespace) or owners.get(Namespace.ALL)
+
+
+def given_to(cluster_id: int, namespace: str) -> Environment | None:
+    """The environment that got it through this connection, even if a twin's had it first."""
+    rows = {r.name: r for r in _covering(cluster_id, namespace) if r.cluster_id == cluster_id}
+    row = rows.get(namespace) or rows.get(Namespace.ALL)
     return row.environment if row else None
 
 
 @prepared.select
 def _covering(cluster_id: int, namespace: str) -> Iterable[Namespace]:
-    rows = Namespace.objects.filter(cluster=cluster_id, name__in=[namespace, Namespace.ALL])
-    return rows.select_related("environment__team", "cluster")
+    site = Cluster.objects.filter(pk=cluster_id).values("site")
+    twins = Cluster.objects.filter(Q(pk=cluster_id) | Q(site__in=site))
+    rows = Namespace.objects.filter(cluster__in=twins, name__in=[namespace, Namespace.ALL])
+    return rows.select_related("environment__team", "cluster").order_by("rank", "cluster")
+
+
+def require_first(cluster_id: int, namespace: str) -> None:
+    """Refuse a namespace that was given out earlier through a twin of this connection."""
+    row = ruling_row(cluster_id, namespace)
+    if row and row.cluster_id != cluster_id:
+        raise Conflict(
+            "namespace_taken",
+            f"Namespace {namespace} belongs to another environment, which has this cluster under "
+            f"the name {row.cluster}. An operator can change that on the cluster's page",
+        )
 
 
 def environment(actor: Actor, cluster: str, namespace: str) -> Environment:
@@ -225,5 +257,8 @@ def environment(actor: Actor, cluster: str, namespace: str) -> Environment:
         raise NotFound("cluster", f"Your teams have no cluster '{cluster}'. They have: {names}")
     owner = owner_of(known.cluster_id, namespace)
     if owner is None or owner.team_id not in roles(actor):
+        given = given_to(known.cluster_id, namespace)
+        if given and given.team_id in roles(actor):
+            require_first(known.cluster_id, namespace)
         raise NotFound("namespace", f"Your teams have no namespace '{namespace}' in {cluster}")
     return owner

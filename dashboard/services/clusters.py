@@ -14,7 +14,7 @@ from dashboard.kube.client import Client
 from dashboard.kube.resources import PODS, REPLICA_SETS, Json
 from dashboard.kube.workloads import KINDS
 from dashboard.models import Claim, Cluster, Environment, Hold, Namespace, Release, Team, Workload
-from dashboard.services import access, accounts, audit, bus, vault
+from dashboard.services import access, accounts, audit, bus, inventory, recognition, twins, vault
 from dashboard.services.access import Actor
 from dashboard.services.errors import Conflict, NotFound
 from dashboard.services.names import check_namespace, check_slug
@@ -84,6 +84,10 @@ def record_contact(cluster_id: int, contacted_at: datetime | None, error: str, d
     down_since = (before.down_since or timezone.now()) if down else None
     contact = {"contacted_at": contacted_at} if contacted_at else {}
     rows.update(error=audit.storable(error), down_since=down_since, **contact)
+    # Once a minute: a connection that was unreachable when it was added may be a twin.
+    last = before.contacted_at
+    if contacted_at and not (last and last.timestamp() // 60 == contacted_at.timestamp() // 60):
+        twins.discover(before)
     if (error, down_since) != (before.error, before.down_since) or (contacted_at and before.stale):
         for team_id in set(before.environments.values_list("team", flat=True)):
             bus.announce(team_id)
@@ -114,9 +118,9 @@ def add_cluster(
     Naming none gives all of them, unless the team has some there already.
     """
     access.require_operator(actor, "add clusters")
-    same = is_same_cluster(name, config)
+    same, verdicts = is_same_cluster(name, config), recognition.compare(name, config, namespaces)
     with accounts.operating(actor, "add clusters"):
-        cluster = store(actor, name, config, simulated=simulated, same=same)
+        cluster = store(actor, name, config, verdicts, simulated=simulated, same=same)
         present = cluster.environments.filter(team__name=team).first()
         if present and not namespaces:
             return present
@@ -136,7 +140,13 @@ def is_same_cluster(name: str, config: Json) -> bool:
 
 
 def store(
-    actor: Actor, name: str, config: Json, *, simulated: bool = False, same: bool = False
+    actor: Actor,
+    name: str,
+    config: Json,
+    verdicts: recognition.Verdicts,
+    *,
+    simulated: bool = False,
+    same: bool = False,
 ) -> Cluster:
     """Inside `accounts.operating`. A removed cluster's name takes up its history again."""
     check_slug(name, "cluster")
@@ -157,8 +167,47 @@ def store(
     summary = f"Cluster {name} ({server}) was {'updated' if known else 'connected'}"
     data = {"before": known and known.server, "after": server}
     audit.record(actor, "cluster_changed", summary, data=data)
+    if known and not (same or verdicts.get(known.pk, not moved)):
+        _move(actor, cluster, verdicts)
+    else:
+        note_twins(actor, cluster, verdicts)
     bus.alert_watcher()
     return cluster
+
+
+def note_twins(actor: Actor, cluster: Cluster, verdicts: recognition.Verdicts) -> None:
+    """Inside `accounts.operating`."""
+    if any(verdicts.get(twin.pk) is False for twin in twins.of(cluster)):
+        twins.unlink(cluster)
+    twins.link(actor, cluster, [pk for pk, same in verdicts.items() if same])
+
+
+def _move(actor: Actor, cluster: Cluster, verdicts: recognition.Verdicts) -> None:
+    """The connection may now lead to another cluster, where its namespaces are newly given."""
+    twins.unlink(cluster)
+    inventory.forget(cluster.workloads.filter(watched=False))
+    cluster.namespaces.update(rank=twins.next_rank())
+    note_twins(actor, cluster, verdicts)
+    for row in cluster.namespaces.all():
+        _require_free(cluster, row.name)
+
+
+def _require_free(cluster: Cluster, namespace: str) -> None:
+    """Refuse a namespace that is given out through another connection to the same cluster."""
+    linked = set(twins.of(cluster))
+    for row in twins.overlapping(Cluster.objects.exclude(pk=cluster.pk), namespace):
+        if row.cluster in linked:
+            lead = f"{cluster} is the same cluster as {row.cluster}"
+        elif recognition.presumed_twin(cluster, row.cluster, namespace):
+            lead = f"{cluster} has the same address as cluster {row.cluster}"
+        else:
+            continue
+        raise Conflict(
+            "namespace_taken",
+            f"{lead}, where team {row.environment.team} has {in_words(row.name)} in environment "
+            f"{row.environment}. A namespace has one owner: choose other namespaces, or change "
+            "that environment's first",
+        )
 
 
 def give_namespaces(
@@ -177,10 +226,8 @@ def give_namespaces(
         for namespace in namespaces or [Namespace.ALL]:
             if namespace != Namespace.ALL:
                 check_namespace(namespace)
-            what, owner = (
-                f"{in_words(namespace)} of {cluster}",
-                access.owner_of(cluster.pk, namespace),
-            )
+            what = f"{in_words(namespace)} of {cluster}"
+            owner = access.given_to(cluster.pk, namespace)
             # One that a team has only as part of "all" can be given away while it lies idle.
             if (
                 owner
@@ -188,9 +235,12 @@ def give_namespaces(
                 and (namespace in busy or owner.namespaces.filter(name=namespace).exists())
             ):
                 raise Conflict("namespace_taken", f"Team {owner.team} has {what}")
-            _, created = Namespace.objects.get_or_create(
-                cluster=cluster, name=namespace, defaults={"environment": environment}
-            )
+            # Naming one that it has as part of "all" is how an overlap with a twin is undone.
+            if owner != environment:
+                _require_free(cluster, namespace)
+            whole = cluster.namespaces.filter(name=Namespace.ALL).first()
+            values = {"environment": environment, "rank": whole.rank if whole else twins.next_rank}
+            _, created = cluster.namespaces.get_or_create(name=namespace, defaults=values)
             if created:
                 summary = f"Environment {environment} got {what}"
                 audit.record(actor, "namespace_given", summary, team=team)

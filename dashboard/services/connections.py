@@ -7,7 +7,7 @@ from dashboard.kube import errors, kubeconfig, permissions
 from dashboard.kube.client import Client
 from dashboard.kube.resources import Json
 from dashboard.models import Cluster, Namespace
-from dashboard.services import access, accounts, audit, clusters, environments
+from dashboard.services import access, accounts, audit, clusters, environments, recognition
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, Conflict
 
@@ -33,14 +33,18 @@ def connect(
     namespaces: Sequence[str] = (),
 ) -> Cluster:
     """Given a team, that gets an environment named after the cluster."""
+    with audit.refusals_recorded(actor, "add clusters"):
+        access.require_operator(actor, "add clusters")
+    config = _read(text, context)
+    verdicts = recognition.compare(name, config, namespaces)
     with accounts.operating(actor, "add clusters"):
         if Cluster.objects.filter(name=name).exists():
             raise Conflict("name_taken", f"There is a cluster {name} already")
         if namespaces and not team:
             raise BadInput("team", "Name the team that gets these namespaces")
-        cluster = clusters.store(actor, name, _read(text, context))
+        cluster = clusters.store(actor, name, config, verdicts)
         if team:
-            environments.create(actor, team, name, name, namespaces)
+            environments.add(actor, team, name, name, namespaces)
     return cluster
 
 
@@ -57,9 +61,12 @@ def renew(actor: Actor, cluster_id: int, text: str | bytes, context: str = "") -
             message = f"The new credentials do not work, so the old ones stay. {error}"
             raise Conflict(error.code, message) from error
     same = clusters.is_same_cluster(cluster.name, config)
+    verdicts = recognition.compare(cluster.name, config)
     with accounts.operating(actor, doing):
         cluster = clusters.find(actor, cluster_id)
-        return clusters.store(actor, cluster.name, config, simulated=cluster.simulated, same=same)
+        return clusters.store(
+            actor, cluster.name, config, verdicts, simulated=cluster.simulated, same=same
+        )
 
 
 def check(actor: Actor, cluster_id: int) -> Check:

@@ -8,7 +8,17 @@ from django.utils import timezone
 from dashboard.engine import decide
 from dashboard.engine.values import Reason, State
 from dashboard.models import Claim, Cluster, Environment, Hold, Namespace, Release, Team, Workload
-from dashboard.services import access, accounts, audit, bus, clusters, progress, wakeups
+from dashboard.services import (
+    access,
+    accounts,
+    audit,
+    bus,
+    clusters,
+    progress,
+    recognition,
+    twins,
+    wakeups,
+)
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, Conflict, NotFound
 
@@ -28,6 +38,20 @@ def find(actor: Actor, environment_id: int) -> Environment:
 def create(
     actor: Actor, team: str, cluster: str, name: str, namespaces: Sequence[str]
 ) -> Environment:
+    look_for_twins(actor, Cluster.objects.filter(name=cluster).first(), namespaces)
+    return add(actor, team, cluster, name, namespaces)
+
+
+def look_for_twins(actor: Actor, cluster: Cluster | None, namespaces: Sequence[str]) -> None:
+    """Before namespaces are given out, and outside any transaction, since it asks the clusters."""
+    if cluster and actor.is_operator:
+        verdicts = recognition.compare_stored(cluster, namespaces)
+        with accounts.operating(actor, "give namespaces to teams"):
+            clusters.note_twins(actor, cluster, verdicts)
+
+
+def add(actor: Actor, team: str, cluster: str, name: str, namespaces: Sequence[str]) -> Environment:
+    """As `create`, for a caller that has looked for twins."""
     with accounts.operating(actor, "add environments"):
         owner = Team.objects.filter(name=team).first()
         place = Cluster.objects.filter(name=cluster).first()
@@ -41,6 +65,8 @@ def create(
 
 
 def set_namespaces(actor: Actor, environment_id: int, namespaces: Sequence[str]) -> Environment:
+    if known := visible(actor).filter(pk=environment_id).first():
+        look_for_twins(actor, known.cluster, namespaces)
     with accounts.operating(actor, "change environments"):
         environment = find(actor, environment_id)
         team, cluster = environment.team, environment.cluster
@@ -74,6 +100,7 @@ def remove_cluster(actor: Actor, cluster_id: int) -> Cluster:
         cluster.workloads.filter(gone_at=None).update(gone_at=now)
         cluster.removed_at, cluster.credentials, cluster.error = now, "", ""
         cluster.save()
+        twins.unlink(cluster)
         audit.record(actor, "cluster_removed", f"Cluster {cluster} ({cluster.server}) was removed")
         bus.alert_watcher()
     return cluster
@@ -109,11 +136,11 @@ def forget_cluster(actor: Actor, name: str) -> list[Workload]:
 def _take_away(actor: Actor, environment: Environment, rows: QuerySet[Namespace]) -> None:
     cluster, team = environment.cluster, environment.team
     busy = clusters.busy_namespaces(cluster)
-    at_work = [name for name in sorted(busy) if access.owner_of(cluster.pk, name) == environment]
+    at_work = [name for name in sorted(busy) if access.given_to(cluster.pk, name) == environment]
     names = [row.name for row in rows]
     rows.delete()
     for name in at_work:
-        if access.owner_of(cluster.pk, name) != environment:
+        if access.given_to(cluster.pk, name) != environment:
             raise _in_use(f"Namespace {name}")
     for name in names:
         summary = f"{environment} lost {clusters.in_words(name)} of {cluster}"

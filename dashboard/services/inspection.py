@@ -8,7 +8,7 @@ from dashboard.kube.client import Client
 from dashboard.kube.resources import Json, Resource, dig
 from dashboard.kube.workloads.base import Kind, Snapshot
 from dashboard.models import Claim, Environment, Workload
-from dashboard.services import inventory
+from dashboard.services import access, inventory, twins
 from dashboard.services.errors import BadInput, Conflict
 from dashboard.services.names import check_namespace, check_workload_name, known_kind
 
@@ -58,8 +58,10 @@ def inspect(client: Client, environment: Environment, target: Target) -> Subject
         _require_installed(client, kind, target)
     if obj is None or dig(obj, "metadata.deletionTimestamp"):
         raise BadInput("unknown_workload", _unknown(environment, kind, target))
+    if twins.discover(environment.cluster, [obj["metadata"]["uid"]]):
+        access.require_first(environment.cluster_id, target.namespace)
     claim, found = inventory.live_claim(obj["metadata"]["uid"]), marks.read(obj)
-    if claim and claim.workload.cluster_id != environment.cluster_id:
+    if claim and claim.workload.cluster.name != target.cluster:
         raise Conflict("claimed", f"{target.name} is claimed through another cluster connection")
     if other := foreign_claim(obj, claim):
         raise Conflict("claimed", f"{target.name} is claimed by {other}")

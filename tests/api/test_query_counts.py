@@ -1,4 +1,5 @@
-from dashboard.services import holds, plans
+from dashboard.services import environments, holds, plans
+from dashboard.services.access import CONSOLE
 
 # Each count includes one query for the token.
 BUDGETS = {
@@ -18,7 +19,7 @@ def test_a_list_takes_the_same_few_queries_however_long(cast, rig, kube, django_
         holds.place(rig.releaser, rig.target(name=name), "100%")
         rig.start(name=name)
         plans.save_plan(rig.releaser, rig.environment.team, "100%", name)
-        rig.connect(kube.kubeconfig, name)
+        environments.create(CONSOLE, "shop", "test", name, [name])
         for path, budget in BUDGETS.items():
             with django_assert_num_queries(budget, info=path):
                 assert len(cast.viewer.column(path)) >= count

@@ -83,13 +83,13 @@ def test_an_unreachable_cluster_is_named(refuses, rig, kube, tmp_path):
         closed.bind(("127.0.0.1", 0))  # ours, and not listening
         config["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{closed.getsockname()[1]}"
         path.write_text(yaml.safe_dump(config))
-        rig.connect(path, "down")
-        refuses({"cluster": "down"}, 409, "cluster_unreachable", "Cluster down is unreachable")
+        rig.connect(path)
+        refuses({}, 409, "cluster_unreachable", "Cluster test is unreachable")
 
 
 def test_a_missing_permission_is_named(refuses, rig, kube):
     read = {"apiGroups": ["", "apps"], "resources": ["*"], "verbs": ["get", "list", "watch"]}
-    rig.connect(kube.sandbox.limited_kubeconfig([read], kube.namespace), "limited")
-    refuses({"cluster": "limited"}, 409, "cluster_permission", "patch deployments")
-    rig.connect(kube.sandbox.limited_kubeconfig([], kube.namespace), "blind")
-    refuses({"cluster": "blind"}, 409, "cluster_permission", "deployments")
+    rig.connect(kube.sandbox.limited_kubeconfig([read], kube.namespace))
+    refuses({}, 409, "cluster_permission", "patch deployments")
+    rig.connect(kube.sandbox.limited_kubeconfig([], kube.namespace))
+    refuses({}, 409, "cluster_permission", "deployments")

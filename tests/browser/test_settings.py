@@ -50,9 +50,13 @@ def test_an_operator_sets_up_a_team_with_a_cluster_and_a_pipeline(visit, server,
     page.get_by_label("Team", exact=True).select_option("books")
     page.get_by_label("Namespaces").fill(kube.namespace)
     button(page, "Add and check the cluster").click()
+    expect(page.get_by_role("alert")).to_contain_text("is the same cluster as sandbox")
+    page.get_by_label("Or upload it").set_input_files(sandbox.kubeconfig)
+    page.get_by_label("Team", exact=True).select_option("")
+    page.get_by_label("Namespaces").fill("")
+    button(page, "Add and check the cluster").click()
     expect(page.locator("#check")).to_contain_text("Ready for releases")
-    [environment] = pipeline.get("environments/").json()["results"]
-    assert environment["namespaces"] == [kube.namespace]
+    assert pipeline.get("environments/").json()["results"] == []
 
     button(page, "Remove uploaded").click()
     button(page, "Remove the cluster").click()

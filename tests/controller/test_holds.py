@@ -276,23 +276,3 @@ def test_holds_that_cannot_work_are_refused(rig, kube):
     rig.hold()
     with pytest.raises(Conflict, match="already"):
         rig.hold()
-
-
-def test_a_cluster_connected_twice_gets_one_claim_and_one_release(rig, kube):
-    kube.workload("Deployment", replicas=2)
-    kube.kubectl("label", "deploy/web", "tier=web")
-    rig.connect(kube.kubeconfig, "again")
-    for cluster in ("test", "again"):
-        holds.place(rig.releaser, Target(cluster, kube.namespace, "", ""), "100%", selector="tier")
-    rig.until(held)
-    with Observer(kube, "Deployment", floor=2) as observer:
-        deploy(kube, "Deployment", V2, 2)
-        release = rig.gate(rig.opened_after(), 1)
-        other = Workload.objects.exclude(pk=release.workload_id).get()
-        assert other.notice_code == "elsewhere"
-        with pytest.raises(Conflict, match="another cluster connection"):
-            holds.place(rig.approver, Target.of(other), "100%")
-        observer.allow(V2, 2)
-        rig.approve(release, 1)
-        rig.reach(release, "succeeded")
-    assert (Claim.objects.count(), Release.objects.count()) == (1, 1)

@@ -200,7 +200,9 @@ def test_a_dead_cluster_is_announced_stops_no_other_and_recovers_when_renewed(ku
     assert "Cluster dead is unreachable" in dead.get().error
     assert dead.get().stale
 
-    mirrored(kube, cluster=healthy(connect(kube.kubeconfig, kube.namespace)))
+    with Kube(kube.sandbox) as other:
+        other.workload("Deployment", replicas=0)
+        mirrored(other, cluster=healthy(connect(kube.kubeconfig, other.namespace)))
     mirrored(kube, cluster=healthy(connect(kube.kubeconfig, kube.namespace, name="dead")))
 
 
