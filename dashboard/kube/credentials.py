@@ -55,7 +55,7 @@ class _TokenFile(Source):
 
     def current(self) -> Credential:
         try:
-            header = _bearer(self._path.read_text())
+            header = _bearer(self._path.read_text("utf-8-sig"))
         except OSError as error:
             raise Unauthorized(f"Cannot read the token {self._path}: {error.strerror}") from None
         except ValueError:
@@ -127,7 +127,8 @@ def source_of(user: Json, cluster: Json) -> Source:
 
 def decoded(section: Json, name: str) -> bytes:
     try:
-        return base64.b64decode(section.get(name) or "")
+        # Without `validate`, characters that do not belong would be dropped unseen.
+        return base64.b64decode(re.sub(r"\s", "", section.get(name) or ""), validate=True)
     except (ValueError, TypeError):
         raise BadKubeconfig(f"The kubeconfig's {name} is not base64") from None
 

@@ -45,9 +45,14 @@ def pool_for(cluster: Json, credential: Credential) -> urllib3.PoolManager:
 
 
 def _trust(context: ssl.SSLContext, cluster: Json) -> None:
+    # As for kubectl, a trusted certificate ends the chain even if it is not a root.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     try:
         if authority := decoded(cluster, "certificate-authority-data"):
-            context.load_verify_locations(cadata=authority.decode("ascii", "ignore"))
+            # `cadata` takes only ASCII, and a bundle's comments can be in any script.
+            with tempfile.NamedTemporaryFile(buffering=0) as file:
+                file.write(authority)
+                context.load_verify_locations(file.name)
         elif path := cluster.get("certificate-authority"):
             context.load_verify_locations(path)
         else:
@@ -55,7 +60,8 @@ def _trust(context: ssl.SSLContext, cluster: Json) -> None:
     except (ssl.SSLError, ValueError):
         raise BadKubeconfig("The certificate authority is not a certificate in PEM form") from None
     except OSError as error:
-        raise BadKubeconfig(f"Cannot read the certificate {path}: {error.strerror}") from None
+        where = "" if authority else f" {cluster.get('certificate-authority')}"
+        raise BadKubeconfig(f"Cannot load the certificate{where}: {error.strerror}") from None
 
 
 def _present(context: ssl.SSLContext, credential: Credential) -> None:
@@ -70,7 +76,7 @@ def _present(context: ssl.SSLContext, credential: Credential) -> None:
     except (ValueError, TypeError, UnsupportedAlgorithm):
         raise BadKubeconfig("The client key is not an unencrypted key in PEM form") from None
     with tempfile.NamedTemporaryFile(buffering=0) as file:
-        file.write(locked + credential.certificate)
+        file.write(credential.certificate + b"\n" + locked)
         try:
             context.load_cert_chain(file.name, password=password)
         except ssl.SSLError:
