@@ -3,57 +3,48 @@
 import base64
 import os
 import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import yaml
-
+from dashboard.kube.credentials import decoded
 from dashboard.kube.errors import BadKubeconfig
 from dashboard.kube.resources import Json, dig
+from dashboard.plans import scalars
+from dashboard.plans.field import Field
+from dashboard.plans.plan import PlanError
+from dashboard.plans.text import read_documents
 
 MAX_BYTES = 1_000_000
+MAX_FILE_BYTES = 50_000_000  # a person's own file may list hundreds of clusters
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _INLINED = ("certificate-authority", "client-certificate", "client-key")
+_FLAGS = ("insecure-skip-tls-verify", "disable-compression")
 # All that may come from a browser or the API: none of these reads a file or runs a program.
-_INLINE_CLUSTER = {
-    "server": str,
-    "certificate-authority-data": str,
-    "tls-server-name": str,
-    "insecure-skip-tls-verify": bool,
-    "disable-compression": bool,
-}
-_INLINE_USER = dict.fromkeys(
-    ["token", "client-certificate-data", "client-key-data", "username", "password"], str
-)
+_INLINE_CLUSTER = ("server", "certificate-authority-data", "tls-server-name", *_FLAGS)
+_INLINE_USER = ("token", "client-certificate-data", "client-key-data", "username", "password")
+_LEFT_OUT = ("DATA+OMITTED", "REDACTED")  # what `kubectl config view` shows for a secret
 
 
 def from_text(text: str | bytes, context: str | None = None) -> Json:
     """For a kubeconfig that came over the network. The chosen context must be all inline."""
     if len(text) > MAX_BYTES:
         raise BadKubeconfig("The kubeconfig is over 1 MB; cut it down to one context")
-    cluster, user = _pick(_parse(text, "The kubeconfig"), context)
-    for section, allowed in ((cluster, _INLINE_CLUSTER), (user, _INLINE_USER)):
-        for key, value in section.items():
-            if key not in allowed:
-                raise BadKubeconfig(
-                    f"The kubeconfig uses '{str(key)[:30]}', but here it may hold only an inline "
-                    "token, password or certificates. Inline files with `kubectl config view "
-                    "--minify --flatten`, or run `rolloutweb cluster add` on the server"
-                )
-            if not isinstance(value, allowed[key]):
-                raise BadKubeconfig(f"The kubeconfig's '{key}' has the wrong type of value")
-            if key.endswith("-data") and not re.fullmatch(r"[A-Za-z0-9+/=\s]*", str(value)):
-                raise BadKubeconfig(f"The kubeconfig's '{key}' is not base64")
-    return _single(cluster, user)
+    with _reading("The kubeconfig"):
+        cluster, user = _pick(_document(text), context)
+        _require_inline(cluster, _INLINE_CLUSTER)
+        _require_inline(user, _INLINE_USER)
+        return _single(*_settings(cluster, user))
 
 
 def from_file(path: Path, context: str | None = None) -> Json:
     """For the server's own command line only: the result can read files and run programs."""
     try:
-        config = _parse(path.read_bytes(), str(path))
+        with _reading(str(path)):
+            cluster, user = _settings(*_pick(_document(path.read_bytes()), context))
     except OSError as error:
         raise BadKubeconfig(f"Cannot read {path}: {error.strerror}") from error
-    cluster, user = _pick(config, context)
     directory = path.absolute().parent
     for section in (cluster, user):
         for key in _INLINED:
@@ -76,7 +67,7 @@ def in_cluster() -> Json:
         raise BadKubeconfig(f"Cannot read {token}. Is automountServiceAccountToken off?")
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     cluster = {"server": server, "certificate-authority": str(authority)}
-    _check_printable(cluster, {})
+    _check_address(cluster)
     return _single(cluster, {"tokenFile": str(token)})
 
 
@@ -84,17 +75,24 @@ def server_of(config: Json) -> str:
     return str(config["clusters"][0]["cluster"]["server"])
 
 
-def _parse(text: str | bytes, what: str) -> object:
+@contextmanager
+def _reading(what: str) -> Iterator[None]:
     try:
-        return yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        # The parser's own message would quote the line, which may hold a credential.
-        line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
-        raise BadKubeconfig(f"{what} is not valid YAML near line {line}") from None
+        yield
+    except PlanError as error:
+        raise BadKubeconfig(f"{what} cannot be used: {error}") from None
 
 
-def _check_printable(cluster: Json, user: Json) -> None:
-    """The address is shown on pages, and the HTTP library quotes a header that it refuses."""
+def _document(source: str | bytes) -> Field:
+    """Every value stays text, so that a password such as 010 or no is sent as it is written."""
+    first, *more = read_documents(source, MAX_FILE_BYTES) or [Field(None)]
+    if more:
+        more[0].refuse("a second document starts here, and a kubeconfig has only one")
+    return first
+
+
+def _check_address(cluster: Json) -> None:
+    """It is shown on pages."""
     try:
         address = urlsplit(cluster["server"])
         usable = address.port != 0 and (address.hostname or "").encode("idna")
@@ -102,33 +100,80 @@ def _check_printable(cluster: Json, user: Json) -> None:
         usable = False
     if not (usable and re.fullmatch(r"https?://[\w.:\[\]/~%-]{1,490}", cluster["server"], re.A)):
         raise BadKubeconfig("The server address must be like https://HOST:PORT, with no password")
-    if not re.fullmatch(r"\s*[ -~]*\s*", str(user.get("token") or ""), re.A):
-        raise BadKubeconfig("The token has a line break or another character that no token has")
 
 
-def _pick(config: object, context: str | None) -> tuple[Json, Json]:
-    if not isinstance(config, dict) or not config.get("contexts"):
+def _pick(config: Field, context: str | None) -> tuple[Field, Field]:
+    """The context's cluster and user."""
+    if not isinstance(config.value, dict) or not config["contexts"].value:
         raise BadKubeconfig("This is not a kubeconfig: it has no contexts")
-    name = context or config.get("current-context")
+    name = context or config["current-context"].value
     if not name:
         raise BadKubeconfig("The kubeconfig has no current context; name one")
     chosen = _named(config, "context", name)
-    cluster = _named(config, "cluster", chosen.get("cluster"))
-    if not str(cluster.get("server", "")).startswith(("https://", "http://")):
-        raise BadKubeconfig(f"The cluster of context '{name}' has no http or https server address")
-    user = _named(config, "user", chosen["user"]) if chosen.get("user") else {}
-    _check_printable(cluster, user)
-    return cluster, user
+    cluster = _named(config, "cluster", chosen["cluster"].value)
+    if not str(cluster["server"].value).startswith(("https://", "http://")):
+        cluster["server"].refuse("expected an address that starts with https:// or http://")
+    user = chosen["user"].value
+    return cluster, _named(config, "user", user) if user else Field(None)
 
 
-def _named(config: Json, section: str, name: object) -> Json:
-    listed = config.get(f"{section}s")
-    entries = [e for e in listed if isinstance(e, dict)] if isinstance(listed, list) else []
+def _named(config: Field, section: str, name: object) -> Field:
+    listed = config[f"{section}s"]
+    entries = listed.items(section) if isinstance(listed.value, list) else []
+    entries = [entry for entry in entries if isinstance(entry.value, dict)]
     for entry in entries:
-        if entry.get("name") == name and isinstance(entry.get(section) or {}, dict):
-            return {k: v for k, v in (entry.get(section) or {}).items() if k != "extensions"}
-    known = ", ".join(str(entry.get("name")) for entry in entries) or "none"
+        if entry["name"].value == name:
+            return _section(entry[section].named(section))
+    known = ", ".join(str(entry["name"].value) for entry in entries) or "none"
     raise BadKubeconfig(f"The kubeconfig has no {section} '{name}'. It has: {known}")
+
+
+def _section(field: Field) -> Field:
+    """A slip can make a secret the whole section, or part of a key, so neither is quoted."""
+    if field.given and not isinstance(field.value, dict):
+        field.refuse("expected keys and values, with a space after each colon")
+    for key in field.mapping():
+        if not re.fullmatch(r"[A-Za-z-]{1,30}", key):
+            field[key].named().refuse("expected a key, a colon, a space and a value")
+    return field
+
+
+def _require_inline(section: Field, allowed: Collection[str]) -> None:
+    for key, value in section.mapping().items():
+        if key not in (*allowed, "extensions"):
+            raise BadKubeconfig(
+                f"The kubeconfig uses '{key}', but here it may hold only an inline token, "
+                "password or certificates. Inline files with `kubectl config view --minify "
+                "--flatten`, or run `rolloutweb cluster add` on the server"
+            )
+        if key in allowed and not isinstance(value, str):
+            section[key].refuse("expected one value")
+
+
+def _settings(cluster: Field, user: Field) -> tuple[Json, Json]:
+    settings = _values(cluster), _values(user)
+    _check_address(settings[0])
+    # The HTTP library would quote a header that it refuses.
+    if not re.fullmatch(r"[ -~]*", str(user["token"].value or "").strip()):
+        user["token"].refuse("it has a line break or another character that no token has")
+    if isinstance(user["exec"].value, dict) and (flag := user["exec"]["provideClusterInfo"]).given:
+        settings[1]["exec"]["provideClusterInfo"] = scalars.flag(flag)
+    return settings
+
+
+def _values(section: Field) -> Json:
+    values: Json = {key: value for key, value in section.mapping().items() if key != "extensions"}
+    for key, value in values.items():
+        if key in _FLAGS:
+            values[key] = scalars.flag(section[key])
+        elif value in _LEFT_OUT:
+            section[key].refuse("kubectl has hidden this value; add --flatten to `config view`")
+        elif key.endswith("-data"):
+            try:
+                decoded(values, key)
+            except BadKubeconfig:
+                section[key].refuse("this is not base64")
+    return values
 
 
 def _encoded(path: Path, key: str) -> str:

@@ -116,6 +116,11 @@ def _hook(hook: Hook) -> dict[str, object]:
     return {key: value for key, value in keys.items() if value}
 
 
+def _style(text: str) -> str | None:
+    """Without quotes, a no-break space could be a slip, and the file would be refused."""
+    return "|" if "\n" in text else "'" if "\xa0" in text else None
+
+
 class _Tidy(yaml.SafeDumper):
     """Indents lists under their key, writes a tuple on one line, and a query's lines as lines."""
 
@@ -125,9 +130,7 @@ class _Tidy(yaml.SafeDumper):
 
 _Tidy.add_representer(
     str,
-    lambda dumper, text: dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, style="|" if "\n" in text else None
-    ),
+    lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, _style(text)),
 )
 _Tidy.add_representer(
     tuple,

@@ -22,7 +22,8 @@ _SPELLINGS = {
 # "3.0" is 3, but "1.000" is a thousand to half the world.
 _WHOLE = re.compile(r"([+-]?)([0-9]+)(?:\.00?)?")
 _TERM = re.compile(r"([0-9]+(?:\.[0-9]{1,2})?)\s*([a-z]+)\s*")
-_JOINERS = re.compile("[\u200c\u200d]")  # invisible, but part of emoji and of several scripts
+# Python calls them unprintable: wide and no-break spaces, and the joiners in emoji and scripts.
+_BLANK = re.compile("[\xa0\u2000-\u200a\u202f\u3000\u200c\u200d]")
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -103,8 +104,8 @@ def text(field: Field) -> str:
         return ""
     if not isinstance(field.value, str):
         field.refuse(f"expected text, not {field.shown}")
-    words = " ".join(field.value.split())
-    if not _JOINERS.sub("", words).isprintable():
+    words = re.sub(r"\s+", " ", field.value.strip(), flags=re.ASCII)
+    if not _BLANK.sub("", words).isprintable():
         field.refuse(f"{field.shown} has a character that cannot be printed")
     return words
 

@@ -5,13 +5,13 @@ otherwise make 90 of `1:30`, 8 of `010` and false of `no`. Values are built from
 events, so that a limit stops the work as soon as it is passed.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import yaml
 
+from dashboard.plans import syntax
 from dashboard.plans.field import Field, TextList, TextMapping
 from dashboard.plans.plan import PlanError
 
@@ -20,54 +20,15 @@ MAX_DEPTH = 64
 MAX_ALIASES = 1000
 MAX_VALUES = 200_000  # with aliases expanded
 
-_TEMPLATE = "this looks like a template; render it first, as with `helm template`"
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
-_FENCE = re.compile(r"^```\w*(?= *\r?$)", re.MULTILINE)
-# JSON writes an emoji as two escapes, which YAML does not accept.
-_SURROGATE_PAIR = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 
 
-def read_documents(source: bytes | str) -> list[Field]:
-    """The file's documents, without the empty ones."""
-    text = _decode(source)
-    try:
-        return _Builder(yaml.parse(text, Loader=yaml.CBaseLoader)).documents()
-    except yaml.MarkedYAMLError as error:
-        raise PlanError(_explain(error, text)) from None
-    except yaml.reader.ReaderError as error:
-        line = text.encode()[: error.position].count(b"\n") + 1
-        raise PlanError(f"line {line}: a control character; a plan is YAML or JSON text") from None
-
-
-def _decode(source: bytes | str) -> str:
-    data = source.encode(errors="surrogatepass") if isinstance(source, str) else source
-    if len(data) > MAX_BYTES:
-        raise PlanError("the file is over the limit of 1 MB")
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data[: error.start].count(b"\n") + 1
-        raise PlanError(f"line {line}: this is not UTF-8 or UTF-16; save it as UTF-8") from None
-    # Joined files keep their byte order marks; pasted text has no-break spaces and code fences.
-    text = _FENCE.sub("", text.replace("\ufeff", "").replace("\xa0", " "))
-    return _SURROGATE_PAIR.sub(lambda pair: str(json.loads(f'"{pair[0].lower()}"')), text)
-
-
-def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
-    lines = text.splitlines() or [""]
-    at = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
-    cause = f"not valid YAML or JSON: {error.problem}"
-    if error.context_mark and error.context_mark.line < at:
-        cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
-    if re.match(r" *\t", lines[at]) and not text.lstrip().startswith(("{", "[")):
-        cause = "a tab in the indentation; YAML is indented with spaces"
-    elif "{{" in lines[at]:
-        cause = _TEMPLATE
-    for number, line in enumerate(lines[: at + 1], 1):
-        if line.lstrip().startswith(("//", "/*")):
-            return f"line {number}: a comment starts with #, in JSON too"
-    return f"line {at + 1}: {cause}"
+def read_documents(source: bytes | str, max_bytes: int = MAX_BYTES) -> list[Field]:
+    """The file's documents, without the empty ones. No refusal quotes a value."""
+    if len(source) > max_bytes:
+        raise PlanError(f"the file is over the limit of {max_bytes // 1_000_000} MB")
+    return _Builder(syntax.events(syntax.as_text(source))).documents()
 
 
 class _Builder:
@@ -92,7 +53,7 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             return self.alias(event)
         if event.tag and not _TAG.fullmatch(event.tag):
-            _refuse(event, f"the tag {Field(event.tag).shown} is not supported; remove it")
+            _refuse(event, "tags are not supported; remove it, or quote a value that starts with !")
         before = self.values
         self.count(event, 1)
         value: object
@@ -112,7 +73,8 @@ class _Builder:
             _refuse(event, f"more aliases than the limit of {MAX_ALIASES}")
         if event.anchor not in self.anchors:
             _refuse(
-                event, f"the alias {Field(event.anchor).shown} has no finished anchor before it"
+                event,
+                "the alias has no finished anchor before it; quote a value that starts with *",
             )
         value, weight = self.anchors[event.anchor]
         self.count(event, weight)
@@ -135,7 +97,7 @@ class _Builder:
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
             key = self.value(event, depth + 1)
             if isinstance(key, TextMapping):
-                _refuse(event, _TEMPLATE)
+                _refuse(event, syntax.TEMPLATE)
             if not isinstance(key, str):
                 _refuse(event, f"a key is text, not {Field(key).shown}")
             if key in mapping:

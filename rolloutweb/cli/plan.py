@@ -11,6 +11,7 @@ from dashboard.engine.status import steps_ahead
 from dashboard.engine.values import Intent
 from dashboard.plans.documents import MAX_BYTES, Imported, read_plan
 from dashboard.plans.dump import describe_gate, dump_plan, plan_yaml
+from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan, PlanError
 from dashboard.plans.scalars import MAX_PODS
 from dashboard.plans.schedule import size_after
@@ -73,7 +74,7 @@ def import_(file: BinaryIO) -> None:
     """
     with _refusals():
         imported = _read(file)
-    click.echo(plan_yaml(imported.plan), nl=False)
+    _print_yaml(imported.plan)
     _print_notes(imported)
 
 
@@ -113,10 +114,8 @@ def list_(team: str | None, output: str) -> None:
 @_team
 def export(name: str, team: str | None) -> None:
     """Print a saved plan as YAML."""
-    remote = Remote()
-    text = remote.send("GET", f"plans/{_saved(remote, name, team)['id']}/export/")
-    for line in text.decode(errors="replace").splitlines():
-        say(line)
+    with _refusals():
+        _print_yaml(parse_plan(_saved(Remote(), name, team)["plan"]))
 
 
 @plan.command()
@@ -177,6 +176,11 @@ def _print_table(batches: list[dict[str, Any]], heading: str, shrinking: bool) -
     for batch in batches:
         change = f"{'-' if shrinking else '+'}{batch['adds']}" if batch["adds"] else "0"
         click.echo(f"{batch['number']:>5}  {batch['target']:>8}  {change:>7}  {batch['gate']}")
+
+
+def _print_yaml(chosen: Plan) -> None:
+    """In UTF-8 whatever the locale, so that the file reads back the same."""
+    click.echo(plan_yaml(chosen).encode(), nl=False)
 
 
 def _print_notes(imported: Imported) -> None:

@@ -262,7 +262,7 @@ def test_a_hanging_plugin_is_ended_with_what_it_started(connect, plugin, monkeyp
         ({"client-key-data": "a2V5", "client-certificate-data": "a2V5"}, "key in PEM form"),
         ({"client-key-data": "a"}, "not base64"),
         ({"exec": "aws"}, "needs a command"),
-        ({"exec": {"apiVersion": V1, "command": "x", "args": [1]}}, "text for values"),
+        ({"exec": {"apiVersion": V1, "command": "x", "args": [["a"]]}}, "text for values"),
         ({"exec": {"command": sys.executable}}, "needs the apiVersion"),
         ({"exec": {"apiVersion": V1, "command": "x", "interactiveMode": "Always"}}, "terminal"),
     ],

@@ -3,8 +3,10 @@ import json
 import pytest
 
 from dashboard.plans.documents import read_plan
+from dashboard.plans.dump import plan_yaml
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import PlanError
+from dashboard.plans.text import read_documents
 
 DATA = {
     "name": "café 🐤",
@@ -50,7 +52,7 @@ FORMS = {
     "comments": "# ours\n" + TEXT.replace("\n", "  # why\n"),
     "empty documents": f"---\n# nothing\n---\n{TEXT}---\n",
     "joined files": f"{stream(SERVICE)}\n---\n\ufeff{TEXT}",
-    "no-break spaces": TEXT.replace("  ", "\xa0\xa0"),
+    "a no-break space before a unit": TEXT.replace("30%", "30\xa0%"),
     "quoted and spaced": TEXT.replace(": 3\n", ': "3"\n').replace("30%", "30 %"),
     "code fence": f"```yaml\n{TEXT}```\n",
     "anchors": MERGED,
@@ -94,6 +96,28 @@ def test_a_flag_takes_the_words_of_yaml(word, meaning):
     assert read_plan(f"allowOverlap: {word}\nbatches: [1]").plan.allow_overlap is meaning
 
 
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ('"a\xa0b\xa0"', "a\xa0b\xa0"),
+        ("a\xa0b", "a\xa0b"),
+        ("'a\ufeffb'", "a\ufeffb"),
+        ('"a\n```\nb"', "a ``` b"),
+        ("|\n  \xa0a\n  ```\n", "\xa0a\n```\n"),
+        (r"'\ud83d\udc24'", r"\ud83d\udc24"),
+    ],
+)
+def test_a_value_is_never_rewritten(written, value):
+    for source in (f"secret: {written}\n", f"```yaml\nsecret: {written}\n```"):
+        assert read_documents(source.encode())[0].value == {"secret": value}
+    assert read_documents(json.dumps([value, "🐤"]))[0].value == [value, "🐤"]
+
+
+def test_a_name_keeps_its_no_break_space_through_an_export():
+    plan = read_plan('{name: "step:\xa0one", batches: [1]}').plan
+    assert plan.name == read_plan(plan_yaml(plan)).plan.name == "step:\xa0one"
+
+
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(
     f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 10)
 )
@@ -108,12 +132,23 @@ REFUSALS = [
     (TEXT.replace("wait", "wiat").replace("\n", "\r\n"), "line 5, batch 2: .* mean 'wait'"),
     (TEXT + "    wait: 5\n", "line 8: duplicate key 'wait', first on line 7"),
     ('{"batches": [1],\n"batches": [2]}', "line 2: duplicate key 'batches'"),
+    (TEXT.replace("  ", "\xa0\xa0"), "line 3: a no-break space"),
+    (TEXT.replace("    wait: 90\n", "  \xa0\xa0wait: 90\n"), "line 5: a no-break space"),
+    (TEXT.replace("name: ", "name:\xa0"), "line 1: a no-break space"),
+    (TEXT.replace("wait: 90s", "wait:\xa090s"), "line 7: a no-break space"),
+    (TEXT.replace("🐤", "🐤\xa0# ours"), "line 1: a no-break space"),
+    (json.dumps(DATA, indent="\xa0"), "line 2: a no-break space"),
+    ('name: "a:\xa0b"\n  batches: [1]', "line 2: not valid YAML"),
+    (f"{TEXT}```\nTry this.", "line 8: a code fence"),
+    (f"```yaml\n{TEXT}wiat: 1\n```", "line 9: unknown key"),
+    (f"{TEXT}\ufeffdeadline: 5m", "line 8: a byte order mark"),
+    ("batches: [1]\nname: \ud800", "line 2: a control character"),
     ("batches: 3", "line 1, batches: '3' could be a count of batches or a size"),
     ("batches:\n\t- 1", "line 2: a tab in the indentation"),
     ("batches: [1, 2\nname: x", "line 2: not valid YAML .* starts on line 1"),
     ("name: x\nbatches: {{ .Values.batches }}", "line 2: this looks like a template"),
-    ("batches: !Ref sizes", "line 1: the tag '!Ref' is not supported"),
-    ("batches: &a [*a]", "line 1: the alias 'a' has no finished anchor"),
+    ("batches: !Ref sizes", "line 1: tags are not supported"),
+    ("batches: &a [*a]", "line 1: the alias has no finished anchor"),
     ("batches: [1]\n<<: 3", "line 2: `<<` can only merge mappings"),
     ("batches: [1]\nname: é".encode("latin-1"), "line 2: this is not UTF-8"),
     ("# ééé\nbatches: [1]\nname: \x07", "line 3: a control character"),
