@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from dashboard.plans.plan import EVERYTHING, BatchPlan, Gate, Plan, Sizing
+from dashboard.plans.scalars import format_duration
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,18 @@ class Step:
     adds: int
     skipped: bool
     gate: Gate
+    waits: tuple[int, ...] = ()  # of every gate that is merged into this one
+
+    @property
+    def note(self) -> str:
+        """What the merging of gates loses, if anything."""
+        if len(self.waits) < 2:
+            return ""
+        *most, last = map(format_duration, self.waits)
+        return (
+            f"At this size the waits of {', '.join(most)} and {last} merge into one of "
+            f"{format_duration(max(self.waits))} before batch {self.number}; they do not add up"
+        )
 
 
 def targets(plan: Plan, total: int) -> list[int]:
@@ -108,7 +121,9 @@ def schedule(
         if opening is None or opening.number != number:
             steps.append(Step(number, moved, 0, True, Gate()))
             continue
-        steps.append(Step(number, opening.target, opening.target - moved, False, opening.gate))
+        waits = tuple(b.gate.wait for b in plan.batches[opened : opening.covers] if b.gate.wait)
+        adds = opening.target - moved
+        steps.append(Step(number, opening.target, adds, False, opening.gate, waits))
         opened, covered, moved = number, opening.covers, opening.target
     return steps
 

@@ -14,7 +14,7 @@ from dashboard.plans.dump import describe_gate, dump_plan, plan_yaml
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan, PlanError
 from dashboard.plans.scalars import MAX_PODS
-from dashboard.plans.schedule import size_after
+from dashboard.plans.schedule import Step, size_after
 from dashboard.plans.validate import check_scale, check_upgrade
 from rolloutweb.cli import options
 from rolloutweb.cli.remote import Json, Remote
@@ -49,7 +49,9 @@ def preview(file: BinaryIO, replicas: int | None, start: int | None, output: str
         replicas = imported.replicas if replicas is None else replicas
         if replicas is None:
             raise click.UsageError("Give --replicas: the file does not say how many there are.")
-        batches = _batches(imported.plan, replicas, start)
+        steps = _steps(imported.plan, replicas, start)
+    batches = [_row(step, start or 0, replicas) for step in steps]
+    imported = imported.with_notes_of(steps)
     last = max((batch["number"] for batch in batches if not batch["skipped"]), default=0)
     closing = [check.name for check in guarding(Intent(imported.plan), last, None)]
     if output == "json":
@@ -151,24 +153,24 @@ def _read(file: BinaryIO) -> Imported:
     return read_plan(file.read(MAX_BYTES + 1))
 
 
-def _batches(chosen: Plan, replicas: int, start: int | None) -> list[dict[str, Any]]:
+def _steps(chosen: Plan, replicas: int, start: int | None) -> list[Step]:
     if start is None:
         check_upgrade(chosen, replicas)
-        start = 0
     else:
         check_scale(chosen, start, replicas)
-    return [
-        {
-            "number": step.number,
-            "target": size_after(start, replicas, step.target),
-            "adds": step.adds,
-            "skipped": step.skipped,
-            "approvals": step.gate.approvals,
-            "wait": step.gate.wait,
-            "gate": "skipped" if step.skipped else describe_gate(step.gate),
-        }
-        for step in steps_ahead(Intent(chosen), abs(replicas - start))
-    ]
+    return steps_ahead(Intent(chosen), abs(replicas - (start or 0)))
+
+
+def _row(step: Step, start: int, replicas: int) -> dict[str, Any]:
+    return {
+        "number": step.number,
+        "target": size_after(start, replicas, step.target),
+        "adds": step.adds,
+        "skipped": step.skipped,
+        "approvals": step.gate.approvals,
+        "wait": step.gate.wait,
+        "gate": "skipped" if step.skipped else describe_gate(step.gate),
+    }
 
 
 def _print_table(batches: list[dict[str, Any]], heading: str, shrinking: bool) -> None:

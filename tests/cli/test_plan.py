@@ -77,6 +77,19 @@ def test_preview_takes_the_replicas_from_the_file_unless_they_are_given():
     assert column(run("preview - --replicas 0 -o json", ARGO), "target") == [0, 0]
 
 
+def test_waits_that_merge_are_noted_at_the_size_where_they_do():
+    timed = "setWeight: 10, pause: {duration: 5m}, setWeight: 20, pause: {duration: 10m}"
+    source = ARGO.replace("setWeight: 25, pause: {}", timed)
+    small, large = (run(f"preview - --replicas {n} -o json", source) for n in (3, 10))
+    assert (column(small, "wait"), column(large, "wait")) == ([0, 0, 600], [0, 300, 600])
+    assert json.loads(small.stdout)["notes"] == [
+        *json.loads(large.stdout)["notes"],
+        "At this size the waits of 5m and 10m merge into one of 10m before batch 3; "
+        "they do not add up",
+    ]
+    assert "only the longest is kept" in run("import -", source).stderr
+
+
 def test_import_prints_our_yaml_and_keeps_the_notes_apart():
     result = run("import -", ARGO)
     assert (result.exit_code, result.stdout) == (0, "name: shop\nbatches: [25%, 100%]\n")

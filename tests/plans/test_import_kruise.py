@@ -1,6 +1,7 @@
 import pytest
 
 from dashboard.plans.plan import PlanError, Size
+from dashboard.plans.schedule import schedule
 from tests.plans.peers import manifest, noted, rows
 
 WEB = "workloadRef: {kind: Deployment, name: web}"
@@ -89,10 +90,32 @@ def test_batches_past_the_partition_need_approval():
     assert rows(imported) == ["1: auto", "100%: 1 approval and 5s wait"]
 
 
-def test_a_batch_release_that_ends_short_does_not_finish_by_itself():
-    imported = batch_release("batches: [{canaryReplicas: 2}]")
-    assert rows(imported) == ["2: auto", "100%: 1 approval"]
+@pytest.mark.parametrize(
+    ("partition", "replicas", "approvals"),
+    [
+        ("", 4, {1: 0, 4: 0}),
+        ("", 3, {1: 0, 3: 0}),
+        ("", 1, {1: 0}),
+        ("", 10, {1: 0, 4: 0, 10: 1}),
+        ("batchPartition: 1,", 4, {1: 0, 4: 0}),
+        ("batchPartition: 0,", 4, {1: 0, 4: 1}),
+    ],
+)
+def test_a_batch_release_gains_an_approval_only_for_pods_that_it_leaves(
+    partition, replicas, approvals
+):
+    imported = batch_release(f"{partition} batches: [canaryReplicas: 1, canaryReplicas: 4]")
+    steps = [step for step in schedule(imported.plan, replicas) if not step.skipped]
+    assert {step.target: step.gate.approvals for step in steps} == approvals
     assert noted(imported, "end short")
+
+
+def test_timed_pauses_that_can_merge_are_noted():
+    two = "{SIZE: 1, PAUSE}, {SIZE: 2, PAUSE}, {SIZE: 100%}"
+    steps = two.replace("SIZE", "replicas").replace("PAUSE", "pause: {duration: 60}")
+    batches = two.replace("SIZE", "canaryReplicas").replace("PAUSE", "pauseSeconds: 60")
+    for imported in (beta(steps), batch_release(f"batches: [{batches}]")):
+        assert noted(imported, "2, pause", "only the longest is kept")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """What the importers share: a plan under construction, and the notes on what was left behind."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,12 +9,17 @@ from dashboard.plans.dump import describe_gate
 from dashboard.plans.field import Field, closest
 from dashboard.plans.parse import MAX_BATCHES, MAX_NAME
 from dashboard.plans.plan import EVERYTHING, BatchPlan, Gate, Plan, Size
+from dashboard.plans.schedule import Step
 
 MAX_NOTES = 1000
 APPROVAL = Gate(approvals=1)
 TRAFFIC = "traffic routing is not carried over; traffic follows the share of new pods"
 STATE = "this is a state of one rollout, not part of a plan, and is not carried over"
 NO_BLUE_GREEN = "blue-green cannot be imported: Rolloutweb replaces pods batch by batch"
+_WAITS_MERGE = (
+    "with so few replicas that a step adds no pod, timed pauses can merge, and only the longest "
+    "is kept; a preview with that number of replicas shows where"
+)
 
 
 class Workload(NamedTuple):
@@ -30,6 +35,10 @@ class Imported:
     workload: Workload | None = None
     replicas: int | None = None  # the file's replica count or target size
 
+    def with_notes_of(self, steps: Iterable[Step]) -> "Imported":
+        """For a preview: also what is lost at its number of replicas."""
+        return replace(self, notes=(*self.notes, *(step.note for step in steps if step.note)))
+
 
 class Draft:
     """Collects batches. A pause waits here until it becomes the gate before the next one."""
@@ -39,6 +48,7 @@ class Draft:
         self.notes: list[str] = []
         self._gate = Gate()
         self._paused_at: Field | None = None
+        self._timed: list[Field] = []  # the pauses that gave a batch a wait
 
     def note(self, field: Field, words: str) -> None:
         if len(self.notes) == MAX_NOTES:
@@ -86,6 +96,8 @@ class Draft:
         if len(self.batches) == MAX_BATCHES:
             field.refuse(f"the plan is over the limit of {MAX_BATCHES} batches")
         self.batches.append(BatchPlan(size, self._gate))
+        if self._gate.wait and self._paused_at:
+            self._timed.append(self._paused_at)
         self._gate, self._paused_at = Gate(), None
 
     def reach(self, field: Field, size: Size) -> None:
@@ -117,8 +129,10 @@ class Draft:
             self.note(
                 self._paused_at,
                 f"the pause after the last batch ({describe_gate(self._gate)}) is not carried "
-                "over; a release ends when its last batch is ready",
+                "over; a release ends when all its pods are ready",
             )
+        if len(self._timed) > 1:
+            self.note(self._timed[1], _WAITS_MERGE)
         title = scalars.text(name)
         if len(title) > MAX_NAME:
             self.note(name, f"the name is cut to {MAX_NAME} characters")

@@ -19,6 +19,10 @@ _EXTRA = "Kruise runs the canary as a second Deployment; here new pods replace t
 _ROUNDING = (
     "Kruise can round a percentage below 100 up to every pod; here one pod stays for a later batch"
 )
+_PODS_LEFT = (
+    "they can end short of every pod; Kruise updates the rest once batchPartition is unset, "
+    "and here a last batch does, after one approval"
+)
 _STYLE_LOST = {
     "enableExtraWorkloadForCanary": _EXTRA,
     "patchPodTemplateMetadata": "temporary pod labels are not carried over",
@@ -102,9 +106,9 @@ def batch_release(document: Field) -> Imported:
         if (pause := batch["pauseSeconds"]).given:
             draft.pause(pause, Gate(wait=scalars.duration(pause)))
     if not draft.complete:
-        draft.note(plan["batches"], "they end short of 100%; a last batch follows, after approval")
-        draft.pause(plan["batches"], APPROVAL)
-        draft.close(plan["batches"])
+        # No closing batch is added here: where the last one takes every pod, its gate would move
+        # up to that batch. A release adds one if pods are left.
+        draft.note(plan["batches"], _PODS_LEFT)
     _note_rounding(draft, plan["batches"])
     workload = referenced(spec["workloadRef"]) or referenced(spec["targetReference"]["workloadRef"])
     return draft.finish(
