@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from dashboard.api import inputs
 from dashboard.api.base import Endpoint
 from dashboard.api.operations import Operation
-from dashboard.api.release_shapes import StepShape
+from dashboard.api.release_shapes import StepShape, WarningShape
 from dashboard.api.shapes import Derived, Json
 from dashboard.models import SavedPlan, Team
 from dashboard.plans.documents import Imported, read_plan
@@ -23,11 +23,17 @@ from dashboard.services.errors import BadInput, NotFound
 ONLY_TEAM = "Needed only by someone in several teams."
 _TEXT = "A Rolloutweb, Argo Rollouts, Kruise or KubeVela plan, as YAML or JSON."
 _NOTES = "What could not be carried over."
+_EXPECT = "The plan's `expect` as you read it. 409 if it has changed since."
 
 
 class Named(inputs.Input):
     team = serializers.CharField(max_length=63, default="", help_text=ONLY_TEAM)
     name = serializers.CharField(max_length=100, default="", help_text="By default the plan's own.")
+    expect = inputs.optional(f"{_EXPECT} `{plans.NO_PLAN}` expects no plan of this name.")
+
+
+class Expecting(inputs.Input):
+    expect = inputs.optional(_EXPECT)
 
 
 class NewPlan(Named):
@@ -57,27 +63,38 @@ class SavedPlanShape(serializers.ModelSerializer[SavedPlan]):
     team = serializers.CharField(source="team.name")
     summary = serializers.SerializerMethodField()
     plan = Json("Plan")
+    expect = Derived(serializers.CharField(), plans.version_of)
 
     class Meta:
         model = SavedPlan
-        fields = ["id", "team", "name", "summary", "plan", "updated_at"]
+        fields = ["id", "team", "name", "summary", "plan", "updated_at", "expect"]
 
     def get_summary(self, saved: SavedPlan) -> str:
         return summary(parse_plan(saved.plan))
 
 
-class ImportedPlan(SavedPlanShape):
+class StoredPlan(SavedPlanShape):
+    warnings = Derived(
+        WarningShape(many=True),
+        lambda saved: plans.endpoint_warnings(saved.team, parse_plan(saved.plan)),
+    )
+
+    class Meta(SavedPlanShape.Meta):
+        fields = [*SavedPlanShape.Meta.fields, "warnings"]
+
+
+class ImportedPlan(StoredPlan):
     format = Derived(serializers.CharField())
     notes = Derived(Json(list[str]), help_text=_NOTES)
 
-    class Meta(SavedPlanShape.Meta):
-        fields = [*SavedPlanShape.Meta.fields, "format", "notes"]
+    class Meta(StoredPlan.Meta):
+        fields = [*StoredPlan.Meta.fields, "format", "notes"]
 
 
 class PlanPreview(serializers.Serializer[Any]):
     plan = Derived(Json("Plan"), lambda imported: dump_plan(imported.plan))
     format = serializers.CharField()
-    notes = Json(list[str], help_text=_NOTES)
+    notes = Json(list[str], help_text="What could not be carried over, or is lost at this size.")
     batches = Derived(StepShape(many=True))
 
 
@@ -105,12 +122,13 @@ class Plans(Endpoint):
     def get(self, request: Request) -> Response:
         return self.page(access.plans(self.actor))
 
-    @Operation("savePlan", "Save a plan", "releaser", SavedPlanShape, 201, NewPlan)
+    @Operation("savePlan", "Save a plan", "releaser", StoredPlan, 201, NewPlan)
     def post(self, request: Request) -> Response:
         """It replaces a plan of the same name."""
         body = self.body()
         team = team_named(self.actor, body["team"])
-        return self.answer(plans.save_plan(self.actor, team, body["plan"], body["name"]))
+        saved = plans.save_plan(self.actor, team, body["plan"], body["name"], body.get("expect"))
+        return self.answer(saved)
 
 
 class Import(Endpoint):
@@ -120,7 +138,7 @@ class Import(Endpoint):
         body = self.body()
         team = team_named(self.actor, body["team"])
         imported = _read(body["text"])
-        saved = plans.save_plan(self.actor, team, imported.plan, body["name"])
+        saved = plans.save_plan(self.actor, team, imported.plan, body["name"], body.get("expect"))
         return self.answer(saved, format=imported.format, notes=imported.notes)
 
 
@@ -136,7 +154,8 @@ class Preview(Endpoint):
         """Nothing is saved. No environment's policy is applied: `releases/preview/` does that."""
         body = self.body()
         imported = _read(body["text"])
-        return self.answer(imported, batches=plans.steps_for(imported.plan, body["replicas"]))
+        steps = plans.steps_for(imported.plan, body["replicas"])
+        return self.answer(imported.with_notes_of(steps), batches=steps)
 
 
 class OnePlan(Endpoint):
@@ -144,19 +163,17 @@ class OnePlan(Endpoint):
     def get(self, request: Request, pk: int) -> Response:
         return self.answer(plans.find(self.actor, pk))
 
-    @Operation(
-        "editPlan", "Change or rename a saved plan", "releaser", SavedPlanShape, body=PlanEdit
-    )
+    @Operation("editPlan", "Change or rename a saved plan", "releaser", StoredPlan, body=PlanEdit)
     def put(self, request: Request, pk: int) -> Response:
         saved, body = plans.find(self.actor, pk), self.body()
         plan = plans.resolve(saved.team, body["plan"])
         plan = replace(plan, name=body["name"] or plan.name or saved.name)
         return self.answer(plans.edit_plan(self.actor, pk, plan, body["updated_at"]))
 
-    @Operation("deletePlan", "Delete a saved plan", "releaser", status=204)
+    @Operation("deletePlan", "Delete a saved plan", "releaser", status=204, query=Expecting)
     def delete(self, request: Request, pk: int) -> Response:
         """Releases and holds keep their own copies."""
-        plans.delete_plan(self.actor, pk)
+        plans.delete_plan(self.actor, pk, self.query().get("expect"))
         return self.answer()
 
 

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from dashboard.models import Team
 from dashboard.plans.documents import MAX_BYTES, Imported
+from dashboard.plans.syntax import as_text
 from dashboard.web.forms import plan_text_field, read_given_plan
 
 
@@ -30,5 +31,14 @@ class SavePlanForm(forms.Form):
         self.fields["team"] = forms.ModelChoiceField(teams, label="Team", empty_label=None)
 
     def plan(self) -> Imported:
-        upload = self.cleaned_data["file"]
-        return read_given_plan(upload.read(MAX_BYTES + 1) if upload else self.cleaned_data["text"])
+        if not (upload := self.cleaned_data["file"]):
+            return read_given_plan(self.cleaned_data["text"])
+        imported = read_given_plan(source := upload.read(MAX_BYTES + 1))
+        # A browser does not send an upload twice, so its text takes its place. That is the file's
+        # own text, since every later preview needs it to say what does not carry over.
+        self.show(text=as_text(source), name=self.cleaned_data["name"] or imported.plan.name)
+        return imported
+
+    def show(self, **values: str) -> None:
+        """Put these in the page in place of what was sent."""
+        self.data = dict(self.data.items()) | values

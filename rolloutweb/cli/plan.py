@@ -18,7 +18,7 @@ from dashboard.plans.schedule import Step, size_after
 from dashboard.plans.validate import check_scale, check_upgrade
 from rolloutweb.cli import options
 from rolloutweb.cli.remote import Json, Remote
-from rolloutweb.cli.terminal import BadInput, Failed, print_json, print_table, say
+from rolloutweb.cli.terminal import BadInput, Failed, print_json, print_table, say, warn
 
 _PODS = click.IntRange(0, MAX_PODS)
 _team = click.option("--team", metavar="NAME", help="Needed only if several of yours fit.")
@@ -95,6 +95,7 @@ def save(file: BinaryIO, name: str | None, team: str | None) -> None:
         raise click.UsageError("Give --name: the file does not name the plan.")
     saved = Remote().post("plans/", plan=dump_plan(imported.plan), name=name, team=team)
     say(f"Saved plan {saved['name']} for team {saved['team']}: {saved['summary']}")
+    warn(saved["warnings"])
     _print_notes(imported)
 
 

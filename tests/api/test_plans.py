@@ -1,5 +1,5 @@
-from dashboard.models import Role, SavedPlan
-from dashboard.services import accounts
+from dashboard.models import Cluster, Role, SavedPlan, Team
+from dashboard.services import accounts, clusters, endpoints
 from dashboard.services.access import CONSOLE
 
 ARGO = """\
@@ -18,6 +18,7 @@ def test_a_plan_is_saved_replaced_exported_and_deleted(cast):
     first = cast.releaser.post("plans/", {"plan": {"name": "careful", "batches": [1]}}, 201)
     second = cast.releaser.post("plans/", {"name": "careful", "plan": "1,30%,100%"}, 201)
     assert (second["id"], second["summary"]) == (first["id"], "1, 30%, 100%")
+    assert second.pop("warnings") == []
     assert cast.viewer.get("plans/?name=careful&team=shop")["results"] == [second]
 
     exported = cast.viewer.send("GET", f"plans/{first['id']}/export/")
@@ -66,3 +67,50 @@ def test_an_edit_keeps_the_plans_id_and_does_not_overwrite_anothers(cast):
     assert cast.admin.refused("PUT", path, edit | {"plan": "3"})[:2] == (409, "edited")
     cast.admin.ok("PUT", path, edit | {"name": "slow", "updated_at": edited["updated_at"]})
     assert cast.viewer.get(path)["name"] == "slow"
+
+
+def test_saving_and_deleting_may_name_the_plan_that_was_read(cast):
+    body = {"name": "careful", "plan": "1,100%", "expect": "none"}
+    old = cast.releaser.post("plans/", body, 201)
+    assert cast.releaser.post("plans/", body, 201) == old  # a repeat replaces nothing
+    new = cast.admin.post("plans/", body | {"plan": "2,100%", "expect": old["expect"]}, 201)
+    path, imported = f"plans/{old['id']}/", {"name": "careful", "text": "[3]"}
+    for call in [
+        ("POST", "plans/", body),
+        ("POST", "plans/import/", imported | {"expect": old["expect"]}),
+        ("DELETE", f"{path}?expect={old['expect']}"),
+    ]:
+        status, code, message = cast.releaser.refused(*call)
+        assert (status, code, "now 2, 100%" in message) == (409, "stale", True)
+    cast.releaser.ok("DELETE", f"{path}?expect={new['expect']}", status=204)
+    assert cast.releaser.refused("POST", "plans/", body | {"expect": new["expect"]})[0] == 409
+    assert not SavedPlan.objects.exists()
+
+
+def test_a_plan_needs_each_endpoint_in_at_least_one_environment(cast):
+    cluster, team = Cluster.objects.create(name="east"), Team.objects.get(name="shop")
+    live, _ = (clusters.give_namespaces(CONSOLE, cluster, team, n, [n]) for n in ("live", "trial"))
+    endpoints.save(CONSOLE, live, "smoke", "hook", "https://hooks.example.com/smoke")
+    endpoints.save(CONSOLE, live, "metrics", "prometheus", "https://metrics.example.com")
+
+    def calling(hook):
+        return {"name": "checked", "batches": [{"replicas": 1, "checks": [{"hook": hook}]}]}
+
+    saved = cast.releaser.post("plans/", {"plan": calling("smoke")}, 201)
+    [warning] = saved["warnings"]
+    assert "'smoke' is missing in trial." in warning["text"]
+    edit = {"plan": calling("smok"), "updated_at": saved["updated_at"]}
+    for call in [
+        ("POST", "plans/", {"plan": calling("smok")}),
+        ("POST", "plans/import/", {"text": str(calling("metrics"))}),
+        ("PUT", f"plans/{saved['id']}/", edit),
+    ]:
+        status, code, message = cast.releaser.refused(*call)
+        assert (status, code, "(they have: smoke)" in message) == (400, "endpoint", True)
+    assert SavedPlan.objects.get().plan == saved["plan"]
+
+
+def test_a_preview_says_where_waits_merge(cast):
+    draft = {"text": "[1, {replicas: 30%, wait: 5m}, {replicas: 100%, wait: 5m}]", "replicas": 3}
+    [note] = cast.viewer.post("plans/preview/", draft)["notes"]
+    assert "5m and 5m merge into one of 5m before batch 3" in note

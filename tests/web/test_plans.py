@@ -5,7 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from dashboard.models import SavedPlan
 from dashboard.plans.documents import MAX_BYTES, read_plan
 from dashboard.plans.parse import parse_plan
-from dashboard.services import plans
+from dashboard.services import clusters, endpoints, plans
 from dashboard.services.access import CONSOLE
 from tests.support.pages import buttons, signed_in, text, value
 
@@ -93,6 +93,29 @@ def test_an_edit_renames_in_place_and_replaces_nobodys_work_unseen(shop):
     assert save().status_code == 302
     saved.refresh_from_db()
     assert parse_plan(saved.plan) == named("renamed", "2, 100%")
+
+
+def test_the_text_of_a_plan_that_was_deleted_meanwhile_can_be_saved_as_a_new_one(shop):
+    form = {"team": shop.team_id, "name": "careful", "text": "batches: [2, 100%]  # mine"}
+    page = signed_in("releaser").post("/plans/999/edit/", form | {"confirm": "old"})
+    assert (page.status_code, "# mine</textarea>" in page.text) == (404, True)
+    assert 'action="/plans/new/#preview"' in page.text
+
+
+def test_the_editor_says_which_environments_lack_an_endpoint(shop):
+    clusters.give_namespaces(CONSOLE, shop.cluster, shop.team, "staging", ["staging"])
+    client = signed_in("releaser")
+    form = {"team": shop.team_id, "name": "mine", "text": "{batches: [1], checks: [hook: smoke]}"}
+    page = client.post("/plans/new/", form)
+    assert not buttons(page)["Save the plan"]
+    page = client.post("/plans/new/", form | {"confirm": value(page, "confirm")})
+    assert "'smoke', which no environment of team shop has" in text(page)
+    assert not SavedPlan.objects.exists()
+
+    endpoints.save(CONSOLE, shop, "smoke", "hook", "https://hooks.example.com/smoke")
+    page = client.post("/plans/new/", form)
+    assert "'smoke' is missing in staging." in text(page)
+    assert buttons(page)["Save the plan"]
 
 
 def named(name, sizes="1, 100%"):

@@ -157,7 +157,9 @@ def test_each_route_answers_each_person_as_their_role_allows(rig, kube):
                 response = client.get(path, {"release": release.pk} if route == "live" else {})
             elif route in ("start", "again", "plan-save", "plan-edit"):
                 shown = value(clients["releaser"].post(path, form), "confirm")
-                response = client.post(path, form | {"confirm": shown})
+                response = client.post(path, form | {"confirm": shown, "expect": plans.NO_PLAN})
+            elif route == "plan-delete":
+                response = client.post(path, {"expect": plans.version_of(saved)})
             elif route.startswith("channel"):
                 response = client.post(path, CHAT | {"name": "new", "remind_minutes": 5})
             else:

@@ -14,7 +14,7 @@ from dashboard.plans.dump import plan_yaml
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
 from dashboard.services import access, plans
-from dashboard.services.errors import BadInput, Conflict, Refusal
+from dashboard.services.errors import BadInput, Conflict, NotFound, Refusal
 from dashboard.services.expecting import fingerprint
 from dashboard.web.plan_forms import SavePlanForm
 from dashboard.web.requests import actor_of, cleaned, is_background, lacks
@@ -22,30 +22,43 @@ from dashboard.web.requests import actor_of, cleaned, is_background, lacks
 
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
+    return _list(request, None)
+
+
+def _list(request: HttpRequest, refusal: Refusal | None) -> HttpResponse:
     actor = actor_of(request)
     roles = access.roles(actor)
     rows = [
         {
             "saved": saved,
             "yaml": plan_yaml(parse_plan(saved.plan)),
+            "expect": plans.version_of(saved),
             "why_not": lacks(roles.get(saved.team_id), Role.RELEASER, saved.team),
         }
         for saved in access.plans(actor)
     ]
     can_save = any(role.includes(Role.RELEASER) for role in roles.values())
-    return render(request, "plans/index.html", {"rows": rows, "can_save": can_save})
+    context = {"rows": rows, "can_save": can_save, "refusal": refusal}
+    return render(request, "plans/index.html", context, status=refusal.status if refusal else 200)
 
 
 def save(request: HttpRequest) -> HttpResponse:
-    form = SavePlanForm(
-        request.POST or None, request.FILES or None, access.teams(actor_of(request))
-    )
-    return _editor(request, form, None)
+    return _editor(request, _new_form(request), None)
+
+
+def _new_form(request: HttpRequest) -> SavePlanForm:
+    teams = access.teams(actor_of(request))
+    return SavePlanForm(request.POST or None, request.FILES or None, teams)
 
 
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
-    saved = plans.find(actor, pk)
+    try:
+        saved = plans.find(actor, pk)
+    except NotFound as gone:
+        if not request.POST:
+            raise
+        return _without_its_plan(request, gone)
     if request.method != "POST":
         access.require(actor, saved.team, Role.RELEASER, "edit a plan")
     data = request.POST or {
@@ -59,39 +72,56 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
     return _editor(request, SavePlanForm(data, request.FILES or None, teams), saved)
 
 
+def _without_its_plan(request: HttpRequest, gone: NotFound) -> HttpResponse:
+    """The plan was deleted while someone edited it. Their text moves to the page for a new one."""
+    words = f"{gone.message}. Your text is kept, to be checked and saved as a new plan"
+    context = {"form": _new_form(request), "refusal": NotFound(gone.code, words)}
+    # A preview that answers 404 is not shown.
+    return _page(request, context, 409 if is_background(request) else 404)
+
+
 def _editor(request: HttpRequest, form: SavePlanForm, saved: SavedPlan | None) -> HttpResponse:
     context: dict[str, Any] = {"form": form, "saved": saved}
-    status = 200
-    if form.is_bound:
-        try:
-            values = cleaned(form)
-            team, imported = values["team"], form.plan()
-            plan = replace(imported.plan, name=values["name"] or imported.plan.name)
-            # A browser does not send an upload twice, so the text takes its place.
-            if values["file"]:
-                text = plan_yaml(imported.plan)
-                form.data = request.POST.dict() | {"name": plan.name, "text": text}
-            context |= _trial(plan, values["replicas"]) | {
-                "imported": imported,
-                "plan": plan,
-                "yaml": plan_yaml(plan),
-                "shown": fingerprint(team.pk, plan_yaml(plan)),
-                "replaces": not saved and team.plans.filter(name=plan.name).exists(),
-            }
-            if request.POST.get("confirm") == context["shown"] and not values["file"]:
-                _store(request, form, saved, plan)
-                messages.success(request, f"Plan {plan.name} is saved.")
-                return redirect("plans")
-            if "confirm" in request.POST:
-                raise BadInput("stale", "This differs from what you checked. Look again")
-        except Refusal as refusal:
-            context["refusal"], status = refusal, refusal.status
-            if saved and refusal.code == "edited":
-                # Now that they have seen the other version, saving again replaces it.
-                context["theirs"] = plan_yaml(parse_plan(saved.plan))
-                form.data = request.POST.dict() | {"seen": saved.updated_at.isoformat()}
+    if not form.is_bound:
+        return _page(request, context, 200)
+    try:
+        values = cleaned(form)
+        team, imported = values["team"], form.plan()
+        plan = replace(imported.plan, name=values["name"] or imported.plan.name)
+        context |= _trial(plan, values["replicas"]) | {
+            "imported": imported,
+            "plan": plan,
+            "yaml": plan_yaml(plan),
+            "shown": fingerprint(team.pk, plan_yaml(plan)),
+        }
+        if not saved:
+            context |= _replaced(team.plans.filter(name=plan.name).first())
+        plans.require_endpoints(team, plan)
+        context["warnings"] = plans.endpoint_warnings(team, plan)
+        if request.POST.get("confirm") == context["shown"] and not values["file"]:
+            _store(request, form, saved, plan)
+            messages.success(request, f"Plan {plan.name} is saved.")
+            return redirect("plans")
+        if "confirm" in request.POST:
+            raise BadInput("stale", "This differs from what you checked. Look again")
+    except Refusal as refusal:
+        if saved and refusal.code == "edited":
+            # Now that they have seen the other version, saving again replaces it.
+            context["theirs"] = plan_yaml(parse_plan(saved.plan))
+            form.show(seen=saved.updated_at.isoformat())
+        return _page(request, context | {"refusal": refusal}, refusal.status)
+    return _page(request, context, 200)
+
+
+def _page(request: HttpRequest, context: dict[str, Any], status: int) -> HttpResponse:
     page = "plans/preview.html" if is_background(request) else "plans/save.html"
     return render(request, page, context, status=status)
+
+
+def _replaced(other: SavedPlan | None) -> dict[str, str]:
+    """The saved plan that a new one of the same name would replace."""
+    shown = plan_yaml(parse_plan(other.plan)) if other else ""
+    return {"replaces": shown, "expect": plans.version_of(other)}
 
 
 def _trial(plan: Plan, replicas: str) -> dict[str, object]:
@@ -111,7 +141,7 @@ def _store(request: HttpRequest, form: SavePlanForm, saved: SavedPlan | None, pl
     if saved:
         plans.edit_plan(actor, saved.pk, plan, values["seen"])
     else:
-        plans.save_plan(actor, values["team"], plan)
+        plans.save_plan(actor, values["team"], plan, expect=request.POST.get("expect"))
 
 
 @require_safe
@@ -126,6 +156,9 @@ def export(request: HttpRequest, pk: int) -> HttpResponse:
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method == "POST":
-        plans.delete_plan(actor_of(request), pk)
+        try:
+            plans.delete_plan(actor_of(request), pk, request.POST.get("expect"))
+        except Conflict as refusal:
+            return _list(request, refusal)
         messages.success(request, "The plan is deleted. Releases and holds keep their own copies.")
     return redirect("plans")
