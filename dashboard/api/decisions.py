@@ -14,17 +14,22 @@ from dashboard.api.release_shapes import ReleaseShape
 from dashboard.services import access, decisions, emergencies, hooks
 
 
-class AtGate(inputs.Commented):
-    batch = inputs.number(help_text="409 unless this is the batch that awaits approval.")
-
-
-class NewApproval(AtGate):
-    expect = serializers.CharField(
-        max_length=100, default=None, help_text="409 unless this is still the gate's `expect`."
+def _expect(whose: str) -> serializers.CharField:
+    return serializers.CharField(
+        max_length=100, default=None, help_text=f"409 unless this is still {whose}."
     )
 
 
-class Rollback(inputs.Commented):
+class AtGate(inputs.Commented):
+    batch = inputs.number(help_text="409 unless this is the batch that awaits approval.")
+    expect = _expect("the gate's `expect`")
+
+
+class Decided(inputs.Commented):
+    expect = _expect("the release's `expect` for this decision")
+
+
+class Rollback(Decided):
     force = serializers.BooleanField(
         default=False, help_text="Remove every new pod, even if that lowers availability."
     )
@@ -38,12 +43,16 @@ class Reasoned(inputs.Input):
     reason = serializers.CharField(max_length=2000)
 
 
+class Overriding(Reasoned):
+    expect = _expect("the release's `expect` for this decision")
+
+
 def _view(
     name: str,
     summary: str,
     role: str,
     service: Callable[..., object],
-    body: type[inputs.Input] = inputs.Commented,
+    body: type[inputs.Input] = Decided,
 ) -> Any:
     """The body's fields are the service's keyword arguments."""
 
@@ -78,7 +87,7 @@ class Revert(Endpoint):
 
 VIEWS = {
     "approve": _view(
-        "approveBatch", "Approve the batch on offer", "approver", decisions.approve, NewApproval
+        "approveBatch", "Approve the batch on offer", "approver", decisions.approve, AtGate
     ),
     "reject": _view(
         "rejectBatch", "Reject the batch on offer", "approver", decisions.reject, AtGate
@@ -113,13 +122,13 @@ VIEWS = {
         "Emergency: ship past the gates and the policy",
         "admin",
         emergencies.override,
-        Reasoned,
+        Overriding,
     ),
     "override-freeze": _view(
         "overrideFreeze",
         "Emergency: let a release go on during a freeze",
         "admin",
         emergencies.override_freeze,
-        Reasoned,
+        Overriding,
     ),
 }

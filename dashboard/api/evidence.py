@@ -44,7 +44,9 @@ class LogShape(Mirror):
 class Diff(Endpoint):
     @Operation("getDiff", "Show what a release changes in the pod template", "viewer", DiffShape)
     def get(self, request: Request, pk: int) -> Response:
-        return self.answer(diffs.of_release(access.release(self.actor, pk)))
+        """A viewer sees that a variable's value or an argument changed, not its content."""
+        release = access.release(self.actor, pk)
+        return self.answer(diffs.of_release(release, access.roles(self.actor)[release.team_id]))
 
 
 class Samples(Endpoint):

@@ -12,11 +12,20 @@ from dashboard.engine.policy import Policy
 from dashboard.engine.surge import Cause, Surge
 from dashboard.engine.values import Reason
 from dashboard.kube import templates
-from dashboard.models import Approval, Batch, Emergency, Release
+from dashboard.models import Approval, Batch, Emergency, Release, Role
 from dashboard.plans.dump import describe_gate, dump_plan
 from dashboard.plans.plan import Gate
 from dashboard.plans.schedule import Step
-from dashboard.services import check_results, diffs, freshness, progress, releases, rules
+from dashboard.services import (
+    check_results,
+    diffs,
+    freshness,
+    gates,
+    progress,
+    releases,
+    rules,
+    situations,
+)
 from dashboard.services.proposals import Proposal
 
 
@@ -99,13 +108,16 @@ class EmergencyShape(serializers.ModelSerializer[Emergency]):
 class BatchRow(serializers.ModelSerializer[Batch]):
     target = serializers.IntegerField(help_text="New pods after it; in a scale release, replicas.")
     wait = serializers.IntegerField(help_text="Seconds.")
+    skipped_by = serializers.CharField(
+        help_text="The promotion or emergency that lets it past its gate, in words; or empty."
+    )
     gate = serializers.SerializerMethodField()
 
     class Meta:
         model = Batch
         fields = [
             *("number", "target", "state", "opened_at", "ready_at"),
-            *("gate", "approvals_needed", "wait"),
+            *("gate", "approvals_needed", "wait", "skipped_by"),
         ]
 
     def get_gate(self, batch: Batch) -> str:
@@ -123,8 +135,7 @@ class BatchShape(BatchRow):
 
     def get_gate(self, batch: Batch) -> str:
         """The gate before it, in words."""
-        checks = self.context["guarding"].get(batch.number, ())
-        return describe_gate(Gate(batch.approvals_needed, batch.wait, checks))
+        return describe_gate(self.context["gates"][batch.number])
 
     def get_pods(self, batch: Batch) -> list[Pod]:
         return [pod for pod in batch.pods if not pod.get("gone")]
@@ -160,8 +171,8 @@ class ReleaseRow(serializers.ModelSerializer[Release]):
     commit = serializers.CharField(help_text="From the workload's annotations, so unverified.")
     counts = Json(Counts, help_text="Pods. Empty until the controller has looked.")
     summary = serializers.SerializerMethodField()
-    images = serializers.SerializerMethodField()
-    previous_images = serializers.SerializerMethodField()
+    images = Json(dict[str, str])
+    previous_images = Json(dict[str, str])
     url = serializers.SerializerMethodField()
     batches = BatchRow(many=True)
 
@@ -177,12 +188,6 @@ class ReleaseRow(serializers.ModelSerializer[Release]):
     def get_summary(self, release: Release) -> str:
         return releases.change_in_words(release)
 
-    def get_images(self, release: Release) -> dict[str, str]:
-        return templates.images(release.template)
-
-    def get_previous_images(self, release: Release) -> dict[str, str]:
-        return templates.images(release.previous)
-
     def get_url(self, release: Release) -> str:
         """The release's page."""
         page = reverse("release", args=[release.pk])
@@ -193,6 +198,11 @@ class ReleaseShape(ReleaseRow):
     batches = BatchShape(many=True)
     gate = Derived(GateShape(allow_null=True), progress.offer_of)
     policy = Derived(PolicyShape(), rules.policy_of, help_text="The one that binds this release.")
+    expect = Derived(
+        Json(dict[str, str]),
+        situations.expects,
+        help_text="By decision. Send it along to decide only on the release as you have seen it.",
+    )
     approvals = ApprovalShape(many=True)
     emergencies = EmergencyShape(many=True)
     warnings = WarningShape(many=True)
@@ -206,12 +216,12 @@ class ReleaseShape(ReleaseRow):
         fields = [
             *ReleaseRow.Meta.fields,
             *("gate", "approvals", "emergencies", "warnings", "hooked_pods", "plan", "policy"),
-            *("stale", "has_checks", "surge", "forced"),
+            *("stale", "has_checks", "surge", "forced", "expect"),
         ]
 
     def to_representation(self, release: Release) -> dict[str, Any]:
         prefetch_related_objects([release], "batches")
-        self.context["guarding"] = check_results.guarding(release)
+        self.context["gates"] = gates.by_batch(release, list(release.batches.all()))
         return super().to_representation(release)
 
     def get_has_checks(self, release: Release) -> bool:
@@ -238,7 +248,8 @@ class StepShape(serializers.Serializer[Any]):
 
 def _diff(proposal: Proposal) -> diffs.Diff:
     stable = proposal.subject.stable
-    return diffs.between(stable, proposal.template or stable)  # a change of size has no template
+    # A change of size has no template.
+    return diffs.between(stable, proposal.template or stable, Role.RELEASER)
 
 
 class ReleasePreview(serializers.Serializer[Proposal]):

@@ -13,6 +13,7 @@ from dashboard.api.shapes import Json
 from dashboard.engine.values import State
 from dashboard.models import Batch, Release
 from dashboard.services import access, overview, proposals, releases, replays
+from dashboard.services.access import Actor
 
 KEY, REPLAYED = "Idempotency-Key", "Idempotent-Replayed"
 _ONCE: dict[str, Any] = {
@@ -36,6 +37,9 @@ class NewRelease(inputs.Targeted):
 
 class Again(inputs.Commented):
     plan = Json("PlanOrName", default=None, help_text="By default the earlier release's own.")
+    before = serializers.BooleanField(
+        required=False, help_text="Release the version that it replaced, not its own."
+    )
 
 
 def _either(wanted: bool, matches: Q) -> Q:
@@ -51,6 +55,7 @@ class ReleaseFilters(inputs.Period, inputs.ByWorkload):
         "kind": "workload__kind",
         "name": "workload__name",
         "state": "state__in",
+        "started_by": "started_by__iexact",
         "open": "ended_at__isnull",
         "since": "created_at__gte",
         "until": "created_at__lt",
@@ -73,11 +78,18 @@ class ReleaseFilters(inputs.Period, inputs.ByWorkload):
     needs_attention = serializers.BooleanField(
         required=False, help_text="Halted, paused, or with pods in trouble."
     )
-    search = inputs.search("Words, each in the workload, cluster, author or commit, or the id.")
+    search = inputs.search(
+        "Words, each in the workload, cluster, environment, new image, author, approver or commit, "
+        "or the id."
+    )
 
 
 def _request(body: dict[str, Any]) -> proposals.Request:
     return proposals.Request(inputs.target_of(body), body["plan"], body["images"], body["replicas"])
+
+
+def _again(actor: Actor, pk: int, body: dict[str, Any]) -> proposals.Request:
+    return releases.again(actor, pk, body["plan"], before=body.get("before", False))
 
 
 class Starting(Endpoint):
@@ -97,7 +109,11 @@ class Releases(Starting):
     def get(self, request: Request) -> Response:
         """Without their pods. `since` and `until` are about when they were started."""
         batches = Prefetch("batches", Batch.objects.defer("pods"))
-        return self.page(access.releases(self.actor).defer("samples").prefetch_related(batches))
+        return self.page(
+            access.releases(self.actor)
+            .defer("samples", "template", "previous")
+            .prefetch_related(batches)
+        )
 
     @Operation(
         "startRelease", "Start a release", "releaser", ReleaseShape, 201, NewRelease, **_ONCE
@@ -137,7 +153,7 @@ class ReleaseAgain(Starting):
     def post(self, request: Request, pk: int) -> Response:
         """Starts a new release of this one's whole pod template."""
         body = self.body()
-        return self.start(releases.again(self.actor, pk, body["plan"]), body)
+        return self.start(_again(self.actor, pk, body), body)
 
 
 class AgainPreview(Endpoint):
@@ -149,5 +165,5 @@ class AgainPreview(Endpoint):
         body=Again,
     )
     def post(self, request: Request, pk: int) -> Response:
-        wanted = releases.again(self.actor, pk, self.body()["plan"])
+        wanted = _again(self.actor, pk, self.body())
         return self.answer(releases.preview(self.actor, wanted))

@@ -12,18 +12,22 @@ from dashboard.api.base import Endpoint, one
 from dashboard.api.decisions import Reasoned
 from dashboard.api.operations import Operation
 from dashboard.api.release_shapes import EmergencyShape, PolicyShape
-from dashboard.api.shapes import Json
+from dashboard.api.shapes import Derived, Json
 from dashboard.engine.policy import Policy
 from dashboard.models import Emergency, Freeze, Team
 from dashboard.services import access, emergencies, governance
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, NotFound
+from dashboard.services.expecting import fingerprint
 
 _WHEN = "On the zone's wall clock: `2030-12-24 16:00`, or for a weekly one `Fri 16:00`."
 
 
 class NewPolicy(inputs.Commented):
     policy = Json("PolicySettings")
+    expect = serializers.CharField(
+        max_length=100, default=None, help_text="409 unless this is still the policy's `expect`."
+    )
 
     def validate_policy(self, given: object) -> Policy:
         if not isinstance(given, dict):
@@ -63,6 +67,7 @@ class EmergencyFilters(inputs.Paged):
 
 class EnvironmentPolicyShape(serializers.Serializer[Any]):
     policy = PolicyShape()
+    expect = Derived(serializers.CharField(), lambda answer: fingerprint(answer["policy"]))
 
 
 class FreezeShape(serializers.ModelSerializer[Freeze]):
@@ -102,7 +107,9 @@ class EnvironmentPolicy(Endpoint):
         """A setting that is left out is turned off."""
         environment = one(access.environments(self.actor), pk, "environment")
         body = self.body()
-        governance.set_policy(self.actor, environment, body["policy"], body["comment"])
+        governance.set_policy(
+            self.actor, environment, body["policy"], body["comment"], body["expect"]
+        )
         return self.answer(body)
 
 

@@ -10,7 +10,8 @@ from datetime import datetime
 from dashboard.controller import checking, claims, evidence, pod_history, unready
 from dashboard.controller.passes import SOON, Pass
 from dashboard.engine import decide
-from dashboard.engine.values import Aim, Motion, Reason, State, Tally
+from dashboard.engine.decide import Decision
+from dashboard.engine.values import Aim, Intent, Motion, Reason, State, Tally
 from dashboard.kube import control, ownership
 from dashboard.kube.patches import Patch
 from dashboard.kube.pods import Pod, first_problem
@@ -60,7 +61,8 @@ def step(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
     measured = checking.Measured(pods if before.opened else [], survivors=end < start)
     if checking.watch(this, release, intent, measured):
         return step(this, release, snapshot)
-    this.accept(release, decide.advance(intent, before, tally, motion, this.now))
+    decision = decide.advance(intent, before, tally, motion, this.now)
+    this.accept(release, _in_replicas(decision, intent, start, end))
     this.report(tally.problem)
     after = release.progress
     turned = (after.opened, after.halt, after.outcome, release.back)
@@ -79,6 +81,20 @@ def step(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
     return evidence.next_pass(
         this, release, intent, motion, evidence.next_available(snapshot, goal)
     )
+
+
+def _in_replicas(decision: Decision, intent: Intent, start: int, end: int) -> Decision:
+    """The engine counts the pods moved. People want to know the size."""
+    size = size_after(start, end, decide.target_of(intent, decision.progress))
+    replicas = f"{size} replica{'s' * (size != 1)}"
+    events = [
+        replace(event, text=f"Batch {event.batch} started: scaling to {replicas}")
+        if event.action == "batch_opened"
+        else event
+        for event in decision.events
+        if event.action != "excess"  # it is about a new version, and here there is none
+    ]
+    return replace(decision, events=tuple(events))
 
 
 def _stop_at(release: Release, snapshot: Snapshot) -> int:

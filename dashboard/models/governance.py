@@ -82,7 +82,7 @@ class Emergency(models.Model):
     @property
     def deed(self) -> str:
         return {
-            self.Kind.REVERT: "reverted to the previous version without gates",
-            self.Kind.OVERRIDE: "shipped past the gates and the policy",
+            self.Kind.REVERT: "began a revert without gates",
+            self.Kind.OVERRIDE: "set aside the gates, the checks and the policy",
             self.Kind.FREEZE: "overrode a freeze",
         }[self.Kind(self.kind)]

@@ -16,7 +16,7 @@ from django.utils import timezone
 from dashboard.models import AuditEvent, AuditHead, Release, Team, Workload, prepared
 from dashboard.services import outbox
 from dashboard.services.access import Actor
-from dashboard.services.errors import Conflict, Forbidden
+from dashboard.services.errors import BadInput, Conflict, Forbidden
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -98,12 +98,19 @@ def _move_head(chain: int, seq: int, digest: str) -> prepared.Change:
 
 @contextmanager
 def refusals_recorded(
-    actor: Actor, attempt: str, *, team: Team | None = None, release: Release | None = None
+    actor: Actor,
+    attempt: str,
+    *,
+    team: Team | None = None,
+    release: Release | None = None,
+    bad_input: bool = False,
 ) -> Iterator[None]:
     """Record a refusal for want of a role or for the state, after its transaction has gone."""
     try:
         yield
-    except (Forbidden, Conflict) as refusal:
+    except (Forbidden, Conflict, BadInput) as refusal:
+        if isinstance(refusal, BadInput) and not bad_input:
+            raise
         with transaction.atomic():
             data = {"attempt": attempt, "code": refusal.code}
             summary = f"Refused to {attempt}: {refusal.message}"

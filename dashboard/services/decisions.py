@@ -1,4 +1,7 @@
-"""What people decide about an open release. Each decision and its audit row are one transaction."""
+"""What people decide about an open release. Each decision and its audit row are one transaction.
+
+`expect` names what the person saw: see `situations`.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,23 +12,29 @@ from django.utils import timezone
 
 from dashboard.engine import decide
 from dashboard.engine.values import Reason, State
-from dashboard.kube import templates
 from dashboard.models import Approval, Claim, Release, Role, prepared
-from dashboard.services import access, audit, freshness, progress, rules, wakeups
+from dashboard.services import (
+    access,
+    audit,
+    freezes,
+    freshness,
+    progress,
+    rules,
+    situations,
+    wakeups,
+)
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, Conflict, Forbidden
+from dashboard.services.expecting import require_same
 
 
 def approve(
     actor: Actor, release_id: int, batch: int, comment: str = "", expect: str | None = None
 ) -> Release:
-    """`expect` is the digest of the offer that the approver was shown, where there was one."""
     with deciding(actor, release_id, Role.APPROVER, "approve") as release:
-        offer = _awaiting(release, batch)
-        if expect is not None and expect != offer.expect:
-            raise Conflict("stale", f"Batch {batch} has changed since you saw it. Look again")
+        offer = _awaiting(release, batch, expect)
         _give(actor, release, batch, release.opening, comment)
-        seen = {"target": offer.target, "opening": release.opening, **_seen(release)}
+        seen = {"target": offer.target, "opening": release.opening, **_seen(release, expect)}
         summary = f"Approved batch {batch}"
         audit.record(
             actor, "approve", summary, release=release, batch=batch, comment=comment, data=seen
@@ -33,39 +42,50 @@ def approve(
     return release
 
 
-def reject(actor: Actor, release_id: int, batch: int, comment: str) -> Release:
+def reject(
+    actor: Actor, release_id: int, batch: int, comment: str, expect: str | None = None
+) -> Release:
     """Say no to the batch that awaits approval, which rolls the release back."""
     with deciding(actor, release_id, Role.APPROVER, "reject") as release:
         if not comment.strip():
             raise BadInput("reason", "Give a reason for rejecting the batch")
-        _awaiting(release, batch)
+        _awaiting(release, batch, expect)
         summary = f"Rejected batch {batch}"
         audit.record(actor, "reject", summary, release=release, batch=batch, comment=comment)
         _turn_back(release, Reason("rejected", f"{actor.name} rejected batch {batch}: {comment}"))
     return release
 
 
-def pause(actor: Actor, release_id: int, comment: str = "") -> Release:
+def pause(actor: Actor, release_id: int, comment: str = "", expect: str | None = None) -> Release:
     with deciding(actor, release_id, Role.RELEASER, "pause") as release:
         if release.paused:
-            raise Conflict("already_paused", "The release is already paused")
+            raise Conflict("already_paused", f"It is paused already. {release.reason}")
+        situations.require_seen(release, "pause", expect)
         release.paused = True
-        _record(actor, "pause", "Paused the release", release, comment)
+        _record(actor, "pause", f"Paused the {_moving(release)}", release, comment, expect)
     return release
 
 
-def resume(actor: Actor, release_id: int, comment: str = "") -> Release:
+def resume(actor: Actor, release_id: int, comment: str = "", expect: str | None = None) -> Release:
     with deciding(actor, release_id, Role.RELEASER, "resume") as release:
         if not release.paused and not release.halt_code:
             raise Conflict("not_paused", "The release is neither paused nor halted")
+        situations.require_seen(release, "resume", expect)
         release.paused = False
         release.progress = decide.restarted(release.progress, timezone.now())
         _end_truce(release)
-        _record(actor, "resume", "Resumed the release", release, comment)
+        _record(actor, "resume", f"Resumed the {_moving(release)}", release, comment, expect)
     return release
 
 
-def rollback(actor: Actor, release_id: int, comment: str = "", *, force: bool = False) -> Release:
+def rollback(
+    actor: Actor,
+    release_id: int,
+    comment: str = "",
+    expect: str | None = None,
+    *,
+    force: bool = False,
+) -> Release:
     """With `force`, every new pod goes although the stable ones cannot take their place."""
     with deciding(actor, release_id, Role.RELEASER, "roll back") as release:
         if release.outcome not in ("", State.SUCCEEDED):
@@ -73,17 +93,18 @@ def rollback(actor: Actor, release_id: int, comment: str = "", *, force: bool = 
         stopped = release.paused or release.halt_code
         if release.back and not stopped and (release.forced or not force):
             raise Conflict("already_back", "The release is already rolling back")
+        situations.require_seen(release, "rollback", expect)
         release.forced = force
         done = "Forced the rollback, although it may lower availability" if force else ""
-        _record(actor, "rollback", done or "Rolled the release back", release, comment)
+        _record(actor, "rollback", done or "Rolled the release back", release, comment, expect)
         did = "forced its rollback" if force else "rolled it back"
         # Why it turned back decides whether its template counts as rejected.
-        code = "reverted" if release.cause_code == "reverted" else "requested"
+        code = release.cause_code if release.cause_code in ("reverted", "rejected") else "requested"
         _turn_back(release, Reason(code, f"{actor.name} {did}"))
     return release
 
 
-def promote(actor: Actor, release_id: int, comment: str = "") -> Release:
+def promote(actor: Actor, release_id: int, comment: str = "", expect: str | None = None) -> Release:
     """Approve all the remaining gates at once. Each batch must still be ready before the next.
 
     It takes effect when as many people have done so as the strictest of those gates asks for.
@@ -95,19 +116,24 @@ def promote(actor: Actor, release_id: int, comment: str = "") -> Release:
             raise Conflict("already_promoted", "The release is already promoted")
         if release.paused or release.halt_code:
             raise Conflict("stopped", f"The release is {release.state}; resume it first")
+        if release.reason_code in freezes.CODES:
+            raise Conflict("frozen", f"A frozen release cannot be promoted. {release.reason}")
+        situations.require_seen(release, "promote", expect)
         if rules.policy_of(release).every_batch:
             raise Conflict("policy", f"In {release.environment} every batch needs its own approval")
         _give(actor, release, release.opened + 1, rules.PROMOTION, comment)
         done = rules.intent_of(release).promoted
         summary = "Promoted the release" if done else "Asked, as one of several, to promote it"
-        _record(actor, "promote", f"{summary} past its remaining gates", release, comment)
+        _record(actor, "promote", f"{summary} past its remaining gates", release, comment, expect)
     return release
 
 
 @contextmanager
 def deciding(actor: Actor, release_id: int, role: Role, doing: str) -> Iterator[Release]:
     seen = access.release(actor, release_id)
-    with audit.refusals_recorded(actor, doing, release=seen), transaction.atomic():
+    # An approval that the policy turns down for its comment is on record too.
+    recorded = audit.refusals_recorded(actor, doing, release=seen, bad_input=role is Role.APPROVER)
+    with recorded, transaction.atomic():
         access.require(actor, seen.team, role, doing)
         wakeups.intend(seen.workload_id)
         release = access.release(actor, release_id)
@@ -120,12 +146,13 @@ def deciding(actor: Actor, release_id: int, role: Role, doing: str) -> Iterator[
         progress.store(release, before)
 
 
-def _awaiting(release: Release, batch: int) -> progress.Offer:
+def _awaiting(release: Release, batch: int, expect: str | None) -> progress.Offer:
     offer = progress.offer_of(release)
     if offer is None or release.state != State.AWAITING_APPROVAL:
         raise Conflict("not_awaiting", f"No batch is awaiting approval. {release.reason}")
     if offer.batch != batch:
         raise Conflict("wrong_batch", f"Batch {offer.batch} is awaiting approval, not {batch}")
+    require_same(expect, offer.expect, f"Batch {batch} has changed since you saw it. Look again")
     return offer
 
 
@@ -169,13 +196,19 @@ def _turn_back(release: Release, cause: Reason) -> None:
         release.ended_at = timezone.now()
 
 
-def _seen(release: Release) -> dict[str, object]:
-    images = templates.images(release.template)
-    return {"template": release.digest, "images": images, "pods": release.counts}
+def _moving(release: Release) -> str:
+    return "rollback" if release.back else "release"
 
 
-def _record(actor: Actor, action: str, summary: str, release: Release, comment: str) -> None:
-    data = {"state": release.state, **_seen(release)}
+def _seen(release: Release, expect: str | None) -> dict[str, object]:
+    seen = {"template": release.digest, "images": release.images, "pods": release.counts}
+    return seen | ({"expect": expect} if expect else {})
+
+
+def _record(
+    actor: Actor, action: str, summary: str, release: Release, comment: str, expect: str | None
+) -> None:
+    data = {"state": release.state, **_seen(release, expect)}
     batch = release.opened or None
     audit.record(actor, action, summary, release=release, batch=batch, comment=comment, data=data)
 

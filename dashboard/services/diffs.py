@@ -12,8 +12,10 @@ from typing import Any, Literal
 
 from dashboard.kube import masking
 from dashboard.kube.resources import Json
-from dashboard.models import Release
+from dashboard.models import Release, Role
 
+# Masking is a guess, so those who need not judge a change see no variable's value and no argument.
+VALUES_ROLE = Role.RELEASER
 MOST_CHANGES = 200
 LONGEST = 20_000  # characters of one value; past this only its length is given
 _CONTEXT = 120  # characters kept on each side of the difference in a long value
@@ -38,14 +40,15 @@ class Diff:
     unlisted: int
 
 
-def of_release(release: Release) -> Diff:
+def of_release(release: Release, role: Role) -> Diff:
     """Empty for a change of size."""
-    return between(release.previous, release.template)
+    return between(release.previous, release.template, role)
 
 
-def between(before: Json, after: Json) -> Diff:
-    found = _walk((), before, after)
-    listed = [_change(*each) for each in islice(found, MOST_CHANGES)]
+def between(before: Json, after: Json, role: Role) -> Diff:
+    """For a reader with this role."""
+    found, values = _walk((), before, after), role.includes(VALUES_ROLE)
+    listed = [_change(*each, values=values) for each in islice(found, MOST_CHANGES)]
     return Diff(listed, sum(1 for _ in found))
 
 
@@ -99,8 +102,12 @@ def _by_name(items: list[Json]) -> dict[str, Json]:
     return named
 
 
-def _change(path: Path, before: Any, after: Any) -> Change:
-    old, new = (None if side is None else _shown(path, side) for side in (before, after))
+def _change(path: Path, before: Any, after: Any, *, values: bool) -> Change:
+    hidden = not values and path[-1] in (*_COMMANDS, "value")
+    old, new = (
+        None if side is None else masking.MASK if hidden else _shown(path, side)
+        for side in (before, after)
+    )
     masked = any(masking.MASK in side for side in (old, new) if side)
     if old and new:
         old, new = _around_difference(old, new)

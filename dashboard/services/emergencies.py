@@ -17,18 +17,26 @@ from dashboard.services import (
     audit,
     bus,
     check_runs,
+    freezes,
     inventory,
     progress,
     proposals,
     releases,
     rules,
+    situations,
 )
 from dashboard.services.access import Actor
 from dashboard.services.decisions import deciding
 from dashboard.services.errors import BadInput, Conflict, Forbidden, NotFound
+from dashboard.services.expecting import fingerprint, require_same
 from dashboard.services.inspection import Target
 
 REVERT_WITHIN = timedelta(hours=24)
+NOT_REVERTIBLE = (
+    "Only a workload's latest release can be reverted without gates, within 24 hours "
+    "of its success, and not if it was such a revert itself"
+)
+_REVERT_CHANGED = "Something has changed since you saw this, so nothing was done. Look again"
 
 
 def revertible(release: Release) -> Release | None:
@@ -55,46 +63,60 @@ def revertible(release: Release) -> Release | None:
     return last if undoes and not (release.back or release.emergency or release.outcome) else None
 
 
-def revert(actor: Actor, release_id: int, reason: str) -> Release:
+def waiting_revert(undone: Release) -> Release | None:
+    """The open release that brings the predecessor back already, as after a revert in Git."""
+    waiting = inventory.open_release(undone.workload_uid)
+    return waiting if waiting and revertible(waiting) == undone else None
+
+
+def revert_expect(undone: Release, waiting: Release | None) -> str:
+    """A revert passes the freezes in force, and resumes a release that is paused or halted."""
+    frozen = freezes.of_environment(undone.environment, timezone.now())
+    return fingerprint(undone.pk, frozen, waiting and situations.expects(waiting)["resume"])
+
+
+def revert(actor: Actor, release_id: int, reason: str, expect: str | None = None) -> Release:
     """Returns the release that does it: a new one, or the open one that came through Git."""
     release = access.release(actor, release_id)
     with audit.refusals_recorded(actor, "revert", release=release):
         access.require(actor, release.team, Role.RELEASER, "revert a release")
         _require_reason(reason)
         if (undone := revertible(release)) is None:
-            raise Conflict(
-                "not_revertible",
-                "Only a workload's latest release can be reverted without gates, within 24 hours "
-                "of its success, and not if it was such a revert itself",
-            )
-        waiting = inventory.open_release(release.workload_uid)
-        if waiting is None or revertible(waiting) != undone:
+            raise Conflict("not_revertible", NOT_REVERTIBLE)
+        waiting = waiting_revert(undone)
+        require_same(expect, revert_expect(undone, waiting), _REVERT_CHANGED)
+        if waiting is None:
             return _start_revert(actor, undone, reason)
     with deciding(actor, waiting.pk, Role.RELEASER, "revert a release") as current:
         if revertible(current) != undone:
             raise Conflict("not_revertible", f"Release {current.pk} has moved on: {current.reason}")
+        require_same(expect, revert_expect(undone, current), _REVERT_CHANGED)
         current.paused = False
         current.progress = decide.restarted(current.progress, timezone.now())
         _declare(actor, current, Emergency.Kind.REVERT, reason)
     return current
 
 
-def override(actor: Actor, release_id: int, reason: str) -> Release:
+def override(actor: Actor, release_id: int, reason: str, expect: str | None = None) -> Release:
     """Skip every remaining gate and check, the policy and any freeze, but not readiness."""
     with deciding(actor, release_id, Role.ADMIN, "ship past the policy") as release:
         _require_forward(release, reason)
         if release.emergency:
             raise Conflict("already_emergency", "The release is past the rules already")
+        situations.require_seen(release, "override", expect)
         _declare(actor, release, Emergency.Kind.OVERRIDE, reason)
     return release
 
 
-def override_freeze(actor: Actor, release_id: int, reason: str) -> Release:
+def override_freeze(
+    actor: Actor, release_id: int, reason: str, expect: str | None = None
+) -> Release:
     """Exempt the release from the freezes in force now. Its gates and later freezes stand."""
     with deciding(actor, release_id, Role.ADMIN, "override a freeze") as release:
         _require_forward(release, reason)
         if rules.intent_of(release).freeze is None:
             raise Conflict("not_frozen", "No freeze is holding this release")
+        situations.require_seen(release, "override_freeze", expect)
         _declare(actor, release, Emergency.Kind.FREEZE, reason)
     return release
 
@@ -124,7 +146,7 @@ def _start_revert(actor: Actor, undone: Release, reason: str) -> Release:
     environment = access.environment(actor, target.cluster, target.namespace)
     access.require(actor, environment.team, Role.RELEASER, "revert a release")
     plan = parse_plan(undone.plan).at_once("revert").without_waits()
-    request = proposals.Request(target, replace(plan, on_failure=OnFailure.HALT))
+    request = proposals.Request(target, replace(plan, on_failure=OnFailure.HALT), emergency=True)
     if undone.change == Release.Change.SCALE:
         request = replace(request, replicas=undone.from_replicas)
     else:
@@ -158,7 +180,7 @@ def _require_forward(release: Release, reason: str) -> None:
 
 
 def _declare(actor: Actor, release: Release, kind: Emergency.Kind, reason: str) -> None:
-    rules.waive_freezes(release, timezone.now())
+    release.freezes_waived = [*release.freezes_waived, *freezes.in_force(release, timezone.now())]
     if kind != Emergency.Kind.FREEZE:
         release.emergency = kind
         check_runs.stop_unwanted(release, rules.intent_of(release))

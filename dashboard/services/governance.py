@@ -17,6 +17,7 @@ from dashboard.plans.plan import PlanError
 from dashboard.services import access, audit, bus, progress, wakeups
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, Conflict, NotFound
+from dashboard.services.expecting import fingerprint, require_same
 
 
 def read_policy(given: Mapping[str, object]) -> Policy:
@@ -27,6 +28,8 @@ def read_policy(given: Mapping[str, object]) -> Policy:
             close = difflib.get_close_matches(str(key), values, n=1, cutoff=0)
             raise BadInput("policy", f"A policy has no setting '{key}'. Did you mean {close[0]}?")
         if key == "approval_expiry":
+            if isinstance(value, str) and (bare := value.strip().lstrip("+0")).isdecimal():
+                raise BadInput("policy", f"The expiry needs a unit, as in {bare}h or {bare}m")
             try:
                 value = parse_duration(value or 0)
             except PlanError as error:
@@ -40,7 +43,13 @@ def read_policy(given: Mapping[str, object]) -> Policy:
     return Policy(**values)
 
 
-def set_policy(actor: Actor, environment: Environment, policy: Policy, comment: str = "") -> None:
+def set_policy(
+    actor: Actor,
+    environment: Environment,
+    policy: Policy,
+    comment: str = "",
+    expect: str | None = None,
+) -> None:
     team = environment.team
     with audit.refusals_recorded(actor, "change the policy", team=team), transaction.atomic():
         access.require_admin(actor, team, "change the policy")
@@ -49,6 +58,9 @@ def set_policy(actor: Actor, environment: Environment, policy: Policy, comment: 
         before = Policy(**current.policy)
         if before == policy:
             return
+        rules = "; ".join(before.in_words()) or "no rule"
+        changed = f"The policy has changed since you saw it. It is now: {rules}"
+        require_same(expect, fingerprint(before), f"{changed}. Saving again replaces that")
         environment.policy = asdict(policy)
         environment.save(update_fields=["policy"])
         reconsider(locked)

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
+from django.contrib.auth.models import User
 from django.db.models import F, Q, QuerySet, Value
 from django.db.models.functions import Concat
 from django.db.models.lookups import Exact
 
 from dashboard.kube.workloads import kind_named
 from dashboard.models import AuditEvent, Team
-from dashboard.services import access
+from dashboard.services import access, approvals
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput
 from dashboard.services.exports import in_order, past
@@ -82,20 +83,32 @@ def _chains(actor: Actor, search: Search) -> list[QuerySet[AuditEvent]]:
     rows = AuditEvent.objects.filter(_of_workload(search.workload))
     rows = rows.filter(at__gte=search.since) if search.since else rows
     rows = rows.filter(at__lt=search.until) if search.until else rows
-    equal = {
+    equal: dict[str, object] = {
         "release": search.release,
         "workload_name": search.workload.rpartition("/")[2],
-        "actor": search.actor,
+        "actor": _as_recorded(search.actor),
         "action": search.action,
         "cluster": search.cluster,
     }
-    given = [name for name, value in equal.items() if value not in (None, "")]
+    # A promotion approves every remaining gate.
+    actions = approvals.ACTIONS if search.action == "approve" else [search.action]
+    narrowed = [_equal(rows, equal | {"action": action}) for action in actions]
+    return [each.filter(chain=chain) for chain in sorted(chains) for each in narrowed]
+
+
+def _as_recorded(name: str) -> str:
+    user = User.objects.filter(username__iexact=name[:LONGER_THAN_ANY]).first() if name else None
+    return user.username if user else name
+
+
+def _equal(rows: QuerySet[AuditEvent], values: dict[str, object]) -> QuerySet[AuditEvent]:
+    given = [name for name, value in values.items() if value not in (None, "")]
     indexed = given[:2] if given[:2] == ["actor", "action"] else given[:1]
     for name in given:
         # An expression keeps SQLite, which has no statistics, from choosing a wider index.
         column = F(name) if name in indexed else Concat(name, Value(""))
-        rows = rows.filter(Exact(column, equal[name]))
-    return [rows.filter(chain=chain) for chain in sorted(chains)]
+        rows = rows.filter(Exact(column, values[name]))
+    return rows
 
 
 def _of_workload(text: str) -> Q:

@@ -8,6 +8,30 @@ from dashboard.services.errors import BadInput
 
 LONGER_THAN_ANY = 500  # name, or kind with namespace and name
 
+# An image reference, as container runtimes parse it.
+_LABEL = r"[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
+_REGISTRY = rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9A-Fa-f:]+\])(?::[0-9]+)?"
+_PATH_PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+_IMAGE = re.compile(
+    rf"(?:{_REGISTRY}/)?{_PATH_PART}(?:/{_PATH_PART})*(?::\w[\w.-]{{0,127}})?"
+    r"(?:@(?:sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}))?",
+    re.ASCII,
+)
+
+
+def check_image(image: str, container: str) -> None:
+    if len(image) <= 1000 and _IMAGE.fullmatch(image):
+        return
+    if "://" in image:
+        cause = f"leave out {image.partition('://')[0]}://"
+    elif image.endswith((":", "@")):
+        cause = "its tag or digest is missing"
+    else:
+        cause = "write REGISTRY/name:TAG, with the name in lower case and any digest whole"
+    raise BadInput(
+        "image", f"'{image}' is not an image reference, for container {container}: {cause}"
+    )
+
 
 def check_slug(name: str, what: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", name):

@@ -13,7 +13,6 @@ from django.db.models import Min, Q
 from django.utils import timezone
 
 from dashboard.engine.values import State
-from dashboard.kube import templates
 from dashboard.models import AuditEvent, Channel, Delivery, Release, Topic, prepared
 from dashboard.services import bus
 
@@ -141,7 +140,7 @@ def _message(team: str, path: str) -> dict[str, Any]:
 
 
 def _about(release: Release) -> dict[str, Any]:
-    old, new = templates.images(release.previous), templates.images(release.template)
+    old, new = release.previous_images, release.images
     return _message(release.team.name, f"/releases/{release.pk}/") | {
         "cluster": release.workload.cluster.name,
         "workload": str(release.workload),

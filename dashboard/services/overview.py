@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
-from django.db.models.functions import Cast, StrIndex
-from django.db.models.lookups import GreaterThan
+from django.db.models.functions import Cast, StrIndex, Substr
+from django.db.models.lookups import GreaterThan, IContains
 
 from dashboard.engine.values import ENDED, State
 from dashboard.models import Approval, Batch, Environment, Release, Role, Workload
@@ -17,17 +17,9 @@ from dashboard.services.names import words_of
 
 SECTIONS = ("waiting", "attention", "moving", "ended")
 _SHOWN = (
-    *("change", "origin", "template", "previous", "from_replicas", "to_replicas", "back"),
-    *(
-        "state",
-        "reason",
-        "halt_code",
-        "problem_code",
-        "started_by",
-        "author",
-        "created_at",
-        "ended_at",
-    ),
+    *("change", "origin", "images", "previous_images", "from_replicas", "to_replicas", "back"),
+    *("state", "reason", "halt_code", "problem_code", "started_by", "author"),
+    *("created_at", "ended_at", "environment__name"),
     *("workload__kind", "workload__namespace", "workload__name", "workload__cluster__name"),
 )
 
@@ -88,7 +80,11 @@ def sections(
 
 def listed(releases: QuerySet[Release]) -> QuerySet[Release]:
     """With what a row of a list shows and no more."""
-    return releases.select_related(None).select_related("workload__cluster").only(*_SHOWN)
+    return (
+        releases.select_related(None)
+        .select_related("workload__cluster", "environment")
+        .only(*_SHOWN)
+    )
 
 
 def steps_of(releases: Iterable[Release]) -> dict[int, list[str]]:
@@ -139,7 +135,7 @@ def needs_attention() -> Q:
 
 
 def matching(search: str) -> Q:
-    """Each word is in the workload's, cluster's or author's name or the commit, or is the id."""
+    """Each word is the id, or is in an image, the commit, or the name of a place or a person."""
     matches = Q()
     for word in words_of(search):
         workloads = Workload.objects.filter(
@@ -151,12 +147,21 @@ def matching(search: str) -> Q:
         number = word.removeprefix("#")
         matches &= (
             Q(workload__in=workloads)
+            | Q(environment__in=Environment.objects.filter(name__icontains=word))
+            | Q(pk__in=Approval.objects.filter(name__icontains=word).values("release"))
+            | _in_images(word)
             | Q(started_by__icontains=word)
             | Q(author__icontains=word)
             | Q(commit__istartswith=word)
             | (Q(pk=number) if number.isascii() and number.isdigit() and len(number) < 19 else Q())
         )
     return matches
+
+
+def _in_images(word: str) -> Q:
+    # Past the words that every versioned JSON value begins with.
+    images = Substr(Cast("images", TextField()), len('{"version": 1, "value": ') + 1)
+    return Q(IContains(images, word))
 
 
 def _holds(column: str, text: str) -> Q:

@@ -1,6 +1,5 @@
 """Store a release with everything derived from it: its state, its reason and its batch rows."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,10 +11,12 @@ from django.utils import timezone
 from dashboard.engine import decide, status
 from dashboard.engine.values import BatchState, Intent, Reason, State
 from dashboard.kube import templates
-from dashboard.models import Approval, Batch, Release, prepared
+from dashboard.models import Approval, AuditEvent, Batch, Release, prepared
 from dashboard.plans.dump import dump_plan
+from dashboard.plans.plan import Gate
 from dashboard.plans.schedule import closed, size_after
-from dashboard.services import audit, bus, check_runs, outbox, rules
+from dashboard.services import approvals, audit, bus, check_runs, outbox, rules
+from dashboard.services.expecting import fingerprint
 
 PodRows = Mapping[int, list[dict[str, Any]]]
 
@@ -47,8 +48,13 @@ def offer_of(release: Release) -> Offer | None:
         approvals_needed=opening.gate.approvals,
         approvals=intent.approvals,
         opens_at=decide.opens_at(opening, release.offered_at),
-        expect=hashlib.sha256(repr(shown).encode()).hexdigest()[:16],
+        expect=fingerprint(*shown),
     )
+
+
+def last_stop(release: Release, *actions: str) -> AuditEvent | None:
+    rows = AuditEvent.objects.filter(release=release.pk, chain=release.team_id, action__in=actions)
+    return rows.order_by("at", "id").last()
 
 
 def values_of(row: Model) -> dict[str, Any]:
@@ -91,6 +97,11 @@ def store(release: Release, before: Mapping[str, Any], pods: PodRows | None = No
     )
     release.state, release.promoted = derived.state, intent.promoted
     release.reason_code, release.reason = derived.reason.code, derived.reason.text
+    if derived.state is State.PAUSED and (pause := last_stop(release, "pause")):
+        why = pause.comment.strip() or "no reason given"
+        release.reason = (
+            f"{pause.actor} paused the {'rollback' if release.back else 'release'}: {why}"
+        )
     release.images = templates.images(release.template)
     release.previous_images = templates.images(release.previous)
     release.asked = _asked(release, intent, before)
@@ -125,13 +136,20 @@ def _make_storable(row: Model) -> None:
 def _store_batches(release: Release, intent: Intent, pods: PodRows | None, now: datetime) -> bool:
     rows = {batch.number: batch for batch in _batches(release.pk)}
     started = {number for number, batch in rows.items() if batch.opened_at} | {release.opened}
-    changed = False
+    changed, needed, skipper = False, dict[int, Gate](), ""
+    if intent.promoted:
+        whole = rules.with_every_gate(release, intent)
+        statuses = status.batch_statuses(whole, release.progress, started)
+        needed = {each.number: each.gate for each in statuses if each.gate}
+        skipper = approvals.skipper(release)
     for derived in status.batch_statuses(intent, release.progress, started):
         batch = rows.get(derived.number) or Batch(release=release, number=derived.number)
         before = values_of(batch)
         batch.state, batch.target = derived.state, _shown_target(release, derived.target)
         if derived.gate:
-            batch.approvals_needed, batch.wait = derived.gate.approvals, derived.gate.wait
+            gate = needed.get(derived.number, derived.gate)
+            batch.approvals_needed, batch.wait = gate.approvals, gate.wait
+            batch.skipped_by = "" if gate == derived.gate else skipper
         if derived.number == release.opened and batch.opened_at is None:
             batch.opened_at, batch.opening = now, release.opening
         if derived.state is BatchState.READY and batch.ready_at is None:

@@ -1,6 +1,5 @@
 """Work out what a release would do, and refuse one that cannot work. Nothing is written."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -12,15 +11,19 @@ from dashboard.engine.surge import Cause, Surge
 from dashboard.engine.values import CONFIG_GONE, Aim, Intent, Reason
 from dashboard.kube import autoscalers, control, errors, surroundings, templates
 from dashboard.kube.client import Client
-from dashboard.kube.resources import PODS, Json
+from dashboard.kube.resources import PODS, Json, dig
 from dashboard.kube.workloads.base import Goal
-from dashboard.models import Environment, Release
+from dashboard.models import Environment, Release, Workload
+from dashboard.plans import floor
+from dashboard.plans.dump import dump_plan
+from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Lifecycle, Plan, PlanError
 from dashboard.plans.schedule import Step, closed, size_after
 from dashboard.plans.validate import check_scale, check_upgrade
 from dashboard.services import clusters, endpoints, inventory, plans, rules
 from dashboard.services.errors import BadInput, Conflict
 from dashboard.services.inspection import Subject, Target, inspect, require_permissions
+from dashboard.services.names import check_image
 from dashboard.services.plans import MAX_REPLICAS
 
 
@@ -34,7 +37,8 @@ class Request:
     replicas: int | None = None
     restart: bool = False
     template: Json = field(default_factory=dict)
-    again: int | None = None  # the release whose template this is
+    source: str = ""  # whose template that is, in words
+    emergency: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Proposal:
     configs: dict[str, str] = field(default_factory=dict)
     surge: Surge | None = None
     author_known: bool = True
+    raised: bool = False  # the hold's plan has added approvals or checks to the one asked for
+    freeze: Reason | None = None  # that would hold it
 
     @property
     def scaled(self) -> bool:
@@ -78,9 +84,30 @@ def propose(environment: Environment, request: Request) -> Proposal:
         try:
             if request.replicas is not None:
                 return _scale(client, subject, plan, request.replicas)
-            return _upgrade(client, subject, plan, request, halted)
+            proposal = _upgrade(client, subject, plan, request, halted)
+            return proposal if request.restart or request.emergency else _over_hold(proposal)
         except PlanError as error:
             raise BadInput("plan", str(error)) from error
+
+
+def _over_hold(proposal: Proposal) -> Proposal:
+    """A change made by hand passes the approvals and checks that one from outside would."""
+    subject = proposal.subject
+    workload = Workload(
+        cluster=subject.environment.cluster,
+        kind=subject.kind.name,
+        namespace=subject.obj["metadata"]["namespace"],
+        name=subject.obj["metadata"]["name"],
+        labels=dig(subject.obj, "metadata.labels", {}),
+    )
+    if (hold := inventory.hold_on(workload)) is None:
+        return proposal
+    plan = floor.raised(proposal.plan, parse_plan(hold.plan), proposal.total)
+    try:
+        parse_plan(dump_plan(plan))
+    except PlanError as error:
+        raise PlanError(f"With the checks of its hold, the plan is too large: {error}") from error
+    return replace(proposal, plan=plan, raised=plan != proposal.plan)
 
 
 def refuse_second(subject: Subject, *, scaling: bool) -> Release | None:
@@ -154,10 +181,7 @@ def _with_images(subject: Subject, base: Json, images: Mapping[str, str]) -> Jso
                 "unknown_container",
                 f"{subject} has no container '{container}'. It has: {', '.join(current)}",
             )
-        if not re.fullmatch(r"[A-Za-z0-9\[][\w.:/@\[\]-]{0,999}", image, re.ASCII):
-            raise BadInput(
-                "image", f"'{image}' is not an image reference, for container {container}"
-            )
+        check_image(image, container)
     template = templates.with_images(base, images)
     if templates.digest(template) == templates.digest(subject.stable):
         running = ", ".join(f"{name}={current[name]}" for name in images)

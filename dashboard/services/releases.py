@@ -12,7 +12,7 @@ from dashboard.kube import templates
 from dashboard.models import Claim, Emergency, Release, Role
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
-from dashboard.services import access, audit, inventory, progress, proposals, wakeups
+from dashboard.services import access, audit, freezes, inventory, progress, proposals, wakeups
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, Conflict
 from dashboard.services.inspection import Subject, Target
@@ -25,7 +25,14 @@ WARNINGS_LAST = timedelta(seconds=15)
 def preview(actor: Actor, request: Request) -> Proposal:
     environment = access.environment(actor, request.target.cluster, request.target.namespace)
     access.require(actor, environment.team, Role.RELEASER, "preview a release")
-    return replace(proposals.propose(environment, request), author_known=actor.is_known_author)
+    proposal = proposals.propose(environment, request)
+    warnings, freeze = [*proposal.warnings], freezes.of_environment(environment, timezone.now())
+    if proposal.raised:
+        text = "The workload is held, so the approvals and checks of its hold's plan are added"
+        warnings.append(Reason("hold_floor", text))
+    if freeze:
+        warnings.append(Reason(freeze.code, f"No batch can begin yet. {freeze.text}"))
+    return replace(proposal, author_known=actor.is_known_author, warnings=warnings, freeze=freeze)
 
 
 def start(actor: Actor, request: Request, comment: str = "") -> Release:
@@ -58,10 +65,10 @@ def restart(actor: Actor, target: Target, comment: str = "") -> Release:
     return start(actor, Request(target, plan, restart=True), comment)
 
 
-def again(actor: Actor, release_id: int, plan: object = None) -> Request:
+def again(actor: Actor, release_id: int, plan: object = None, *, before: bool = False) -> Request:
     """What to preview or start to bring back an earlier release's whole pod template.
 
-    Without a plan it takes that release's own.
+    With `before`, the one that it replaced. Without a plan it takes that release's own.
     """
     earlier = access.release(actor, release_id)
     if earlier.change != Release.Change.TEMPLATE:
@@ -72,7 +79,9 @@ def again(actor: Actor, release_id: int, plan: object = None) -> Request:
         raise Conflict("gone", f"{workload} has since been deleted, or given to another team")
     if not (plan := plan or own_plan(earlier)):
         raise BadInput("plan", f"Release {earlier.pk} ran without its gates, so choose a plan")
-    return Request(Target.of(workload), plan, template=earlier.template, again=earlier.pk)
+    template = earlier.previous if before else earlier.template
+    source = f"the version {'before' if before else 'of'} release {earlier.pk}"
+    return Request(Target.of(workload), plan, template=template, source=source)
 
 
 def own_plan(release: Release) -> object:
@@ -88,13 +97,19 @@ def freshen(release: Release) -> None:
         wakeups.wake([release.workload_id])
 
 
+def new_images(release: Release) -> dict[str, str]:
+    old, new = release.previous_images, release.images
+    if release.pk is None:  # they are copied from the templates when it is stored
+        old, new = templates.images(release.previous), templates.images(release.template)
+    return {name: image for name, image in new.items() if old.get(name) != image}
+
+
 def change_in_words(release: Release) -> str:
     if release.change == Release.Change.SCALE:
         return f"{release.from_replicas} → {release.to_replicas} replicas"
-    before, after = templates.images(release.previous), templates.images(release.template)
-    changed = [f"{name}={image}" for name, image in after.items() if before.get(name) != image]
     if release.origin == Release.Origin.RESTART:
         return "restart"
+    changed = [f"{name}={image}" for name, image in new_images(release).items()]
     return ", ".join(changed) or "pod template changed"
 
 
@@ -159,7 +174,7 @@ def create(actor: Actor, proposal: Proposal, request: Request, comment: str) -> 
         release.change = Release.Change.SCALE
         release.from_replicas, release.to_replicas = subject.snapshot.replicas, proposal.to_replicas
     progress.store(release, {})
-    source = f" of the version of release {request.again}" if request.again else ""
+    source = f" of {request.source}" if request.source else ""
     audit.record(
         actor,
         "restart" if request.restart else "start",

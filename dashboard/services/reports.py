@@ -6,11 +6,11 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import QuerySet
 
 from dashboard.engine.values import ENDED
-from dashboard.models import Approval, Batch, Environment, Release, TemplateChange
-from dashboard.services import access, exports, rules
+from dashboard.models import Approval, Environment, Release, TemplateChange
+from dashboard.services import access, approvals, exports
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, NotFound
 
@@ -19,6 +19,8 @@ class Mark(StrEnum):
     APPROVED = "approved"
     EMERGENCY = "emergency"
     BYPASSED = "bypassed"
+    REJECTED = "rejected"
+    HELD = "held"
     UNGATED = "ungated"
 
 
@@ -78,15 +80,9 @@ def changes(
 
 def lines(environment: Environment, rows: Sequence[TemplateChange]) -> list[Line]:
     ids = {row.release_id for row in rows if row.release_id}
-    wanted = ("team", "state", "started_by", "opened", "promoted")
+    wanted = ("team", "state", "started_by", "opened", "promoted", "cause_code")
     releases = Release.objects.only(*wanted).prefetch_related("emergencies").in_bulk(ids)
-    # Only an approval that opened a gate, or a vote in a promotion that took effect, says yes.
-    opened = Batch.objects.filter(release=OuterRef("release"), opening=OuterRef("opening"))
-    effective = Approval.objects.filter(
-        Exists(opened) | Q(opening=rules.PROMOTION, release__promoted=True),
-        release__in=ids,
-        void=False,
-    )
+    effective = Approval.objects.filter(approvals.took_effect(), release__in=ids)
     approvers = defaultdict(list)
     for release, name in effective.values_list("release", "name"):
         approvers[release].append(name)
@@ -105,9 +101,9 @@ def _line(
     environment: Environment, row: TemplateChange, release: Release | None, approvers: list[str]
 ) -> Line:
     held_back = row.held and not row.bypassed and not (release and release.opened)
-    mark, note = _judge(row, release, bool(approvers), held_back)
     # Through a second connection to the cluster, the release may be another team's.
     ours = release if release and release.team_id == environment.team_id else None
+    mark, note = _judge(row, release, bool(approvers), held_back, named=ours is not None)
     return Line(
         id=row.pk,
         at=row.at,
@@ -130,18 +126,25 @@ def _line(
 
 
 def _judge(
-    row: TemplateChange, release: Release | None, approved: bool, held_back: bool
+    row: TemplateChange, release: Release | None, approved: bool, held_back: bool, *, named: bool
 ) -> tuple[Mark, str]:
     if row.bypassed:
         return Mark.BYPASSED, "Someone lifted the gates in the cluster, and it rolled out"
     if emergencies := list(release.emergencies.all()) if release else []:
-        return Mark.EMERGENCY, "; ".join(f"Someone {each.deed}" for each in emergencies)
+        deeds = (f"{each.name if named else 'Someone'} {each.deed}" for each in emergencies)
+        return Mark.EMERGENCY, "; ".join(deeds)
+    if release and release.cause_code == "rejected":
+        ran = f" after batch {release.opened} had run" if release.opened else ""
+        return Mark.REJECTED, f"An approver rejected it{ran}"
     if release and approved and not held_back:
-        return Mark.APPROVED, "Promoted past its later gates" if release.promoted else ""
-    if release and release.state not in ENDED:
-        return Mark.UNGATED, "Nobody has approved a batch so far, and its release is still open"
+        return Mark.APPROVED, "Promoted past its remaining gates" if release.promoted else ""
+    still_open = release and release.state not in ENDED
+    if held_back and still_open:
+        return Mark.HELD, "It has not passed its first gate yet"
     if held_back:
-        return Mark.UNGATED, "It did not pass its first gate, so no batch of it was opened"
+        return Mark.HELD, "It did not pass its first gate, so no batch of it was opened"
+    if still_open:
+        return Mark.UNGATED, "Nobody has approved a batch so far, and its release is still open"
     if release:
         return Mark.UNGATED, "Its release went ahead without an approval"
     if row.cause == TemplateChange.Cause.REVERTED:

@@ -2,24 +2,21 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
 from datetime import datetime
 from email.utils import parseaddr
 from functools import lru_cache
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from django.contrib.auth.models import User
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from dashboard.engine.policy import Policy
-from dashboard.engine.values import Intent, Reason
-from dashboard.engine.windows import Span
+from dashboard.engine.values import Intent
 from dashboard.models import (
     Approval,
     Environment,
-    Freeze,
     Membership,
     Release,
     Role,
@@ -27,25 +24,24 @@ from dashboard.models import (
     prepared,
 )
 from dashboard.models.checks import results_of
+from dashboard.plans import floor
 from dashboard.plans.check import Check
 from dashboard.plans.checks import dump_checks, read_checks
 from dashboard.plans.field import Field
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Gate, Plan
+from dashboard.services import freezes, inventory
 
 PROMOTION = 0  # the `opening` of an approval that is for all the remaining gates
-
-
-@dataclass(frozen=True)
-class Frozen:
-    reason: Reason | None  # None while no freeze is in force
-    changes_at: datetime | None
 
 
 def bind(release: Release) -> None:
     """Give a new release the policy of the moment and, if it came from outside, its author."""
     policy, required = _floor(release)
     release.policy = asdict(policy) | ({"checks": dump_checks(required)} if required else {})
+    if release.change == Release.Change.TEMPLATE and (hold := inventory.hold_on(release.workload)):
+        kept = floor.checks_from(parse_plan(hold.plan), plan_of(release))
+        release.policy["hold_checks"] = dump_checks(kept)
     if release.origin == Release.Origin.OUTSIDE and release.author:
         # An annotation says "name", "address" or "Name <address>".
         address = parseaddr(release.author)[1] or release.author
@@ -73,7 +69,7 @@ def _parsed(text: str) -> Plan:
 
 def intent_of(release: Release) -> Intent:
     plan, now = plan_of(release), timezone.now()
-    frozen = freeze_at(release, now)
+    frozen = freezes.of_release(release, now)
     can_force = release.change == Release.Change.TEMPLATE and not release.forced
     if release.emergency:
         return Intent(
@@ -111,6 +107,33 @@ def policy_of(release: Release) -> Policy:
     return _floor(release)[0]
 
 
+def policy_at_start(release: Release) -> Policy:
+    return Policy(**{k: v for k, v in release.policy.items() if k not in ("checks", "hold_checks")})
+
+
+def began_held(release: Release) -> bool:
+    return "hold_checks" in release.policy
+
+
+def hold_checks(release: Release) -> tuple[Check, ...]:
+    """Those of its plan that are its hold's. A promotion does not skip them."""
+    # One by one, since checks of different batches may share a name.
+    return tuple(read_checks(Field([each]))[0] for each in release.policy.get("hold_checks", ()))
+
+
+def with_every_gate(release: Release, intent: Intent) -> Intent:
+    """The intent as it would be without a promotion or an emergency."""
+    if not intent.emergency:
+        return replace(intent, promoted=False)
+    policy, required = _floor(release)
+    return Intent(
+        policy.over(intent.plan),
+        policy=policy,
+        author_known=release.author_known,
+        required=required,
+    )
+
+
 def required_in(environment: Environment) -> tuple[Check, ...]:
     return read_checks(Field(environment.checks))
 
@@ -118,9 +141,8 @@ def required_in(environment: Environment) -> tuple[Check, ...]:
 def _floor(release: Release) -> tuple[Policy, tuple[Check, ...]]:
     """The stricter of the policy at the release's start and now, and the checks of both."""
     [(now, checks)] = _rules_in(release.environment_id)
-    then = dict(release.policy)
-    required = (*read_checks(Field(then.pop("checks", None))), *read_checks(Field(checks)))
-    return Policy(**then).stricter(Policy(**now)), tuple(dict.fromkeys(required))
+    required = (*read_checks(Field(release.policy.get("checks"))), *read_checks(Field(checks)))
+    return policy_at_start(release).stricter(Policy(**now)), tuple(dict.fromkeys(required))
 
 
 @prepared.select
@@ -167,46 +189,3 @@ def _holds_good(approval: Approval, release: Release, policy: Policy, now: datet
         and not policy.objection(approval.comment, by_author=approval.name in release.authors)
         and ((expiry := policy.expires(approval.at)) is None or now < expiry)
     )
-
-
-def waive_freezes(release: Release, now: datetime) -> None:
-    """Exempt the release from the occurrences in force now, and from no later one."""
-    current = [_occurrence(f, span) for f, span in _freezes_on(release, now) if span.covers(now)]
-    release.freezes_waived = [*release.freezes_waived, *current]
-
-
-def _occurrence(freeze: Freeze, span: Span) -> list[int]:
-    return [freeze.pk, int(span.start.timestamp())]
-
-
-def _freezes_on(release: Release, now: datetime) -> list[tuple[Freeze, Span]]:
-    """Those that bind the release, now or later. An emergency yields only to a newer stop."""
-    freezes = _freezes(release.team_id, release.environment_id, now)
-    freezes = [each for each in freezes if each.kind == Freeze.Kind.STOP or not release.emergency]
-    spans = [] if release.back else [(freeze, freeze.span(now)) for freeze in freezes]
-    return [each for each in spans if _occurrence(*each) not in release.freezes_waived]
-
-
-@prepared.select
-def _freezes(team_id: int, environment_id: int, now: datetime) -> Iterable[Freeze]:
-    return Freeze.objects.filter(
-        Q(environment=None) | Q(environment=environment_id),
-        Q(ends_at=None) | Q(ends_at__gt=now),
-        team=team_id,
-        lifted_at=None,
-    )
-
-
-def freeze_at(release: Release, now: datetime) -> Frozen:
-    spans = _freezes_on(release, now)
-    changes = [span.end if span.covers(now) else span.start for _, span in spans]
-    reason = None
-    for freeze, span in spans:
-        if not span.covers(now):
-            continue
-        if span.end is None:
-            reason = Reason("stopped", f"{freeze.created_by} stopped all releases: {freeze.reason}")
-            break
-        until = f"{span.end.astimezone(ZoneInfo(freeze.zone)):%a %d %b %H:%M} {freeze.zone}"
-        reason = Reason("freeze", f"Frozen until {until}: {freeze.reason}")
-    return Frozen(reason, min(filter(None, changes), default=None))

@@ -12,7 +12,7 @@ from django.template.loader import render_to_string
 
 from dashboard.engine.values import State
 from dashboard.models import Release
-from dashboard.services.releases import change_in_words
+from dashboard.services.releases import change_in_words, new_images
 from dashboard.templatetags.words import ago
 
 register = template.Library()
@@ -24,6 +24,7 @@ class Row:
     name: str
     where: str
     change: str
+    images: tuple[str, ...]
     state: str
     reason: str
     troubled: bool
@@ -38,11 +39,13 @@ class Row:
 def release_row(release: Release, steps: dict[int, list[str]], again: bool = False) -> str:
     """`release` and `steps` are from `overview.listed` and `overview.steps_of`."""
     workload = release.workload
+    places = dict.fromkeys([release.environment.name, workload.cluster.name])
     row = Row(
         id=release.pk,
         name=workload.name,
-        where=f"{workload.kind} · {workload.namespace} · {workload.cluster}",
+        where=" · ".join([workload.kind, workload.namespace, *places]),
         change=change_in_words(release),
+        images=tuple(new_images(release).values()),
         state=release.state,
         reason=release.reason,
         troubled=release.open and bool(release.halt_code or release.problem_code),

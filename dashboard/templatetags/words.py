@@ -11,6 +11,7 @@ from django.utils.safestring import mark_safe
 
 from dashboard.kube import templates
 from dashboard.kube.resources import Json
+from dashboard.models import Role
 from dashboard.plans import dump
 from dashboard.plans.checks import describe_check
 from dashboard.plans.parse import parse_plan
@@ -128,14 +129,14 @@ def seconds_until(moment: datetime) -> int:
 
 
 @register.inclusion_tag("parts/images.html")
-def image_changes(before: Json, after: Json) -> dict[str, object]:
+def image_changes(before: Json, after: Json, role: str) -> dict[str, object]:
     old, new = templates.images(before), templates.images(after)
     changes = [
         {"container": name, "old": old.get(name), "new": new.get(name)}
         for name in new | old
         if old.get(name) != new.get(name)
     ]
-    diff = diffs.between(before, after)
+    diff = diffs.between(before, after, Role(role))
     shown = {f"{group}[{name}].image" for name in new | old for group in _CONTAINERS}
     others = [change for change in diff.changes if change.path not in shown]
     return {
@@ -143,6 +144,7 @@ def image_changes(before: Json, after: Json) -> dict[str, object]:
         "first": others[:UNFOLDED],
         "rest": others[UNFOLDED:],
         "unlisted": diff.unlisted,
+        "values": Role(role).includes(diffs.VALUES_ROLE),
         "masked": any(change.masked for change in others),
     }
 

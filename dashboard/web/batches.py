@@ -17,7 +17,7 @@ from dashboard.engine.values import LOST_READINESS, BatchState, State
 from dashboard.models import Approval, Batch, Release, prepared
 from dashboard.plans.dump import describe_gate
 from dashboard.plans.plan import Gate
-from dashboard.services import check_results, rules
+from dashboard.services import gates, rules
 from dashboard.services.progress import Offer
 
 # Past these, a batch is a bar with squares for its failing pods, and its list is a page of its own.
@@ -70,14 +70,15 @@ class Row:
 def rows_of(release: Release, offer: Offer | None, policy: Policy) -> list[Row]:
     given = _approvals(release.pk)
     standing = rules.counting(release, policy, timezone.now()) if offer and given else []
-    checks = check_results.guarding(release)
+    batches = _batches(release.pk)
+    needed = gates.by_batch(release, batches)
     rows, before = [], release.from_replicas or 0
-    for batch in _batches(release.pk):
+    for batch in batches:
         offered = offer if offer and offer.batch == batch.number else None
         # At a gate that is still shut, an approval may have lapsed.
         among, opening = (standing, release.opening) if offered else (given, batch.opening)
         approvals = [approval for approval in among if approval.opening == opening]
-        gate = Gate(batch.approvals_needed, batch.wait, checks.get(batch.number, ()))
+        gate = needed[batch.number]
         rows.append(_row(release, batch, gate, abs(batch.target - before), offered, approvals))
         before = batch.target
     return rows
@@ -145,7 +146,7 @@ def _row(
         size=f"{change}, to {batch.target:,} {'replicas' if scaled else f'of {release.total:,}'}",
         gate=describe_gate(gate),
         approvals=approvals,
-        opens_at=offer.opens_at if offer and batch.wait else None,
+        opens_at=offer.opens_at if offer and batch.wait and not batch.skipped_by else None,
         seconds=int((until - batch.opened_at).total_seconds())
         if until and batch.opened_at
         else None,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from dashboard.engine.policy import Policy
 from dashboard.engine.values import BatchState, State
 from dashboard.models import Release, Role
-from dashboard.services import emergencies, freshness, rules
+from dashboard.services import emergencies, freezes, freshness, rules, situations
 from dashboard.services.access import Actor
 from dashboard.services.progress import Offer
 from dashboard.web.batches import Row, effect
@@ -17,6 +17,8 @@ class Button:
     action: str  # the name of its route
     label: str
     why_not: str = ""
+    expect: str = ""  # what it decides on: see `situations`
+    batch: int | None = None  # that it approves
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Controls:
     rollback: Button | None = None
     force: Button | None = None
     promote: Button | None = None
+    promoters: int = 1  # how many people it takes to promote
 
 
 def controls_of(
@@ -34,6 +37,7 @@ def controls_of(
     if not release.open:
         return Controls()
     releaser = lacks(role, Role.RELEASER, release.team)
+    expects, frozen = situations.expects(release), release.reason_code in freezes.CODES
     stopped = release.paused or bool(release.halt_code)
     forward = not (release.back or release.outcome or release.promoted)
     gated = [
@@ -44,19 +48,26 @@ def controls_of(
     primary, barred = None, _barred(release, policy, actor, role)
     if stopped:
         label = "Resume the rollback" if release.back else "Resume the release"
-        primary = Button("resume", label, releaser)
-    elif gated and release.reason_code not in ("freeze", "stopped"):
+        primary = Button("resume", label, releaser, expects["resume"])
+    elif gated and not frozen:
         primary = _approve(release, offer, rows, actor, barred)
     can_turn = not release.back and release.outcome in ("", State.SUCCEEDED)
     stuck = release.halt_code or release.problem_code
     can_force = release.back and stuck and release.change == Release.Change.TEMPLATE
     can_force = can_force and not (release.outcome or release.forced)
+    force = Button("force-rollback", "Force the rollback", releaser, expects["rollback"])
+    people = rules.votes_to_promote(release, rules.plan_of(release), policy)
+    why_not = _why_not_promote(release, policy, barred)
+    promote = Button("promote", _promote_label(len(gated), people), why_not, expects["promote"])
     return Controls(
-        force=Button("force-rollback", "Force the rollback", releaser) if can_force else None,
+        force=force if can_force else None,
         primary=primary,
-        pause=None if stopped else Button("pause", "Pause", releaser),
-        rollback=Button("rollback", "Roll back", releaser) if can_turn else None,
-        promote=_promote(release, gated, policy, barred) if gated and not stopped else None,
+        pause=None if stopped else Button("pause", "Pause", releaser, expects["pause"]),
+        rollback=Button("rollback", "Roll back", releaser, expects["rollback"])
+        if can_turn
+        else None,
+        promote=promote if gated and not stopped else None,
+        promoters=people,
     )
 
 
@@ -68,24 +79,33 @@ def _approve(
         if any(approval.user_id == getattr(actor.user, "pk", None) for approval in given):
             why_not = "You have approved this batch; it needs someone else"
         label = f"Approve batch {offer.batch}: {effect(release, offer.adds)}"
-        return Button("approve", label, why_not)
+        return Button("approve", label, why_not, offer.expect, offer.batch)
     for row in rows:
         batch = row.batch
-        passed = offer and offer.batch == batch.number
-        if batch.state == BatchState.PENDING and batch.approvals_needed and not passed:
+        if batch.state != BatchState.PENDING or not batch.approvals_needed:
+            continue
+        if offer and offer.batch == batch.number:
+            if offer.approvals >= offer.approvals_needed:
+                continue
+            first = "Its checks must pass first"
+        else:
             earlier = [r.batch.number for r in rows[: batch.number - 1] if r.state != "skipped"]
             first = f"Batch {earlier[-1]} must be ready first" if earlier else "Not offered yet"
-            return Button("approve", f"Approve batch {batch.number}", why_not or first)
+        return Button(
+            "approve", f"Approve batch {batch.number}", why_not or first, "", batch.number
+        )
     return None
 
 
-def _promote(release: Release, gated: list[Row], policy: Policy, why_not: str) -> Button:
+def _why_not_promote(release: Release, policy: Policy, barred: str) -> str:
     if policy.every_batch:
-        why_not = f"In {release.environment} every batch needs its own approval"
-    gates = "the last gate" if len(gated) == 1 else f"the remaining {len(gated)} gates"
-    people = rules.votes_to_promote(release, rules.plan_of(release), policy)
-    label = f"Skip {gates}" if people == 1 else f"Ask to skip {gates}: it takes {people} people"
-    return Button("promote", label, why_not)
+        return f"In {release.environment} every batch needs its own approval"
+    return barred or ("Not while the release is frozen" * (release.reason_code in freezes.CODES))
+
+
+def _promote_label(gates: int, people: int) -> str:
+    which = "the last gate" if gates == 1 else f"the remaining {gates} gates"
+    return f"Skip {which}" if people == 1 else f"Ask to skip {which}: it takes {people} people"
 
 
 def _barred(release: Release, policy: Policy, actor: Actor, role: Role) -> str:
@@ -102,10 +122,11 @@ def exceptions_of(release: Release, policy: Policy, role: Role) -> list[Button]:
     """The ways out that need a reason, for those who may take them."""
     forward = release.open and not (release.back or release.outcome or release.emergency)
     admin = forward and role.includes(Role.ADMIN)
-    frozen = release.reason_code in ("freeze", "stopped")
+    frozen = release.reason_code in freezes.CODES
     rejectable = role.includes(Role.APPROVER) and release.state == State.AWAITING_APPROVAL
     revertible = role.includes(Role.RELEASER) and emergencies.revertible(release) is not None
-    bound = admin and (frozen or policy != Policy() or bool(rules.intent_of(release).required))
+    ruled = frozen or policy != Policy() or rules.began_held(release)
+    bound = admin and (ruled or bool(rules.intent_of(release).required))
     offered = {
         Button("reject", "Reject with a reason…"): rejectable,
         Button("revert", "Emergency revert…"): revertible,

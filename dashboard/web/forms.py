@@ -55,6 +55,16 @@ class CommentForm(forms.Form):
     )
 
 
+class DecisionForm(CommentForm):
+    expect = forms.CharField(required=False)  # left out, it matches nothing
+
+
+class StopForm(CommentForm):
+    """A pause or a rollback is taken even from a page that does not say what it showed."""
+
+    expect = forms.CharField(required=False, empty_value=None)
+
+
 class ApproveForm(CommentForm):
     batch = forms.IntegerField(label="Batch")
     expect = forms.CharField(label="The offer shown")

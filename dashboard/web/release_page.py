@@ -11,6 +11,8 @@ from dashboard.kube.workloads import KINDS
 from dashboard.models import AuditEvent, Emergency, Release, Role, prepared
 from dashboard.plans.dump import plan_yaml
 from dashboard.services import (
+    approvals,
+    freezes,
     freshness,
     progress,
     releases,
@@ -18,6 +20,7 @@ from dashboard.services import (
     timeline,
 )
 from dashboard.services.access import Actor
+from dashboard.web import effects
 from dashboard.web.batches import rows_of
 from dashboard.web.chart import chart_of
 from dashboard.web.controls import controls_of, exceptions_of
@@ -48,7 +51,11 @@ def context_of(actor: Actor, release: Release, role: Role, form: CommentForm) ->
         "workload": release.workload,
         "cluster": release.workload.cluster,
         "stale": freshness.why_stale(release),
-        "offer": offer,
+        "role": role,
+        "scaled": release.change == Release.Change.SCALE,
+        "quotes_a_person": release.reason_code in ("paused", "rejected", *freezes.CODES),
+        "going_back": effects.rollback(release),
+        "began_held": rules.began_held(release),
         "rows": rows,
         "chart": chart_of(release, [row.batch for row in rows]),
         "controls": controls_of(release, offer, rows, policy, actor, role),
@@ -64,6 +71,7 @@ def context_of(actor: Actor, release: Release, role: Role, form: CommentForm) ->
         "manual_hooks": not KINDS[release.workload.kind].drives_hooks,
         "hooks_why_not": lacks(role, Role.APPROVER, release.team),
         "events": _without_echoes(events[: timeline.SHOWN]),
+        "voided": approvals.voided(events),
         "earlier": len(events) > timeline.SHOWN,
         "comment_why_not": lacks(role, timeline.COMMENT_ROLE, release.team),
         "form": form,

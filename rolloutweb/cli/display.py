@@ -90,7 +90,7 @@ def print_release(release: Json) -> None:
         [
             [
                 *(batch["number"], batch["target"], batch["state"], pods_in_words(batch)),
-                "" if batch["state"] == "skipped" else batch["gate"],
+                _gate(batch),
                 _approvers(release, batch),
             ]
             for batch in release["batches"]
@@ -143,6 +143,14 @@ def print_diff(diff: Json) -> None:
         say(f"{diff['unlisted']} more fields differ")
     if not diff["changes"]:
         say("The pod template does not change.", err=True)
+
+
+def _gate(batch: Json) -> str:
+    if batch["state"] == "skipped":
+        return ""
+    if not batch.get("skipped_by"):
+        return str(batch["gate"])
+    return f"{batch['gate']}, skipped by {batch['skipped_by']}"
 
 
 def _approvers(release: Json, batch: Json) -> str:

@@ -42,6 +42,18 @@ def value(response, name):
     return html.unescape(found[1])
 
 
+def expect_of(response, action):
+    """What the button of this decision on a release's page would send as `expect`."""
+    found = re.search(rf'id="do-{action}"[^>]* name="expect" value="([^"]*)"', response.text)
+    assert found, text(response)
+    return found[1]
+
+
+def answer(client, path, **form):
+    """Open a page that asks one question, and send its form."""
+    return client.post(path, form | {"expect": value(client.get(path), "expect")})
+
+
 def buttons(response):
     """Whether each button is enabled, by its label."""
     found = re.findall(r"<button([^>]*)>([^<]*)</button>", response.text)

@@ -1,6 +1,7 @@
 import pytest
 
 from dashboard.kube.masking import MASK
+from dashboard.models import Role
 from dashboard.services import diffs
 from tests.support.pages import a_release, signed_in, text
 
@@ -17,8 +18,12 @@ def env(name, value):
     return spec(env=[{"name": name, "value": value}])
 
 
+def between(before, after):
+    return diffs.between(before, after, Role.RELEASER)
+
+
 def listed(before, after):
-    return [(c.path, c.kind, c.before, c.after) for c in diffs.between(before, after).changes]
+    return [(c.path, c.kind, c.before, c.after) for c in between(before, after).changes]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +72,7 @@ def listed(before, after):
     ],
 )
 def test_a_secret_is_masked_whether_it_comes_or_goes(template):
-    for diff in (diffs.between({}, template), diffs.between(template, spec())):
+    for diff in (between({}, template), between(template, spec())):
         assert SECRET not in repr(diff)
         assert RANDOM not in repr(diff)
         assert any(change.masked for change in diff.changes)
@@ -112,7 +117,7 @@ def test_a_long_value_is_cut_to_its_difference_and_a_long_list_is_counted():
     [(_, _, old, new)] = listed(env("S", f"{around}one{around}"), env("S", f"{around}two{around}"))
     assert ("one" in old, "two" in new, len(new) < 300) == (True, True, True)
 
-    diff = diffs.between(spec(), spec(env=[{"name": f"V{n}", "value": "1"} for n in range(230)]))
+    diff = between(spec(), spec(env=[{"name": f"V{n}", "value": "1"} for n in range(230)]))
     assert (len(diff.changes), diff.unlisted) == (200, 30)
 
 
@@ -125,3 +130,17 @@ def test_a_changed_secret_shows_as_changed_and_on_no_page(shop):
         assert f"env[PASSWORD].value changed, in a masked part {MASK} {MASK}" in text(page)
         assert "annotations.note added <b>new</b>" in text(page)
         assert SECRET not in page.text
+
+
+def test_a_viewer_sees_that_a_value_or_an_argument_changed_but_not_its_content(shop):
+    probe = {"exec": {"command": ["check", "plum"]}}
+    template = spec(env=[{"name": "FRUIT", "value": "quince"}], args=["pear"], livenessProbe=probe)
+    release = a_release(shop, previous=spec(args=["fig"]), template=template)
+    for path in (f"/releases/{release.pk}/", f"/releases/{release.pk}/record/"):
+        viewer, releaser = (text(signed_in(name).get(path)) for name in ("viewer", "releaser"))
+        assert "env[FRUIT]" in viewer
+        assert "args changed" in viewer
+        for content in ("quince", "pear ", "fig ", "plum"):
+            assert (f" {content}" in viewer, f" {content}" in releaser) == (False, True)
+    changes = diffs.of_release(release, Role.VIEWER).changes
+    assert {change.after for change in changes} == {MASK}

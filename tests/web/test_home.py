@@ -5,10 +5,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from dashboard.models import Cluster, Environment, Hold
-from dashboard.services import clusters
+from dashboard.models import Cluster, Environment, Hold, Release
+from dashboard.services import clusters, overview
 from dashboard.services.access import CONSOLE
-from tests.support.pages import GATED, MOVING, a_release, ended, signed_in, text, value
+from tests.support.pages import GATED, MOVING, a_release, ended, signed_in, template, text, value
 
 
 def sections(page):
@@ -113,3 +113,17 @@ def test_all_clusters_show_together_until_the_address_narrows_them(shop):
     ]:
         assert dict(sections(client.get("/", query))).get("waiting", []) == names, query
     assert "<option selected>staging" in client.get("/?cluster=staging").text
+
+
+def test_search_finds_tags_approvers_and_environments(shop):
+    tagged = a_release(shop, "api", template=template("registry.example.com/shop/api:1.42.0"))
+    approved = a_release(shop, "web")
+    approved.approvals.create(batch=1, opening=1, name="maria")
+
+    def found(words):
+        return set(Release.objects.filter(overview.matching(words)))
+
+    assert (found("1.42"), found("MARIA"), found("value")) == ({tagged}, {approved}, set())
+    Environment.objects.update(name="eu-live")
+    assert found("eu-live") == {tagged, approved}
+    assert "Deployment · shop · eu-live · prod" in text(signed_in("viewer").get("/"))

@@ -5,7 +5,17 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from dashboard.models import AuditEvent, Cluster, Membership, Release, Workload
-from tests.support.pages import MOVING, a_release, buttons, ended, pod, signed_in, text, value
+from tests.support.pages import (
+    MOVING,
+    a_release,
+    buttons,
+    ended,
+    expect_of,
+    pod,
+    signed_in,
+    text,
+    value,
+)
 
 
 def page_of(release, person="approver"):
@@ -64,7 +74,8 @@ def test_a_halted_rollback_offers_force_and_a_release_in_its_place(shop):
     assert buttons(page)["Force the rollback"]
     assert not buttons(signed_in("viewer").get(path))["Force the rollback"]
 
-    client.post(f"{path}force-rollback/", {"comment": "The stable version is down too"})
+    form = {"expect": expect_of(page, "force-rollback")}
+    client.post(f"{path}force-rollback/", form | {"comment": "The stable version is down too"})
     release.refresh_from_db()
     assert (release.forced, release.state) == (True, "rolling_back")
     assert "Force the rollback…" not in buttons(client.get(path))
@@ -90,6 +101,10 @@ def test_a_repeated_approval_counts_once(shop):
     form = {"batch": 1, "expect": value(page_of(release), "expect")}
 
     assert post(release, "approve", **form).status_code == 302
+    assert post(release, "approve", **form).status_code == 302, "a double click is no error"
+    assert not AuditEvent.objects.filter(action="refused").exists()
+    post(release, "pause", "releaser")
+    post(release, "resume", "releaser", expect=expect_of(page_of(release), "resume"))
     page = post(release, "approve", **form)
 
     assert page.status_code == 409
@@ -105,7 +120,8 @@ def test_a_repeated_approval_counts_once(shop):
 def test_each_decision_is_recorded_with_its_comment_as_text(shop):
     release = a_release(shop, **MOVING)
     for action in ("pause", "resume", "promote", "rollback"):
-        assert post(release, action, comment=f"<b>{action}</b>").status_code == 302
+        form = {"comment": f"<b>{action}</b>", "expect": expect_of(page_of(release), action)}
+        assert post(release, action, **form).status_code == 302
     rows = AuditEvent.objects.filter(release=release.pk).order_by("id")
 
     assert [row.comment for row in rows] == [f"<b>{row.action}</b>" for row in rows]

@@ -1,12 +1,12 @@
 from dashboard.engine.policy import Policy
 from dashboard.models import Environment
-from tests.support.pages import GATED, signed_in
+from tests.support.pages import GATED, answer, signed_in, text, value
 
 
 def test_an_admin_sets_a_policy_and_the_release_page_says_what_it_asks(rig, web):
     form = {"approvers": 2, "no_self_approval": "on", "approval_expiry": "4h"}
     form["require_ticket"] = "on"
-    signed_in("admin").post(f"/rules/environments/{rig.environment.pk}/", form)
+    answer(signed_in("admin"), f"/rules/environments/{rig.environment.pk}/", **form)
     saved = Policy(**Environment.objects.get().policy)
     assert saved == Policy(
         approvers=2, no_self_approval=True, require_ticket=True, approval_expiry=4 * 3600
@@ -30,7 +30,28 @@ def test_a_stop_and_an_unreviewed_emergency_show_on_the_home_page(rig, web):
     signed_in("releaser").post(f"/rules/teams/{release.team_id}/stop/", {"reason": "Incident 7"})
     admin = signed_in("admin")
     assert "Override the freeze…" in admin.get(f"/releases/{release.pk}/").text
-    admin.post(f"/releases/{release.pk}/override-freeze/", {"reason": "This is the fix"})
+    answer(admin, f"/releases/{release.pk}/override-freeze/", reason="This is the fix")
     home = signed_in("viewer").get("/").text
     assert "Incident 7" in home
     assert "This is the fix" in home
+
+
+def test_an_expiry_without_a_unit_is_refused(shop):
+    path = f"/rules/environments/{shop.pk}/"
+    page = answer(signed_in("admin"), path, approvers=1, approval_expiry="4")
+    assert "The expiry needs a unit, as in 4h or 4m" in text(page)
+    assert Environment.objects.get().policy == {}
+
+
+def test_an_old_policy_form_does_not_erase_a_newer_policy(shop):
+    admin, path = signed_in("admin"), f"/rules/environments/{shop.pk}/"
+    old = {"expect": value(admin.get(path), "expect"), "approvers": 1}
+    answer(admin, path, approvers=3)
+
+    page = admin.post(path, old)
+
+    assert page.status_code == 409
+    assert "It is now: 3 approvals for the first batch" in text(page)
+    assert Environment.objects.get().policy["approvers"] == 3
+    admin.post(path, old | {"expect": value(page, "expect")})
+    assert Environment.objects.get().policy["approvers"] == 1

@@ -1,21 +1,24 @@
 // The main button may come to mean something else under someone's pointer: a colleague approves and
 // the next gate takes its place, or a new warning pushes it to where Pause was. It then does nothing
-// until they say they have seen that.
+// until they say they have seen that. A button that was disabled or absent counts as seen too.
 
 const notice = document.getElementById("changed");
-let seen = null;
+let seen = offered();
 
 function offered() {
-  const holder = document.querySelector("#primary[data-meaning]");
-  if (!holder) return null;
-  const button = holder.querySelector("button");
+  const holder = document.getElementById("primary");
+  const button = holder?.querySelector("button");
   const notes = document.querySelectorAll("#decision > .note:not([data-keep])");
   const warnings = [...notes].map((note) => note.dataset.code ?? note.id);
-  return { meaning: holder.dataset.meaning, label: button.textContent, warnings, button };
+  return { meaning: holder?.dataset.meaning, expect: button?.value, label: button?.textContent, warnings, button };
 }
 
 function difference(now) {
-  if (now.meaning !== seen.meaning) return `The button has changed. It said “${seen.label}”.`;
+  if (!seen.button) return "This button was not here before.";
+  // A button for a gate that is still to come has no `expect` yet.
+  const same = now.meaning === seen.meaning && now.expect === (seen.expect ||= now.expect);
+  if (!same && now.label === seen.label) return "The release has changed, though the button reads the same.";
+  if (!same) return `The button has changed. It said “${seen.label}”.`;
   if (now.warnings.some((code) => !seen.warnings.includes(code))) return "There is a new warning above.";
   return "";
 }
@@ -23,8 +26,7 @@ function difference(now) {
 export function guard() {
   if (!notice) return;
   const now = offered();
-  seen ??= now;
-  const words = now ? difference(now) : "";
+  const words = now.button && !now.button.disabled ? difference(now) : "";
   if (words) now.button.setAttribute("aria-disabled", "true");
   const text = notice.querySelector("p");
   if (text.textContent !== words) text.textContent = words;

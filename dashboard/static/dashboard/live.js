@@ -151,6 +151,7 @@ function attend() {
 
 document.addEventListener("visibilitychange", attend);
 addEventListener("focus", () => hasTurn() || attend());
+document.addEventListener("close", refresh, true); // a dialog keeps what it asked about while open
 addEventListener("online", connect);
 addEventListener("offline", lost);
 addEventListener("pagehide", () => {

@@ -9,10 +9,35 @@ if (!("command" in HTMLButtonElement.prototype)) {
   });
 }
 
-// The server refuses the repeat of a double click, but its refusal would hide the first's success.
+// The second click of a double click may land on the next page, where another button has its place.
 document.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.closest("button")?.type === "submit") event.preventDefault();
 });
+
+// A form that is on its way is not sent again: the repeat's refusal would hide the first's success.
+const RESEND_AFTER = 10_000;
+const sentAt = new WeakMap();
+addEventListener("submit", (event) => {
+  const { submitter, target, timeStamp } = event;
+  if (event.defaultPrevented || target.method !== "post") return;
+  if (timeStamp - sentAt.get(submitter ?? target) < RESEND_AFTER) event.preventDefault();
+  else sentAt.set(submitter ?? target, timeStamp);
+});
+
+// Signing in again changes the token that forms need. Each page leaves its own for the same
+// person's older tabs.
+const account = document.querySelector("form.account");
+if (account) {
+  const FIELD = "csrfmiddlewaretoken";
+  const key = `form token of ${account.dataset.user}`;
+  localStorage.setItem(key, account.elements[FIELD].value);
+  const renew = () => {
+    for (const field of document.getElementsByName(FIELD)) field.value = localStorage.getItem(key) ?? field.value;
+  };
+  addEventListener("storage", renew);
+  addEventListener("submit", renew, true);
+  account.addEventListener("submit", () => sessionStorage.clear());
+}
 
 // A draft waits in this tab while its writer looks at a pod or sends the page's other form.
 for (const field of document.querySelectorAll("[data-draft]")) {
@@ -24,8 +49,6 @@ for (const field of document.querySelectorAll("[data-draft]")) {
     if (event.target === field.form && !event.defaultPrevented) sessionStorage.removeItem(key);
   });
 }
-
-document.querySelector("form.account")?.addEventListener("submit", () => sessionStorage.clear());
 
 // A chosen file is read at once.
 document.addEventListener("change", ({ target }) => {

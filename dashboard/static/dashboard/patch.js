@@ -15,12 +15,17 @@ function kept(node) {
   return node.hasAttribute?.("data-keep");
 }
 
+// An open dialog asks about what it showed when it was opened.
+function asked(node) {
+  return node.matches("dialog[open] [name=expect]");
+}
+
 function patchAttributes(old, fresh) {
   for (const name of old.getAttributeNames()) {
     if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+    if (old.getAttribute(name) !== value && !(name === "value" && asked(old))) old.setAttribute(name, value);
   }
 }
 

@@ -12,10 +12,9 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from dashboard.downloads import download
-from dashboard.engine.policy import Policy
 from dashboard.models import Environment
 from dashboard.plans.dump import plan_yaml, tidy_yaml
-from dashboard.services import access, exports, reports, rules
+from dashboard.services import access, approvals, exports, gates, reports, rules
 from dashboard.services import history as events
 from dashboard.services.errors import BadInput, NotFound
 from dashboard.web.requests import PAGE, actor_of, cleaned, newest, number
@@ -70,7 +69,8 @@ def history(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {"form": form, "actions": _ACTIONS}
     try:
         search = events.Search(**_values(form))
-        context["page"] = events.page(actor_of(request), search, number(request, "before"), PAGE)
+        page = events.page(actor_of(request), search, number(request, "before"), PAGE)
+        context |= {"page": page, "voided": approvals.voided(page.rows)}
     except BadInput as refusal:
         context["refusal"] = refusal
     return render(request, "audit/history.html", context)
@@ -88,14 +88,18 @@ def record(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
     release = access.release(actor, pk)
     brought = list(release.changes.filter(environment=release.environment_id).order_by("id")[:1])
-    policy = dict(release.policy)
-    required = policy.pop("checks", [])
+    required, batches = release.policy.get("checks"), list(release.batches.all())
+    needed = gates.by_batch(release, batches)
+    rows = list(events.everything(actor, events.Search(release=pk)))
     context = {
         "release": release,
-        "policy": Policy(**policy).in_words(),
+        "role": access.roles(actor)[release.team_id],
+        "batches": [(batch, needed[batch.number]) for batch in batches],
+        "policy": rules.policy_at_start(release).in_words(),
         "required": required and tidy_yaml(required),
         "plan": plan_yaml(rules.plan_of(release)),
-        "events": list(events.everything(actor, events.Search(release=pk))),
+        "events": rows,
+        "voided": approvals.voided(rows),
         "line": next(iter(reports.lines(release.environment, brought)), None),
         "now": timezone.now(),
     }

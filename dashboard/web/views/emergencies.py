@@ -1,77 +1,75 @@
 """The decisions on a release that need a reason, and the review of an emergency."""
 
-from django import forms
+from dataclasses import replace
+from functools import partial
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
-from dashboard.models import Role
-from dashboard.services import access, decisions, emergencies, progress
+from dashboard.models import Release, Role
+from dashboard.services import access, decisions, emergencies, progress, situations
+from dashboard.web import effects
 from dashboard.web.confirming import Question, ReasonForm, ask
 from dashboard.web.forms import CommentForm
 from dashboard.web.requests import actor_of, lacks
 
-_FLAGGED = "The team is told, and the release stays flagged until someone else has reviewed it."
-# The role, the service, the button and what it does.
-KINDS = {
-    "revert": (
-        Role.RELEASER,
-        emergencies.revert,
-        "Revert now",
-        "Every pod returns to the previous version, with no approval and despite any freeze.",
-    ),
-    "override": (
-        Role.ADMIN,
-        emergencies.override,
-        "Ship past the policy",
-        "The release runs to its end, past its gates, the policy and any freeze.",
-    ),
-    "override-freeze": (
-        Role.ADMIN,
-        emergencies.override_freeze,
-        "Override the freeze",
-        "The freezes in force no longer hold this release. Its gates still do.",
-    ),
-}
-
-
-class RejectForm(ReasonForm):
-    batch = forms.IntegerField(label="Batch", widget=forms.HiddenInput)
+KINDS = ("revert", "override", "override-freeze")
+_TITLE = "Emergency on {0.workload.name} #{0.pk}"
 
 
 def declare(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
     actor = actor_of(request)
     release = access.release(actor, pk)
-    role, service, button, effect = KINDS[kind]
-    question = Question(
-        f"Emergency on {release.workload.name} #{pk}",
-        f"{effect} {_FLAGGED}",
-        button,
-        reverse("release", args=[pk]),
-        lacks(access.roles(actor)[release.team_id], role, release.team),
-        danger=True,
+    role, back = access.roles(actor)[release.team_id], reverse("release", args=[pk])
+    question = Question(_TITLE.format(release), "", "", back, danger=True)
+    if kind == "revert":
+        service, question = emergencies.revert, _about_revert(question, release, role)
+    else:
+        freeze_only = kind == "override-freeze"
+        service = emergencies.override_freeze if freeze_only else emergencies.override
+        question = replace(
+            question,
+            effect=(effects.override_freeze if freeze_only else effects.override)(release),
+            button="Override the freeze" if freeze_only else "Set the gates and the policy aside",
+            why_not=lacks(role, Role.ADMIN, release.team),
+            expect=situations.expects(release)[kind.replace("-", "_")],
+        )
+    return ask(request, question, ReasonForm, partial(service, actor, pk))
+
+
+def _about_revert(question: Question, release: Release, role: Role) -> Question:
+    question = replace(question, button="Revert now")
+    if (undone := emergencies.revertible(release)) is None:
+        return replace(question, why_not=emergencies.NOT_REVERTIBLE)
+    waiting = emergencies.waiting_revert(undone)
+    return replace(
+        question,
+        effect=effects.revert(undone, waiting),
+        why_not=lacks(role, Role.RELEASER, release.team),
+        expect=emergencies.revert_expect(undone, waiting),
     )
-    return ask(request, question, ReasonForm, lambda reason: service(actor, pk, reason))
 
 
 def reject(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
     release = access.release(actor, pk)
     offer = progress.offer_of(release)
+    batch = offer.batch if offer else 0
     question = Question(
-        f"Reject {release.workload.name} #{pk}?",
-        "The release is rolled back, and cannot go forward again.",
+        f"Reject {f'batch {batch} of ' if offer else ''}{release.workload.name} #{pk}?",
+        effects.rollback(release),
         "Reject and roll back",
         reverse("release", args=[pk]),
         lacks(access.roles(actor)[release.team_id], Role.APPROVER, release.team),
         danger=True,
+        expect=offer.expect if offer else "no offer",
     )
     return ask(
         request,
         question,
-        RejectForm,
-        lambda batch, reason: decisions.reject(actor, pk, batch, reason),
-        {"batch": offer.batch if offer else 0},
+        ReasonForm,
+        lambda reason, expect: decisions.reject(actor, pk, batch, reason, expect),
     )
 
 

@@ -12,22 +12,23 @@ from dashboard.services import (
     access,
     decisions,
     hooks,
+    situations,
     timeline,
 )
 from dashboard.services.access import Actor
 from dashboard.services.errors import NotFound, Refusal
-from dashboard.web.forms import ApproveForm, CommentForm, HookForm
+from dashboard.web.forms import ApproveForm, CommentForm, DecisionForm, HookForm, StopForm
 from dashboard.web.release_page import context_of, update_for
 from dashboard.web.requests import actor_of, cleaned, is_background
 
 # Each form's fields are its service's arguments.
 ACTIONS = {
     "approve": (ApproveForm, decisions.approve),
-    "pause": (CommentForm, decisions.pause),
-    "resume": (CommentForm, decisions.resume),
-    "rollback": (CommentForm, decisions.rollback),
-    "force-rollback": (CommentForm, partial(decisions.rollback, force=True)),
-    "promote": (CommentForm, decisions.promote),
+    "pause": (StopForm, decisions.pause),
+    "resume": (DecisionForm, decisions.resume),
+    "rollback": (StopForm, decisions.rollback),
+    "force-rollback": (DecisionForm, partial(decisions.rollback, force=True)),
+    "promote": (DecisionForm, decisions.promote),
     "release-hook": (HookForm, hooks.release_hook),
     "rearm-hook": (HookForm, hooks.rearm_hook),
 }
@@ -44,15 +45,23 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
 
 def decide(request: HttpRequest, pk: int, action: str) -> HttpResponse:
     # A GET arrives here after signing in again, and decides nothing.
-    if request.method == "POST":
+    if request.method == "POST" and not _repeats(request, pk, action):
         form, service = ACTIONS[action]
         try:
             service(actor_of(request), pk, **cleaned(form(request.POST)))  # type: ignore[operator]
         except NotFound:
             raise
         except Refusal as refusal:
-            return _page(request, pk, refusal)
+            if not _repeats(request, pk, action):
+                return _page(request, pk, refusal)
     return redirect("release", pk)
+
+
+def _repeats(request: HttpRequest, pk: int, action: str) -> bool:
+    """The second request of a double click has the outcome of the first."""
+    actor, expect = actor_of(request), request.POST.get("expect", "")
+    recorded_as = action.removeprefix("force-")
+    return situations.just_decided(actor, access.release(actor, pk), recorded_as, expect)
 
 
 def comment(request: HttpRequest, pk: int) -> HttpResponse:

@@ -17,6 +17,7 @@ from dashboard.models import Environment, Role
 from dashboard.plans.checks import describe_check
 from dashboard.plans.parse import format_duration
 from dashboard.services import access, governance, rules
+from dashboard.services.expecting import fingerprint
 from dashboard.web.confirming import Question, ReasonForm, ask
 from dashboard.web.forms import CommentForm
 from dashboard.web.requests import actor_of, lacks
@@ -93,20 +94,22 @@ def _required(environment: Environment) -> list[str]:
 def policy(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
     environment = get_object_or_404(access.environments(actor), pk=pk)
-    current = asdict(Policy(**environment.policy))
+    shown = Policy(**environment.policy)
+    current = asdict(shown)
     expiry = current["approval_expiry"]
     initial = current | {"approval_expiry": format_duration(expiry) if expiry else ""}
 
-    def save(comment: str, **settings: Any) -> None:
-        governance.set_policy(actor, environment, governance.read_policy(settings), comment)
+    def save(comment: str, expect: str, **settings: Any) -> None:
+        governance.set_policy(actor, environment, governance.read_policy(settings), comment, expect)
 
     question = Question(
         f"The policy of {environment}",
-        "No plan or releaser can weaken it. An open release obeys the stricter of this policy "
-        "and the one it started under.",
+        "No plan can weaken it, and only an emergency passes it. An open release obeys the "
+        "stricter of this policy and the one it started under.",
         "Save the policy",
         reverse("rules"),
         lacks(access.roles(actor)[environment.team_id], Role.ADMIN, environment.team),
+        expect=fingerprint(shown),
     )
     return ask(request, question, PolicyForm, save, initial)
 
@@ -122,7 +125,8 @@ def freeze(request: HttpRequest, pk: int) -> HttpResponse:
 
     question = Question(
         f"Add a freeze for {team}",
-        "While it is in force no release moves forward. Pausing and rolling back always work.",
+        "While it is in force, only an emergency moves a release forward. Pausing and rolling "
+        "back always work. It does not stop outside changes to workloads that are not held.",
         "Add the freeze",
         reverse("rules"),
         lacks(access.roles(actor)[team.pk], Role.ADMIN, team),
@@ -137,8 +141,9 @@ def stop(request: HttpRequest, pk: int) -> HttpResponse:
     team = get_object_or_404(access.teams(actor), pk=pk)
     question = Question(
         f"Stop all of {team}'s releases?",
-        "No further pod is replaced, in any environment, until an admin lifts the stop. "
-        "Rolling back still works.",
+        "No release moves forward, in any environment, until an admin lifts the stop. "
+        "Rollbacks and new emergencies still work, and outside changes to workloads that are "
+        "not held still roll out.",
         "Stop everything",
         reverse("rules"),
         lacks(access.roles(actor)[team.pk], Role.RELEASER, team),
@@ -155,9 +160,23 @@ def stop(request: HttpRequest, pk: int) -> HttpResponse:
 def lift(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
     found = get_object_or_404(access.freezes(actor), pk=pk)
+    others = [
+        other.reason
+        for other in access.freezes(actor).filter(team=found.team).exclude(pk=pk)
+        if other.in_force(timezone.now())
+        and (
+            other.environment == found.environment or None in (other.environment, found.environment)
+        )
+    ]
+    scope = found.environment or "all environments"
+    effect = f"{found.created_by} froze {scope} {found}: {found.reason.rstrip('.')}."
+    if found.kind == found.Kind.WEEKLY:
+        effect += " Lifting it ends it for every week."
+    if others:
+        effect += f" These stay in force: {'; '.join(others)}."
     question = Question(
         "Lift this freeze?",
-        f"{found.created_by} froze releases {found}: {found.reason}",
+        effect,
         "Lift the freeze",
         reverse("rules"),
         lacks(access.roles(actor)[found.team_id], Role.ADMIN, found.team),

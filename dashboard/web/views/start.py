@@ -47,8 +47,11 @@ def again(request: HttpRequest, pk: int) -> HttpResponse:
     same = releases.own_plan(earlier)
     data = request.POST or {"source": "same" if same else "short", "short": AgainForm.SHORT}
     form = AgainForm(data, access.plans(actor).filter(team=earlier.team), same)
-    context = {"workload": earlier.workload, "earlier": earlier}
-    return _page(request, form, lambda plan: releases.again(actor, pk, plan), context)
+    before = "before" in request.GET
+    context = {"workload": earlier.workload, "earlier": earlier, "before": before}
+    return _page(
+        request, form, lambda plan: releases.again(actor, pk, plan, before=before), context
+    )
 
 
 def _page(
@@ -87,4 +90,4 @@ def _request(target: Target, plan: object, form: StartForm) -> Request:
 
 def _digest(proposal: Proposal) -> str:
     versions = map(templates.digest, (proposal.subject.stable, proposal.template))
-    return fingerprint(*versions, proposal.plan, proposal.steps)
+    return fingerprint(*versions, proposal.plan, proposal.steps, bool(proposal.freeze))

@@ -66,7 +66,9 @@ def resume(release_id: int, comment: str, output: str) -> None:
 @options.output
 def promote(release_id: int, comment: str, output: str) -> None:
     """Skip the remaining gates."""
-    confirm("Promoted", Remote().post(f"releases/{release_id}/promote/", comment=comment), output)
+    answer = Remote().post(f"releases/{release_id}/promote/", comment=comment)
+    done = "Promoted" if answer["promoted"] else "Asked, as one of several, to promote"
+    confirm(done, answer, output)
 
 
 @click.command()

@@ -83,6 +83,7 @@ def start(
 
 @click.command()
 @options.release_id
+@click.option("--before", is_flag=True, help="Release the version that it replaced, not its own.")
 @options.batches
 @options.plan
 @options.comment
@@ -94,6 +95,7 @@ def start(
 @options.output
 def again(
     release_id: int,
+    before: bool,
     batches: str | None,
     plan: str | None,
     comment: str,
@@ -110,7 +112,8 @@ def again(
     """
     options.check_waiting(wait, timeout)
     chosen = None if batches is None and plan is None else options.chosen_plan(batches, plan)
-    waiter, body = Wait(Remote(acts_for), timeout, output), {"plan": chosen, "comment": comment}
+    waiter = Wait(Remote(acts_for), timeout, output)
+    body: Json = {"plan": chosen, "comment": comment} | ({"before": True} if before else {})
     if dry_run:
         _preview(waiter, f"releases/{release_id}/again/preview/", body)
     else:

@@ -1,0 +1,90 @@
+"""Which freezes hold a release, and until when."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from django.db.models import Q
+
+from dashboard.engine.values import Reason
+from dashboard.engine.windows import Span
+from dashboard.models import Environment, Freeze, Release, prepared
+
+CODES = ("freeze", "stopped")  # of the reason of a release that is held
+_FOREVER = timedelta(days=366)  # weekly freezes that follow each other for this long never end
+
+
+@dataclass(frozen=True)
+class Frozen:
+    reason: Reason | None  # None while no freeze is in force
+    changes_at: datetime | None
+
+
+def of_release(release: Release, now: datetime) -> Frozen:
+    return _frozen(_binding(release, now), release.freezes_waived, now)
+
+
+def of_environment(environment: Environment, now: datetime) -> Reason | None:
+    """What would hold a release that started now."""
+    return _frozen(_freezes(environment.team_id, environment.pk, now), [], now).reason
+
+
+def in_force(release: Release, now: datetime) -> list[list[int]]:
+    """The occurrences that hold the release now, as `Release.freezes_waived` lists them."""
+    spans = _spans(_binding(release, now), release.freezes_waived, now)
+    return [_occurrence(freeze, span) for freeze, span in spans if span.covers(now)]
+
+
+def _binding(release: Release, now: datetime) -> list[Freeze]:
+    """None holds a rollback, and an emergency yields only to a newer stop."""
+    freezes = [] if release.back else _freezes(release.team_id, release.environment_id, now)
+    return [each for each in freezes if each.kind == Freeze.Kind.STOP or not release.emergency]
+
+
+@prepared.select
+def _freezes(team_id: int, environment_id: int, now: datetime) -> Iterable[Freeze]:
+    return Freeze.objects.filter(
+        Q(environment=None) | Q(environment=environment_id),
+        Q(ends_at=None) | Q(ends_at__gt=now),
+        team=team_id,
+        lifted_at=None,
+    )
+
+
+def _occurrence(freeze: Freeze, span: Span) -> list[int]:
+    return [freeze.pk, int(span.start.timestamp())]
+
+
+def _spans(
+    freezes: Sequence[Freeze], waived: Sequence[list[int]], moment: datetime
+) -> list[tuple[Freeze, Span]]:
+    spans = [(freeze, freeze.span(moment)) for freeze in freezes]
+    return [each for each in spans if _occurrence(*each) not in waived]
+
+
+def _frozen(freezes: Sequence[Freeze], waived: Sequence[list[int]], now: datetime) -> Frozen:
+    spans = _spans(freezes, waived, now)
+    changes = [span.end if span.covers(now) else span.start for _, span in spans]
+    return Frozen(_reason(freezes, waived, now), min(filter(None, changes), default=None))
+
+
+def _reason(freezes: Sequence[Freeze], waived: Sequence[list[int]], now: datetime) -> Reason | None:
+    """Freezes that overlap or follow each other without a gap hold until the last has ended."""
+    reasons, end, zone, last_dated = dict[str, None](), now, "", now
+    while covering := [each for each in _spans(freezes, waived, end) if each[1].covers(end)]:
+        for freeze, span in covering:
+            if span.end is None:
+                text = f"{freeze.created_by} stopped all releases: {freeze.reason}"
+                return Reason("stopped", text)
+            reasons[freeze.reason] = None
+            last_dated = max(last_dated, freeze.ends_at or now)
+            if span.end > end:
+                end, zone = span.end, freeze.zone
+        if end - last_dated > _FOREVER:
+            return Reason("freeze", f"Frozen until an admin lifts a freeze: {'; '.join(reasons)}")
+    if not reasons:
+        return None
+    year = " %Y" if end - now > _FOREVER / 2 else ""
+    until = end.astimezone(ZoneInfo(zone)).strftime(f"%a %d %b{year} %H:%M")
+    return Reason("freeze", f"Frozen until {until} {zone}: {'; '.join(reasons)}")

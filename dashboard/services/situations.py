@@ -1,0 +1,59 @@
+"""What each decision on a release is about, as a fingerprint.
+
+A page or a script sends it back as `expect`. If the release has moved on, the decision is refused.
+Each fingerprint covers only what changes the meaning of its decision, so that stopping stays easy.
+"""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from dashboard.models import AuditEvent, Release
+from dashboard.services import freezes, progress
+from dashboard.services.access import Actor
+from dashboard.services.expecting import fingerprint, require_same
+
+DOUBLE_CLICK = timedelta(seconds=10)
+
+
+def expects(release: Release) -> dict[str, str]:
+    """By decision. An approval and a rejection have the `expect` of the gate on offer."""
+    stopped = release.paused or release.halt_code
+    stop = progress.last_stop(release, "pause", "halted", "resume") if stopped else None
+    direction = (release.pk, release.digest, release.back)
+    standstill = (*direction, release.paused, release.halt_code, stop and stop.pk)
+    # The next gate's coming on offer is no news. Its withdrawal is.
+    withdrawals = release.opening - bool(release.offered_at)
+    ahead = fingerprint(*standstill, release.opened, withdrawals)
+    frozen = (
+        freezes.in_force(release, timezone.now()) if release.reason_code in freezes.CODES else []
+    )
+    return {
+        "pause": fingerprint(*direction),
+        "resume": fingerprint(*standstill),
+        "rollback": fingerprint(*(standstill if release.back else direction)),
+        "promote": ahead,
+        "override": fingerprint(ahead, frozen),
+        "override_freeze": fingerprint(*standstill, frozen),
+    }
+
+
+def require_seen(release: Release, decision: str, expect: str | None) -> None:
+    if expect is not None:
+        require_same(expect, expects(release)[decision], has_changed(release))
+
+
+def has_changed(release: Release) -> str:
+    now = "It is rolling back: " if release.back and not release.paused else ""
+    return f"The release has changed since you saw it, so nothing was done. {now}{release.reason}"
+
+
+def just_decided(actor: Actor, release: Release, action: str, expect: str) -> bool:
+    """Whether this very decision was the last that anyone made, a moment ago."""
+    recent = AuditEvent.objects.filter(
+        release=release.pk, chain=release.team_id, at__gte=timezone.now() - DOUBLE_CLICK
+    )
+    decisions = recent.exclude(source="controller").exclude(action__in=("refused", "comment"))
+    last = decisions.order_by("at", "id").last()
+    made = last and (last.actor, last.action, last.data.get("expect"))
+    return made == (actor.name, action, expect)

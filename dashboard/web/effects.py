@@ -1,0 +1,72 @@
+"""What a decision on a release will do, for the page or dialog that asks for it."""
+
+from django.utils import timezone
+
+from dashboard.models import Release
+from dashboard.services import freezes
+
+_FLAGGED = "It is recorded as an emergency, and stays flagged until someone else has reviewed it."
+
+
+def rollback(release: Release) -> str:
+    if release.change == Release.Change.SCALE:
+        size = (
+            f"{'returns to' if release.opened else 'stays at'} {_replicas(release.from_replicas)}"
+        )
+        effect = f"The workload {size}."
+    elif release.opened:
+        effect = "Every new pod is replaced by one of the stable version, within the usual limits."
+    elif release.applied:
+        effect = "No batch has begun. The stable template is written back into the workload."
+    else:
+        effect = "No batch has begun, so this release has no pod to take back."
+    return f"{effect} This release cannot go forward again."
+
+
+def revert(undone: Release, waiting: Release | None) -> str:
+    if undone.change == Release.Change.SCALE:
+        now, then = undone.to_replicas or 0, undone.from_replicas or 0
+        pods = f"removes {now - then} of {now}" if now > then else f"adds {then - now}"
+        noun = "pod" if (now if now > then else then - now) == 1 else "pods"
+        effect = f"The workload returns to {_replicas(then)} in one step. That {pods} {noun}."
+    else:
+        old, new = undone.previous_images, undone.images
+        images = ", ".join(image for name, image in old.items() if new.get(name) != image)
+        version = f"the version before release {undone.pk}{f' ({images})' if images else ''}"
+        effect = f"Every pod returns to {version}."
+    if waiting and (waiting.paused or waiting.halt_code):
+        effect += f" Release {waiting.pk} does that, and is resumed: {_sentence(waiting.reason)}"
+    effect += " It needs no approval and passes no check."
+    if freeze := freezes.of_environment(undone.environment, timezone.now()):
+        effect += f" It goes ahead although releases are held: {_sentence(freeze.text)}"
+    return f"{effect} {_FLAGGED}"
+
+
+def override(release: Release) -> str:
+    effect = (
+        "The release needs no further approval, wait or check, and no freeze holds it. "
+        "Each batch must still be ready before the next, and a later stop of all releases holds it."
+    )
+    return f"{effect}{_standstill(release)} {_FLAGGED}"
+
+
+def override_freeze(release: Release) -> str:
+    effect = (
+        "The freezes in force now no longer hold this release. "
+        "Its gates still do, and so does any freeze that begins later."
+    )
+    return f"{effect}{_standstill(release)} {_FLAGGED}"
+
+
+def _standstill(release: Release) -> str:
+    if not (release.paused or release.halt_code):
+        return ""
+    return f" It stays {release.state} until someone resumes it: {_sentence(release.reason)}"
+
+
+def _replicas(count: int | None) -> str:
+    return f"{count} replica{'s' * (count != 1)}"
+
+
+def _sentence(text: str) -> str:
+    return f"{text.rstrip('.')}."

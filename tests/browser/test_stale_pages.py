@@ -1,0 +1,121 @@
+"""Pages that were left open, dialogs, and clicks that come twice."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import button, set_hidden
+from tests.support.server import PASSWORD
+
+SECOND, THIRD = "Approve batch 2: 1 more pod", "Approve batch 3: 2 more pods"
+
+
+@pytest.fixture
+def release(start, server):
+    release = start()
+    server.wait_for_release(release, reason="Batch 2 needs 1 approval")
+    return release
+
+
+@pytest.fixture
+def colleague(server, release):
+    def decide(action, **body):
+        answer = server.api("second-approver").post(f"releases/{release}/{action}/", body)
+        assert answer.status == 200, answer.data
+
+    return decide
+
+
+def actions(server, release, actor="approver"):
+    rows = server.api("viewer").get(f"audit/?release={release}").json()["results"]
+    return [row["action"] for row in rows if row["actor"] == actor]
+
+
+def test_a_tab_last_seen_with_a_disabled_button_does_not_approve_a_later_batch(
+    visit, start, server
+):
+    release = start({"batches": [{"replicas": 1, "approvals": 2}, "50%", "100%"]})
+    api = server.api("second-approver")
+    server.api("approver").post(f"releases/{release}/approve/", {"batch": 1})
+    page = visit("approver", f"/releases/{release}/")
+    expect(page.locator("#do-approve")).to_be_disabled()
+    set_hidden(page, True)
+    for batch in (1, 2):
+        api.post(f"releases/{release}/approve/", {"batch": batch})
+        server.wait_for_release(release, reason=f"Batch {batch + 1} needs 1 approval")
+
+    set_hidden(page, False)
+    button(page, THIRD).click(force=True)
+
+    expect(page.locator("#changed")).to_contain_text("It said “Approve batch 1")
+    assert actions(server, release) == ["approve"]
+
+
+def test_a_dialog_keeps_the_keyboard_and_what_it_asked(visit, release, server, colleague):
+    page = visit("approver", f"/releases/{release}/")
+    button(page, "Roll back…").click()
+    expect(page.locator("#cancel-rollback")).to_be_focused()
+    for _ in range(6):
+        page.keyboard.press("Shift+Tab")
+        assert page.evaluate("document.activeElement.matches('body, dialog, dialog *')")
+    page.keyboard.press("Escape")
+
+    button(page, "Promote…").click()
+    colleague("approve", batch=2)
+    button(page, "Skip the last gate").click()
+
+    expect(page.locator("#refusal")).to_contain_text("changed since you saw it")
+    assert actions(server, release) == ["refused"]
+
+
+def test_an_old_resume_leaves_a_later_pause_and_its_link_can_be_clicked(visit, release, colleague):
+    colleague("pause")
+    page = visit("approver", f"/releases/{release}/")
+    set_hidden(page, True)
+    colleague("resume")
+    colleague("pause", comment="See https://tickets.example.com/7.")
+
+    button(page, "Resume the release").click()
+
+    expect(page.locator("#refusal")).to_contain_text("nothing was done")
+    expect(page.locator("#status")).to_contain_text("second-approver paused the release: See")
+    for place in ("#status", "#events"):
+        link = page.locator(place).get_by_role("link", name="tickets.example.com").last
+        expect(link).to_have_attribute("href", "https://tickets.example.com/7")
+
+
+def test_a_double_click_approves_once_and_shows_no_error(visit, release, server):
+    page = visit("approver", f"/releases/{release}/", java_script_enabled=False)
+    expect(button(page, SECOND)).to_be_enabled()
+    unanswered = []
+
+    def answer_only_the_second(route):
+        if unanswered:
+            return route.continue_()
+        unanswered.append(route.fetch(max_redirects=0))
+        return route.fulfill(status=204)  # the page stays, as while an answer is on its way
+
+    page.route("**/approve/", answer_only_the_second)
+    with page.expect_response("**/approve/"):
+        button(page, SECOND).click(no_wait_after=True)
+    button(page, SECOND).click()
+
+    expect(page.locator("#batch-2")).to_contain_text("Approved by approver")
+    expect(page.locator("#refusal")).to_have_count(0)
+    assert actions(server, release) == ["approve"]
+
+
+def test_a_page_works_on_after_signing_in_again_from_its_banner(visit, release):
+    page = visit("approver", f"/releases/{release}/")
+    page.context.clear_cookies(name="rolloutweb_session")
+    set_hidden(page, True)
+    set_hidden(page, False)
+    with page.context.expect_page() as opened:
+        page.locator("#signed-out").get_by_role("link", name="Sign in").click()
+    opened.value.get_by_label("User name").fill("approver")
+    opened.value.get_by_label("Password").fill(PASSWORD)
+    button(opened.value, "Sign in").click()
+    expect(button(opened.value, "Sign out")).to_be_visible()
+
+    button(page, "Pause").click()
+
+    expect(page.locator("#status")).to_contain_text("approver paused the release")

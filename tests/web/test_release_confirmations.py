@@ -1,0 +1,51 @@
+"""A confirmation describes what will happen."""
+
+from dashboard.models import Emergency
+from dashboard.services import governance
+from tests.support.pages import MOVING, a_release, answer, ended, signed_in, text
+
+
+def test_a_preview_during_a_freeze_does_not_say_that_a_batch_begins(rig, web):
+    form = {"change": "images", "image-app": "app:v2", "source": "short", "short": "1,100%"}
+    path, releaser = f"/workloads/{web.pk}/release/", signed_in("releaser")
+    assert "batch 1 begins now" in text(releaser.post(path, form))
+
+    governance.stop_everything(rig.admin, rig.environment.team, "Incident 7")
+
+    page = text(releaser.post(path, form))
+    assert "Start the release: it waits until the freeze is over" in page
+    assert "No batch can begin yet. admin stopped all releases: Incident 7" in page
+
+
+def test_an_override_of_a_paused_release_says_that_it_stays_paused(shop):
+    release, admin = a_release(shop, **MOVING), signed_in("admin")
+    path = f"/releases/{release.pk}/"
+    signed_in("releaser").post(f"{path}pause/", {"comment": "Errors are up"})
+    asked = text(admin.get(f"{path}override/"))
+    assert "stays paused until someone resumes it: releaser paused the release: Errors" in asked
+
+    answer(admin, f"{path}override/", reason="Hurry")
+
+    assert Emergency.objects.exists()
+    assert "shipped" not in text(admin.get(path))
+
+
+def test_reverting_a_scale_release_says_how_many_pods_go(shop):
+    sizes = {"change": "scale", "from_replicas": 4, "to_replicas": 12, "total": 8}
+    release = a_release(shop, template={}, previous={}, **sizes, **ended() | {"covered": 2})
+    page = text(signed_in("releaser").get(f"/releases/{release.pk}/revert/"))
+    assert "returns to 4 replicas in one step. That removes 8 of 12 pods." in page
+
+
+def test_a_rollback_before_the_first_batch_does_not_say_that_pods_return(shop):
+    page = text(signed_in("releaser").get(f"/releases/{a_release(shop).pk}/"))
+    assert "No batch has begun, so this release has no pod to take back" in page
+
+
+def test_a_scale_releases_timeline_and_record_count_replicas(rig, web):
+    release = rig.scale(8, "50%,100%")
+    rig.approve(release, 2)
+    rig.reach(release, "succeeded")
+    page = text(signed_in("viewer").get(f"/releases/{release.pk}/record/"))
+    assert "Batch 1 started: scaling to 6 replicas" in page
+    assert "To 8 replicas. Gate: 1 approval" in page
