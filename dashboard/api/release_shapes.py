@@ -241,6 +241,7 @@ class StepShape(serializers.Serializer[Any]):
     approvals_needed = serializers.IntegerField(source="gate.approvals")
     wait = serializers.IntegerField(source="gate.wait", help_text="Seconds.")
     gate = serializers.SerializerMethodField()
+    note = serializers.CharField(help_text="What is lost where gates merge at this size; or empty.")
 
     def get_gate(self, step: Step) -> str:
         return describe_gate(step.gate)

@@ -125,6 +125,8 @@ def print_preview(preview: Json) -> None:
             for b in preview["batches"]
         ],
     )
+    for note in filter(None, (batch.get("note") for batch in preview["batches"])):
+        say(f"{note}.")
     if preview["surge"]:
         say(f"{preview['surge']['text']}.")
     if not all(change["path"].endswith("].image") for change in preview["diff"]["changes"]):

@@ -146,7 +146,8 @@ def test_a_scale_release_is_reverted_to_its_earlier_size(rig, kube):
 
 def test_a_restart_keeps_the_holds_options_and_does_not_stand_in_the_way_of_a_revert(rig, kube):
     rig.hold({"batches": ["100%"], "deadline": "7m"})
-    release = rig.reach(rig.start(plan=auto("100%")), "succeeded")
+    rig.approve(release := rig.start(plan=auto("100%")), 1)
+    rig.reach(release, "succeeded")
     restart = rig.reach(releases.restart(rig.releaser, rig.target()), "succeeded")
     assert restart.plan["deadline"] == "7m"
     rig.reach(emergencies.revert(rig.releaser, release.pk, "Outage"), "succeeded")

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.urls import get_resolver, reverse
 
 from dashboard.models import AuditEvent, Release
-from dashboard.services import channels, endpoints, governance, plans, progress
+from dashboard.services import channels, endpoints, governance, plans, progress, situations
 from dashboard.web import urls
 from tests.support.audit import refusals
 from tests.support.pages import GATED, a_release, ended, signed_in, value
@@ -148,6 +148,14 @@ def test_each_route_answers_each_person_as_their_role_allows(rig, kube):
 
     clients = {person: signed_in(person) for person in CAST}
 
+    def expected(route, path):
+        """What the form's own page would send as `expect`."""
+        decisions = situations.expects(Release.objects.get(pk=release.pk))
+        if (decision := route.removeprefix("force-")) in decisions:
+            return {"expect": decisions[decision]}
+        found = re.search(r'name="expect" value="([^"]*)"', clients["admin"].get(path).text)
+        return {"expect": found[1]} if found else {}
+
     def answer(person, method, route, path):
         with transaction.atomic():
             client, decisions = clients[person], AuditEvent.objects.exclude(action__in=UNDECIDING)
@@ -163,7 +171,8 @@ def test_each_route_answers_each_person_as_their_role_allows(rig, kube):
             elif route.startswith("channel"):
                 response = client.post(path, CHAT | {"name": "new", "remind_minutes": 5})
             else:
-                response = client.post(path, form | ENDPOINT if route == "endpoint-add" else form)
+                sent = form | (ENDPOINT if route == "endpoint-add" else {})
+                response = client.post(path, sent | expected(route, path))
             decided = decisions.count() > before
             # A start is refused at its preview, which decides nothing.
             if method == "POST" and response.status_code == 403 and route not in ("start", "again"):
