@@ -1,7 +1,6 @@
-"""Which checks guard a gate, which of them may start, and what their results amount to."""
+"""Which checks guard a gate, and what their results amount to."""
 
-from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from dashboard.engine.values import Intent, Progress, Reason, Result, Verdict
 from dashboard.plans.check import Check, Kind, When
@@ -9,7 +8,6 @@ from dashboard.plans.schedule import Opening
 
 FAILED = "check_failed"
 LAST = 0  # in place of a batch's number: the gate between the last batch and success
-FRESH_FOR = timedelta(minutes=5)
 _CLEARING = (Verdict.PASSED, Verdict.DEFERRED, Verdict.SKIPPED)
 
 
@@ -77,26 +75,33 @@ def outstanding(intent: Intent, progress: Progress, opening: Opening | None) -> 
     ]
 
 
-def startable(left: Sequence[Check], *, otherwise_open: bool) -> list[Check]:
-    """Evidence comes first, for the approver to see. Hooks that act come last, one by one."""
-    evidence = [check for check in left if not check.acts]
-    return evidence or (list(left[:1]) if otherwise_open else [])
-
-
-def aged(intent: Intent, progress: Progress, opening: Opening | None, now: datetime) -> list[Check]:
-    """Queries that passed too long ago, once no other evidence is awaited and no hook has begun."""
+def passing(intent: Intent, progress: Progress, opening: Opening | None) -> dict[Check, Result]:
+    """The queries that have passed. They are measured for as long as their gate is closed."""
     known = results(intent, progress, opening)
-    awaited = any(not check.acts for check in outstanding(intent, progress, opening))
-    if awaited or any(check.acts for check in known):
-        return []
-    return [
-        check
+    return {
+        check: known[check]
         for check in guarding(intent, progress.opened, opening)
         if check.kind is Kind.PROMETHEUS
-        and (result := known[check]).verdict is Verdict.PASSED
-        and result.ended_at
-        and now - result.ended_at > FRESH_FOR
+        and check in known
+        and known[check].verdict is Verdict.PASSED
+    }
+
+
+def unconfirmed(
+    intent: Intent, progress: Progress, opening: Opening | None, now: datetime
+) -> list[Check]:
+    """The queries that have passed, but whose latest measurement is old or was not good."""
+    return [
+        check
+        for check, result in passing(intent, progress, opening).items()
+        if result.good_until is None or result.good_until <= now
     ]
+
+
+def all_clear(intent: Intent, progress: Progress, opening: Opening | None, now: datetime) -> bool:
+    return not (
+        outstanding(intent, progress, opening) or unconfirmed(intent, progress, opening, now)
+    )
 
 
 def failure(intent: Intent, progress: Progress, opening: Opening | None) -> Reason | None:

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from dashboard.engine import checks, deadline, readiness
 from dashboard.engine.values import Aim, Event, Intent, Motion, Progress, Reason, State, Tally
-from dashboard.plans.check import Check
+from dashboard.plans.check import Check, Kind
 from dashboard.plans.plan import Gate, OnFailure
 from dashboard.plans.schedule import Opening, allowed, closed, next_opening
 
@@ -42,23 +42,38 @@ def bound(intent: Intent, opened: int, opening: Opening) -> Gate:
     )
 
 
-def live_checks(intent: Intent, progress: Progress, now: datetime) -> list[Check]:
-    """The unfinished checks that may be running now."""
-    stopped = intent.paused or intent.freeze or progress.halt or progress.outcome
-    if stopped or not progress.offered_at or not intent.checked:
+def awaited_checks(intent: Intent, progress: Progress, now: datetime) -> list[Check]:
+    """The checks that the release is waiting for now.
+
+    Evidence comes first, for the approver to see. Hooks that act come last, one by one, and each
+    begins only while every query's latest measurement is good.
+    """
+    if intent.paused or intent.freeze or not progress.offered_at or not _checking(intent, progress):
         return []
     opening = next_gate(intent, progress)
     left = checks.outstanding(intent, progress, opening)
-    otherwise_open = _otherwise_open(intent, opening, progress.offered_at, now)
-    return checks.startable(left, otherwise_open=otherwise_open)
+    if evidence := [check for check in left if not check.acts]:
+        return evidence
+    if not _otherwise_open(intent, opening, progress.offered_at, now):
+        return []
+    if left and left[0] in checks.results(intent, progress, opening):
+        return left[:1]
+    return checks.unconfirmed(intent, progress, opening, now) or left[:1]
 
 
-def to_confirm(intent: Intent, progress: Progress, now: datetime) -> list[Check]:
-    """The queries to measure once more, because the gate would open on an old pass."""
+def live_checks(intent: Intent, progress: Progress, now: datetime) -> list[Check]:
+    """The checks that should be running now. Only hooks stop for a pause or a freeze."""
+    if not progress.offered_at or not _checking(intent, progress):
+        return []
     opening = next_gate(intent, progress)
-    if progress.offered_at and _otherwise_open(intent, opening, progress.offered_at, now):
-        return checks.aged(intent, progress, opening, now)
-    return []
+    left = checks.outstanding(intent, progress, opening)
+    watching = [check for check in left if check.kind is not Kind.HOOK]
+    watching += checks.passing(intent, progress, opening)
+    return list(dict.fromkeys([*awaited_checks(intent, progress, now), *watching]))
+
+
+def _checking(intent: Intent, progress: Progress) -> bool:
+    return intent.checked and not (progress.halt or progress.outcome)
 
 
 def _otherwise_open(
@@ -102,8 +117,9 @@ def advance(
     # Before anything can withdraw the gate, which would make the failure stale.
     stopped = intent.paused or progress.halt
     failed = intent.results and checks.failure(intent, progress, next_gate(intent, progress))
-    if failed and not stopped:
-        return fail(intent, progress, failed, now)
+    if failed and not progress.halt:
+        # A pause promises that no pod is replaced, which rules out a rollback.
+        return halted(progress, failed) if intent.paused else fail(intent, progress, failed, now)
     events: list[Event] = []
     progress = _follow_total(intent, progress, tally.total, now, events)
     if progress.frozen != bool(intent.freeze):
@@ -116,7 +132,7 @@ def advance(
         return Decision(progress, tuple(events))
 
     opening = next_gate(intent, progress)
-    if opening and progress.ready and not intent.freeze:
+    if opening and progress.ready and (not intent.freeze or _has_pods_to_watch(progress, opening)):
         progress = _tend_gate(intent, progress, opening, motion, now, events)
         if not progress.ready:  # it has opened
             progress = _note_movement(progress, tally, target_of(intent, progress), now, events)
@@ -134,6 +150,12 @@ def advance(
         )
         return replace(failure, events=(*events, *failure.events))
     return Decision(progress, tuple(events))
+
+
+def _has_pods_to_watch(progress: Progress, opening: Opening) -> bool:
+    """Such a gate is offered during a freeze too, or its queries would not run."""
+    queries = any(check.kind is Kind.PROMETHEUS for check in opening.gate.checks)
+    return queries and progress.opened > 0
 
 
 def fail(intent: Intent, progress: Progress, reason: Reason, now: datetime) -> Decision:
@@ -166,10 +188,12 @@ def concluded(progress: Progress, outcome: State, cause: Reason) -> Progress:
 
 def next_look(intent: Intent, progress: Progress, now: datetime) -> datetime | None:
     """When time alone can change the decision."""
-    if intent.paused or progress.halt or progress.outcome:
+    if progress.halt or progress.outcome or (intent.paused and not intent.results):
         return None
-    if intent.freeze:
-        return intent.changes_at
+    if intent.paused or intent.freeze:
+        # A restart limit that has no pod to count stays due, and must not make the passes spin.
+        due = intent.changes_at
+        return now + STALL if due and due <= now else due
     opening = next_gate(intent, progress)
     if opening and progress.offered_at and progress.ready:
         moments: list[datetime | None] = [opens_at(opening, progress.offered_at)]
@@ -194,7 +218,7 @@ def _arrived(
 
 def _finish(intent: Intent, progress: Progress, now: datetime) -> Progress:
     """Checks after the last batch are a gate too, offered while there is still a way back."""
-    if not checks.outstanding(intent, progress, None):
+    if checks.all_clear(intent, progress, None, now):
         outcome = State.ROLLED_BACK if intent.back else State.SUCCEEDED
         return replace(progress, outcome=outcome, offered_at=None)
     if progress.offered_at:
@@ -300,7 +324,7 @@ def _tend_gate(
         progress = replace(progress, offered_at=now, opening=progress.opening + 1, pinned=0)
     if approvals < opening.gate.approvals or now < opens_at(opening, offered_at):
         return progress
-    if checks.outstanding(intent, progress, opening):
+    if intent.freeze or not checks.all_clear(intent, progress, opening, now):
         return progress
     text = f"Batch {opening.number} started: up to {opening.target} of {progress.total} pods"
     events.append(Event("batch_opened", text, opening.number))

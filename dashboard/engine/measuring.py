@@ -3,10 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from dashboard.engine.values import Verdict
 from dashboard.plans.check import Check, Kind
 from dashboard.plans.checks import format_number
+
+LEAST_WINDOW = 10
+OLDEST_SECONDS = 60  # of a measurement that opens a gate, besides the query's timeout
 
 
 @dataclass(frozen=True)
@@ -14,23 +18,32 @@ class Reading:
     ok: bool
     note: str
     value: float | None = None  # finite
+    blank: bool = False  # the query had no value to judge, which says nothing of the new version
+    excused: bool = False  # it is not good, but does not count towards the failure limit
+
+
+def blank(note: str, *, excused: bool = False) -> Reading:
+    return Reading(False, note, blank=True, excused=excused)
 
 
 def of_series(check: Check, series: Sequence[tuple[str, float]]) -> Reading:
     """Every series must be within the threshold, so the one nearest to breaking it counts."""
     if not series:
-        return Reading(False, "the query returned no data")
+        return blank("the query returned no data")
     low = -math.inf if check.minimum is None else check.minimum
     high = math.inf if check.maximum is None else check.maximum
 
     def margin(each: tuple[str, float]) -> float:
+        if math.isnan(each[1]):
+            return -math.ulp(0)  # worse than any good value, yet it must not hide a bad one
         return min(each[1] - low, high - each[1]) if math.isfinite(each[1]) else -math.inf
 
     labels, value = min(series, key=margin)
     where = f" for {labels}" if labels and len(series) > 1 else ""
-    if not math.isfinite(value):
-        word = "NaN" if math.isnan(value) else "+Inf" if value > 0 else "-Inf"
-        return Reading(False, f"the query returned {word}{where}")
+    if math.isnan(value):
+        return blank(f"the query returned NaN{where}")
+    if math.isinf(value):
+        return Reading(False, f"the query returned {'+' if value > 0 else '-'}Inf{where}")
     if low <= value <= high:
         return Reading(True, f"{format_number(value, 4)}{where}", value)
     side, limit = ("above", high) if value > high else ("below", low)
@@ -56,18 +69,37 @@ def of_restarts(
     return Reading(count <= limit, f"{text}: {last_failure}" if failed else text, count)
 
 
+def window(check: Check) -> int:
+    """Over how many measurements failures are counted, so that those of days do not add up."""
+    return max(check.count + check.failure_limit, LEAST_WINDOW)
+
+
+def good_for(check: Check) -> timedelta:
+    """How long a good measurement can open a gate: at most until the next should have arrived."""
+    return timedelta(seconds=min(check.interval, OLDEST_SECONDS) + check.timeout)
+
+
 def verdict(check: Check, readings: Sequence[Reading]) -> tuple[Verdict, str]:
     """A bad measurement that is tolerated still does not count towards a pass."""
-    good, last = sum(reading.ok for reading in readings), readings[-1]
-    bad = len(readings) - good
+    recent, last = [each for each in readings if not each.excused][-window(check) :], readings[-1]
+    good = sum(reading.ok for reading in recent)
+    bad = len(recent) - good
     if bad > check.failure_limit:
-        return Verdict.FAILED, last.note + (f" ({bad} failures in all)" if bad > 1 else "")
+        tries = "calls" if check.kind is Kind.HOOK else "measurements"
+        count = f" ({bad} of the last {len(recent)} {tries} failed)" if bad > 1 else ""
+        return Verdict.FAILED, last.note + count
     if good < check.count or not last.ok:
         return Verdict.RUNNING, ""
-    if check.kind is Kind.HOOK:
-        return Verdict.PASSED, last.note
-    tolerated = f" and {bad} failed" if bad else ""
-    return Verdict.PASSED, f"within the limit {_times(good)}{tolerated}, last at {last.note}"
+    return Verdict.PASSED, last.note if check.kind is Kind.HOOK else summary(readings)
+
+
+def summary(readings: Sequence[Reading]) -> str:
+    """Of a query whose latest measurement is good."""
+    good, total, last = sum(reading.ok for reading in readings), len(readings), readings[-1].note
+    if total == 1:
+        return f"within the limit, at {last}"
+    share = "" if good == total else f"{good} of "
+    return f"within the limit in {share}the last {total} measurements, last at {last}"
 
 
 def _times(count: int) -> str:

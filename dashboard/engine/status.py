@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from dashboard.engine import checks, readiness
-from dashboard.engine.decide import bound, live_checks, next_gate, opens_at
+from dashboard.engine.decide import awaited_checks, bound, next_gate, opens_at
 from dashboard.engine.values import LOST_READINESS, BatchState, Intent, Progress, Reason, State
 from dashboard.plans.plan import Gate
 from dashboard.plans.schedule import Opening, Step, allowed, closed, schedule, targets
@@ -79,7 +79,7 @@ def _lost_readiness(progress: Progress, problem: Reason | None, now: datetime) -
 def _waiting_for_checks(
     intent: Intent, progress: Progress, opening: Opening | None, now: datetime
 ) -> Reason | None:
-    if not (live := live_checks(intent, progress, now)):
+    if not (live := awaited_checks(intent, progress, now)):
         return None
     if failure := checks.failure(intent, progress, opening):
         return failure

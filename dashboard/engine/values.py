@@ -52,7 +52,7 @@ LOST_READINESS = "LostReadiness"  # and for one that was ready before
 
 class Verdict(StrEnum):
     RUNNING = "running"
-    PASSED = "passed"
+    PASSED = "passed"  # a query or a restart limit can still fail, until its gate opens
     FAILED = "failed"
     DEFERRED = "deferred"  # there is no new pod yet, so it joins the next gate
     SKIPPED = "skipped"  # the release ends with no pod to measure
@@ -69,7 +69,7 @@ class Result:
     verdict: Verdict
     text: str = ""
     look_at: datetime | None = None  # when time alone can change it
-    ended_at: datetime | None = None
+    good_until: datetime | None = None  # how long a query's latest measurement can open the gate
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,18 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from dashboard.engine.measuring import Reading
 from dashboard.engine.values import Result, Verdict
 from dashboard.models.clusters import Environment
 from dashboard.models.fields import SealedField, VersionedJSONField
 from dashboard.models.releases import Release
-from dashboard.plans.check import Check
+from dashboard.plans.check import Check, Kind
 from dashboard.plans.checks import read_checks
 from dashboard.plans.field import Field
 
 LATE_AFTER = timedelta(minutes=1)  # a measurement is overdue, and the release says so
-SILENT_FOR = timedelta(minutes=5)  # after that, the check fails
+SILENT_FOR = timedelta(minutes=5)  # after that, the check fails if the release is waiting for it
+ACTIVE = Q(state=Verdict.RUNNING) | Q(due_at__isnull=False)  # also a query that has passed
 
 
 class CheckEndpoint(models.Model):
@@ -31,6 +33,10 @@ class CheckEndpoint(models.Model):
     hint = models.CharField(max_length=100)  # as much of the address as may be shown
     credentials = models.CharField(max_length=100, blank=True)  # which it has, in words
     updated_at = models.DateTimeField(auto_now=True)
+    # Its latest test: see `services.endpoint_tests`.
+    tested_at = models.DateTimeField(null=True)
+    test_state = models.CharField(max_length=16, blank=True)
+    test_text = models.TextField(blank=True)
 
     class Meta:
         ordering = ["name"]
@@ -50,10 +56,10 @@ class CheckRun(models.Model):
     batch = models.PositiveIntegerField()  # whose gate it guards, or `engine.checks.LAST`
     definition = VersionedJSONField()  # as a plan has it
     required = models.BooleanField(default=False)
-    subject = VersionedJSONField(default=dict)  # {pods, batch_pods}, or restart counts to ignore
+    subject = VersionedJSONField(default=dict)  # see `controller.subjects`
     state = models.CharField(max_length=16, choices=[(v.value, v.value) for v in Verdict])
     text = models.TextField(blank=True)  # why it is in that state
-    measurements = VersionedJSONField(default=list)  # {at, value, ok, note}
+    measurements = VersionedJSONField(default=list)  # the latest, each a `Reading` with `at`
     started_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
 
@@ -61,6 +67,7 @@ class CheckRun(models.Model):
     due_at = models.DateTimeField(null=True, db_index=True)  # of the next request
     queued_until = models.DateTimeField(null=True)
     leased_until = models.DateTimeField(null=True)
+    good_until = models.DateTimeField(null=True)  # null unless the latest measurement was good
     attempts = models.PositiveIntegerField(default=0)
     missed_at = models.DateTimeField(null=True)  # when the controller found it overdue
 
@@ -68,7 +75,9 @@ class CheckRun(models.Model):
         ordering = ["id"]
         constraints = [
             models.CheckConstraint(
-                condition=Q(due_at=None) | Q(state=Verdict.RUNNING.value), name="due_while_running"
+                condition=Q(due_at=None)
+                | Q(state__in=[Verdict.RUNNING.value, Verdict.PASSED.value]),
+                name="due_while_measuring",
             )
         ]
 
@@ -80,9 +89,24 @@ class CheckRun(models.Model):
         return read_checks(Field([self.definition]))[0]
 
     @property
+    def active(self) -> bool:
+        return self.state == Verdict.RUNNING or self.due_at is not None
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [Reading(**{k: v for k, v in e.items() if k != "at"}) for e in self.measurements]
+
+    @property
+    def spent(self) -> bool:
+        """It has stopped measuring, so if its gate is still closed another run must begin."""
+        if self.state == Verdict.PASSED and self.rule.kind is Kind.PROMETHEUS:
+            return not self.active
+        return self.state == Verdict.STOPPED
+
+    @property
     def look_at(self) -> datetime | None:
         """When a restart limit passes, or the silence of any other check has to be noticed."""
-        if self.state != Verdict.RUNNING:
+        if not self.active:
             return None
         if self.due_at is None:
             return self.started_at + timedelta(seconds=self.rule.delay)
@@ -92,16 +116,14 @@ class CheckRun(models.Model):
 
     @property
     def result(self) -> Result:
-        verdict, times = Verdict(self.state), (self.look_at, self.ended_at)
+        verdict, times = Verdict(self.state), (self.look_at, self.good_until)
         return Result(self.rule, self.opening, self.batch, verdict, self.text, *times)
 
 
 def results_of(release: Release) -> tuple[Result, ...]:
     """Those that bear on the release's next gate."""
     runs = release.check_runs.filter(
-        Q(opening=release.opening)
-        | Q(state=Verdict.RUNNING)
-        | Q(state=Verdict.DEFERRED, batch=release.opened)
+        Q(opening=release.opening) | ACTIVE | Q(state=Verdict.DEFERRED, batch=release.opened)
     )
     runs = runs.exclude(state=Verdict.STOPPED).defer("subject", "measurements")
-    return tuple(run.result for run in runs)
+    return tuple(run.result for run in runs if not run.spent)

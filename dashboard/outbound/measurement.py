@@ -6,13 +6,11 @@ import logging
 import uuid
 from typing import Any
 
-from dashboard.engine import measuring
 from dashboard.engine.measuring import Reading
 from dashboard.kube import templates
 from dashboard.models.checks import CheckRun
-from dashboard.outbound import prometheus, webhook
+from dashboard.outbound import queries, webhook
 from dashboard.outbound.guard import Unreachable
-from dashboard.plans import promql
 from dashboard.plans.check import Kind, When
 from dashboard.services import check_runs, vault
 
@@ -27,34 +25,27 @@ def measure(run_id: int) -> None:
 def _reading(run: CheckRun) -> Reading:
     check, environment = run.rule, run.release.environment
     endpoint = environment.endpoints.filter(name=check.endpoint, kind=check.kind).first()
-    if endpoint is None:
-        return Reading(False, f"{environment} has no {check.kind} endpoint {check.endpoint}")
     try:
-        sealed = vault.unseal(endpoint.sealed)
-        url, headers = sealed["url"], sealed["headers"]
-        if check.kind is Kind.HOOK:
-            webhook.send(url, sealed["secret"], _key(run), _message(run), headers, check.timeout)
-            return Reading(True, f"{endpoint} answered with success")
-        query = promql.fill(check.query, _variables(run))
-        return measuring.of_series(check, prometheus.query(url, headers, query, check.timeout))
+        if endpoint:
+            return _ask(run, vault.unseal(endpoint.sealed))
+        trouble = f"{environment} has no {check.kind} endpoint {check.endpoint}"
     except Unreachable as error:
-        return Reading(False, f"{error} ({endpoint})")
+        trouble = f"{error} ({endpoint})"
     except vault.SealBroken as error:
-        return Reading(False, f"the endpoint {endpoint} cannot be decrypted: {error}")
+        trouble = f"the endpoint {endpoint} cannot be decrypted: {error}"
     except Exception as error:
         # Its message and traceback may hold the credentials.
         log.warning("%s: %s", run, type(error).__name__)
-        return Reading(False, f"the request to {endpoint} failed ({type(error).__name__})")
+        trouble = f"the request to {endpoint} failed ({type(error).__name__})"
+    return Reading(False, trouble, blank=check.kind is Kind.PROMETHEUS)
 
 
-def _variables(run: CheckRun) -> dict[str, str]:
-    release = run.release
-    return {name: promql.any_of(run.subject[name]) for name in promql.POD_VARIABLES} | {
-        "namespace": release.workload.namespace,
-        "workload": release.workload.name,
-        "release": str(release.pk),
-        "batch": str(release.opened),
-    }
+def _ask(run: CheckRun, sealed: dict[str, Any]) -> Reading:
+    check, url, headers = run.rule, sealed["url"], sealed["headers"]
+    if check.kind is Kind.PROMETHEUS:
+        return queries.measure(run, url, headers)
+    webhook.send(url, sealed["secret"], _key(run), _message(run), headers, check.timeout)
+    return Reading(True, f"{check.endpoint} answered with success")
 
 
 def _key(run: CheckRun) -> str:

@@ -1,25 +1,41 @@
 """One instant query, over the HTTP API that Prometheus and its relatives share."""
 
 import json
+import math
+import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from dashboard.outbound import http
 from dashboard.outbound.guard import Unreachable
 
+# Prometheus 2.48 to 2.53 and Thanos list these among the warnings. The result is whole.
+_HARMLESS = re.compile(r"PromQL info:|\d+ more info annotations omitted")
 
-def query(
-    url: str, headers: Mapping[str, str], promql: str, seconds: int
-) -> list[tuple[str, float]]:
-    """Each series' labels and value. Raises `Unreachable` for anything but a whole answer."""
+
+@dataclass(frozen=True)
+class Series:
+    labels: Mapping[str, str]
+    value: float
+
+    @property
+    def name(self) -> str:
+        if "pod" in self.labels:
+            return f"pod {self.labels['pod']}"[:260]
+        return ", ".join(f"{k}={v}" for k, v in self.labels.items() if k != "__name__")[:200]
+
+
+def query(url: str, headers: Mapping[str, str], promql: str, seconds: float) -> list[Series]:
+    """Raises `Unreachable` for anything but a whole answer."""
     parts = urlsplit(url)
     address = parts._replace(path=f"{parts.path.rstrip('/')}/api/v1/query").geturl()
     # The names of some thousand pods do not fit in a URL.
     answer = http.request(
         "POST",
         address,
-        body=urlencode({"query": promql, "timeout": seconds}).encode(),
+        body=urlencode({"query": promql, "timeout": math.ceil(seconds)}).encode(),
         headers={**headers, "Content-Type": "application/x-www-form-urlencoded"},
         seconds=seconds,
     )
@@ -32,23 +48,19 @@ def query(
         raise Unreachable(f"Prometheus answered {answer.status}{what}") from None
 
 
-def _series(status: int, document: Any) -> list[tuple[str, float]]:
+def _series(status: int, document: Any) -> list[Series]:
     # Only an error in the query is quoted. One about access might repeat the credentials.
     if status in (400, 422):
         raise Unreachable(f"Prometheus refused the query: {document['error'][:300]}")
     if status != 200 or document["status"] != "success":
         raise ValueError
-    if warnings := document.get("warnings"):
+    if document.get("isPartial"):
+        raise Unreachable("The result is incomplete: some storage nodes did not answer")
+    if warnings := [text for text in document.get("warnings") or () if not _HARMLESS.match(text)]:
         raise Unreachable(f"The result may be incomplete: {warnings[0][:300]}")
     kind, result = document["data"]["resultType"], document["data"]["result"]
     if kind == "scalar":
-        return [("", float(result[1]))]
+        return [Series({}, float(result[1]))]
     if kind != "vector" or any("histogram" in each for each in result):
         raise Unreachable("The query must return numbers: a scalar or an instant vector")
-    return [(_labels(each["metric"]), float(each["value"][1])) for each in result]
-
-
-def _labels(metric: Mapping[str, str]) -> str:
-    if "pod" in metric:
-        return f"pod {metric['pod']}"[:260]
-    return ", ".join(f"{key}={value}" for key, value in metric.items() if key != "__name__")[:200]
+    return [Series(dict(each["metric"]), float(each["value"][1])) for each in result]

@@ -31,7 +31,7 @@ class Check:
     delay: int = 0  # seconds until the first measurement, or until a restart limit can pass
     interval: int = 30
     count: int = 1  # good measurements that it takes to pass
-    failure_limit: int = 0  # bad ones that it tolerates
+    failure_limit: int = 0  # bad ones that it tolerates, among the recent ones
     timeout: int = 15
 
     @property

@@ -9,6 +9,7 @@ from dashboard.models import Release
 from dashboard.models.checks import CheckRun
 from dashboard.plans.check import Check, Kind
 from dashboard.plans.checks import describe_check
+from dashboard.plans.scalars import format_duration
 from dashboard.services import rules
 
 
@@ -18,6 +19,7 @@ class Measurement:
     value: float | None  # finite; None for a hook, an error, no data or NaN
     ok: bool
     note: str
+    excused: bool  # it is not good, but does not count towards the failure limit
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class CheckResult:
     query: str
     minimum: float | None
     maximum: float | None
+    interval: int | None  # seconds between a query's measurements
+    measuring: bool = False  # it is still at work, so even a pass can turn into a failure
     started_at: datetime | None = None
     ended_at: datetime | None = None
     measurements: list[Measurement] = field(default_factory=list)
@@ -52,7 +56,7 @@ def results(release: Release) -> list[CheckResult]:
         run
         for run in (runs if release.offered_at else ())
         if (run.opening, run.batch) == (release.opening, batch)
-        and run.state != Verdict.STOPPED
+        and not run.spent
         and run.rule in due
     ]
     started = {run.rule for run in current}
@@ -100,36 +104,49 @@ def _pending(check: Check, batch: int, *, required: bool) -> CheckResult:
         query=check.query,
         minimum=check.minimum,
         maximum=check.maximum,
+        interval=check.interval if check.kind is Kind.PROMETHEUS else None,
     )
 
 
 def _of_run(run: CheckRun, *, current: bool) -> CheckResult:
+    watched = current and run.rule.kind is Kind.RESTARTS and run.state == Verdict.PASSED
+    measuring = run.active or watched
     return replace(
         _pending(run.rule, run.batch, required=run.required),
         id=run.pk,
         current=current,
-        state=run.state,
-        verdict=_verdict(run),
+        # A query that has passed does not show as passed while something keeps it from counting.
+        state=Verdict.RUNNING if run.active and run.text else run.state,
+        measuring=measuring,
+        verdict=_so_far(run) if measuring else _ending(run),
         started_at=run.started_at,
-        ended_at=run.ended_at,
+        ended_at=None if measuring else run.ended_at,
         measurements=[
-            Measurement(datetime.fromisoformat(each["at"]), each["value"], each["ok"], each["note"])
-            for each in run.measurements
+            Measurement(datetime.fromisoformat(entry["at"]), r.value, r.ok, r.note, r.excused)
+            for entry, r in zip(run.measurements, run.readings, strict=True)
         ],
     )
 
 
-def _verdict(run: CheckRun) -> str:
-    if run.state == Verdict.STOPPED:
-        return "Stopped before it had a result"
-    if run.state != Verdict.RUNNING or run.text:
-        unmeasured = run.state in (Verdict.DEFERRED, Verdict.SKIPPED)
-        return f"{'Not measured' if unmeasured else run.state.capitalize()}: {run.text}"
-    if not run.measurements:
-        return "Running: no result yet"
-    last, good = run.measurements[-1]["note"], sum(each["ok"] for each in run.measurements)
-    if run.rule.kind is Kind.PROMETHEUS and good >= run.rule.count:
-        return f"Running: it passed earlier, and must be confirmed. Latest: {last}"
-    if run.rule.kind is not Kind.PROMETHEUS:
-        return f"Running: {last}"
-    return f"Running: {good} of {run.rule.count} good measurements. Latest: {last}"
+def _ending(run: CheckRun) -> str:
+    unmeasured = run.state in (Verdict.DEFERRED, Verdict.SKIPPED)
+    word = "Not measured" if unmeasured else run.state.capitalize()
+    return f"{word}: {run.text or 'it had no result yet'}"
+
+
+def _so_far(run: CheckRun) -> str:
+    """While a query passes this stays the same, as the command line prints each change."""
+    check, readings = run.rule, run.readings
+    if run.state == Verdict.PASSED:
+        if check.kind is Kind.RESTARTS:
+            return f"Passing: {readings[-1].note}. Still watched until the gate opens"
+        if run.text:
+            return f"Running: it passed earlier, but needs a good measurement. Latest: {run.text}"
+        every = format_duration(check.interval)
+        return f"Passing: within the limit. Still measured every {every} until the gate opens"
+    if run.text or not readings:
+        return f"Running: {run.text or 'no result yet'}"
+    if check.kind is not Kind.PROMETHEUS:
+        return f"Running: {readings[-1].note}"
+    good = sum(reading.ok for reading in readings)
+    return f"Running: {good} of {check.count} good measurements. Latest: {readings[-1].note}"

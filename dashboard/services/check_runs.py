@@ -7,7 +7,7 @@ state holds its workload's lock, as a person's decision does.
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -19,8 +19,8 @@ from dashboard.engine import checks, decide, measuring
 from dashboard.engine.measuring import Reading
 from dashboard.engine.values import Intent, Verdict
 from dashboard.models import Release, Workload, prepared
-from dashboard.models.checks import CheckRun
-from dashboard.plans.check import Check
+from dashboard.models.checks import ACTIVE, CheckRun
+from dashboard.plans.check import Check, Kind
 from dashboard.plans.checks import dump_checks
 from dashboard.services import audit, bus, rules, wakeups
 from dashboard.services.access import CONTROLLER
@@ -29,6 +29,8 @@ from dashboard.services.access import CONTROLLER
 RESEND_AFTER = timedelta(seconds=10)
 # So that one endpoint that hangs cannot take all of a worker's threads.
 AT_ONCE_PER_ENDPOINT = 3
+# Besides those that failures are counted over. A gate can stay closed for days.
+EXTRA_MEASUREMENTS_KEPT = 100
 _RECORDS = {
     Verdict.PASSED: ("check_passed", "passed"),
     Verdict.FAILED: ("check_failed", "failed"),
@@ -56,26 +58,40 @@ def begin(
     )
 
 
-def reopen(run: CheckRun, subject: dict[str, Any]) -> None:
-    """Ask a run that has passed for one more good measurement, at once."""
-    run.state, run.text, run.subject = Verdict.RUNNING, "", subject
-    run.ended_at, run.due_at = None, timezone.now()
-    run.save(update_fields=["state", "text", "subject", "ended_at", "due_at"])
+def hurry(run: CheckRun) -> None:
+    """Have the next measurement taken now, whatever the check's interval."""
+    run.due_at = timezone.now()
+    run.save(update_fields=["due_at"])
     transaction.on_commit(_hint)
+
+
+def miss(run: CheckRun, now: datetime) -> None:
+    run.missed_at, run.text = now, "a result is overdue. Is the outbound worker running?"
+    run.save(update_fields=["missed_at", "text"])
     bus.announce(run.release.team_id, run.release_id)
 
 
 def note(run: CheckRun, reading: Reading) -> None:
     entry = asdict(reading) | {"note": audit.storable(reading.note)}
-    run.measurements = [*run.measurements, {"at": timezone.now().isoformat(), **entry}]
+    kept = measuring.window(run.rule) + EXTRA_MEASUREMENTS_KEPT
+    run.measurements = [*run.measurements, {"at": timezone.now().isoformat(), **entry}][-kept:]
     run.save(update_fields=["measurements"])
     bus.announce(run.release.team_id, run.release_id)
 
 
 def end(run: CheckRun, verdict: Verdict, text: str) -> None:
+    _close(run, verdict, text)
+    _record(run, verdict, text)
+
+
+def _close(run: CheckRun, verdict: Verdict, text: str) -> None:
     run.state, run.text = verdict, audit.storable(text)
     run.ended_at, run.due_at = timezone.now(), None
     run.save(update_fields=["state", "text", "ended_at", "due_at"])
+    bus.announce(run.release.team_id, run.release_id)
+
+
+def _record(run: CheckRun, verdict: Verdict, text: str) -> None:
     action, words = _RECORDS[verdict]
     values = [entry["value"] for entry in run.measurements]
     audit.record(
@@ -91,18 +107,21 @@ def end(run: CheckRun, verdict: Verdict, text: str) -> None:
             "values": values,
         },
     )
-    bus.announce(run.release.team_id, run.release_id)
 
 
 def stop_unwanted(release: Release, intent: Intent) -> None:
-    """Stop what is running for a gate that has closed, or a release that is held up."""
+    """Stop what runs for a gate that is no longer on offer, and the hooks of a held-up release."""
     wanted = _wanted(release, intent)
-    running = release.check_runs.filter(state=Verdict.RUNNING).defer("subject", "measurements")
-    if unwanted := [run.pk for run in running if (run.rule, run.opening, run.batch) not in wanted]:
-        CheckRun.objects.filter(pk__in=unwanted, state=Verdict.RUNNING).update(
-            state=Verdict.STOPPED, text="", due_at=None, ended_at=timezone.now()
-        )
-        bus.announce(release.team_id, release.pk)
+    for run in release.check_runs.filter(ACTIVE).defer("subject", "measurements"):
+        if (run.rule, run.opening, run.batch) in wanted:
+            continue
+        if run.state == Verdict.RUNNING:
+            _close(run, Verdict.STOPPED, "")
+        elif run.good_until:
+            _close(run, Verdict.PASSED, measuring.summary(run.readings))
+        else:
+            last = run.readings[-1].note
+            _close(run, Verdict.STOPPED, f"it had passed, but its last measurement failed: {last}")
 
 
 def dispatch() -> None:
@@ -151,21 +170,42 @@ def report(claimed: CheckRun, reading: Reading) -> None:
     with transaction.atomic():
         Workload.objects.select_for_update(no_key=True).only("pk").get(pk=workload_id)
         ours = CheckRun.objects.filter(pk=claimed.pk, attempts=claimed.attempts)
-        run = ours.filter(state=Verdict.RUNNING).exclude(leased_until=None).first()
-        if run is None:
+        run = ours.filter(ACTIVE).first()
+        if run is None or run.leased_until is None:
             return
-        note(run, reading)
-        due = timezone.now() + timedelta(seconds=run.rule.interval)
-        ours.update(due_at=due, leased_until=None, missed_at=None, text="")
-        readings = [Reading(entry["ok"], entry["note"]) for entry in run.measurements]
-        verdict, text = measuring.verdict(run.rule, readings)
-        if verdict is not Verdict.RUNNING:
-            end(run, verdict, text)
-        if verdict is Verdict.FAILED:
-            # A pass under way has not seen it, and might withdraw the gate and the failure with it.
+        release, now = run.release, timezone.now()
+        live = decide.awaited_checks(rules.intent_of(release), release.progress, now)
+        awaited, was_good, was_missed = run.rule in live, run.good_until, run.missed_at
+        text = run.text  # the release's reason quotes it
+        if reading.blank and not (awaited and release.ready):
+            # An outage of Prometheus, or a night without traffic, is no reason to roll back.
+            reading = replace(reading, excused=True)
+        # A worker that stood still past its lease reports an old measurement.
+        _count(run, reading, taken_at=min(now, run.leased_until))
+        if run.state == Verdict.FAILED or (was_good and not reading.ok):
+            # A pass under way has not seen it. It might open the gate, or withdraw it and the
+            # failure with it.
             wakeups.intend(workload_id)
-        elif verdict is not Verdict.RUNNING or run.missed_at:
+        elif was_missed or (awaited and (run.state == Verdict.PASSED or run.text != text)):
             wakeups.wake([workload_id])
+
+
+def _count(run: CheckRun, reading: Reading, taken_at: datetime) -> None:
+    note(run, reading)
+    verdict, text = measuring.verdict(run.rule, run.readings)
+    passes = verdict is Verdict.PASSED and run.state == Verdict.RUNNING
+    run.state = Verdict.PASSED if passes else run.state
+    # Once passed, it stays so through what is tolerated, so that approvers are asked only once.
+    holds_up = reading.excused or (run.state == Verdict.PASSED and not reading.ok)
+    run.text = audit.storable(reading.note) if holds_up else ""
+    run.good_until = taken_at + measuring.good_for(run.rule) if reading.ok else None
+    run.due_at = timezone.now() + timedelta(seconds=run.rule.interval)
+    run.leased_until = run.missed_at = None
+    run.save(update_fields=["state", "text", "good_until", "due_at", "leased_until", "missed_at"])
+    if verdict is Verdict.FAILED or (passes and run.rule.kind is Kind.HOOK):
+        end(run, verdict, text)
+    elif passes:
+        _record(run, verdict, f"{text}. It is measured until the gate opens")
 
 
 def _wanted(release: Release, intent: Intent) -> set[tuple[Check, int, int]]:

@@ -1,8 +1,10 @@
 """Checks beside the button: each one's verdict in words, and its measurements as a plot."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from django import template
+from django.utils import timezone
 
 from dashboard.models import Release
 from dashboard.plans.check import Kind
@@ -15,6 +17,7 @@ register = template.Library()
 # Within the template's viewBox. Measurements without a value sit in a lane below the rest.
 LEFT, RIGHT, TOP, BOTTOM, LANE = 56, 292, 9, 59, 73
 POINTS_SHOWN = 40
+SLACK = timedelta(seconds=5)  # for the queue and the request, beyond a query's interval
 EARLIER_SHOWN = 30
 # Each borrows the shape and colour of a release's state.
 _LOOKS = {"running": "progressing", "passed": "ready", "failed": "halted", "pending": "pending"}
@@ -36,10 +39,10 @@ class Level:
 @dataclass(frozen=True)
 class Plot:
     points: list[Point]
-    line: str  # an SVG path, broken where there was no value
+    line: str  # an SVG path, broken where there was no value or no measurement
     limits: list[Level]
     ends: list[Level]
-    gaps: bool
+    blanks: bool  # some measurements have no value
 
 
 @register.inclusion_tag("checks/results.html", name="check_results")
@@ -74,19 +77,30 @@ def plot(result: CheckResult) -> Plot | None:
         share = (value / 2 - low / 2) / ((high / 2 - low / 2) or 1)
         return round(BOTTOM - share * (BOTTOM - TOP))
 
-    first, span = measurements[0].at, measurements[-1].at - measurements[0].at
-    points, line, pen = [], "", "M"
+    first, last = measurements[0].at, measurements[-1].at
+    if result.measuring and _is_gap(result, last, timezone.now()):
+        last = timezone.now()
+    points, line, span = list[Point](), "", last - first
     for each in measurements:
         x = round(LEFT + 8 + (RIGHT - LEFT - 16) * ((each.at - first) / span if span else 0.5))
-        points.append(Point(x, LANE if each.value is None else height(each.value), each))
-        line += "" if each.value is None else f"{pen}{x} {points[-1].y}"
-        pen = "M" if each.value is None else "L"
+        y = LANE if each.value is None else height(each.value)
+        before = points[-1].measurement if points else None
+        joined = before and before.value is not None and not _is_gap(result, before.at, each.at)
+        line += "" if each.value is None else f"{'L' if joined else 'M'}{x} {y}"
+        points.append(Point(x, y, each))
     levels: list[Level] = []
     for value in (*bounds, high, low):
         free = all(abs(height(value) - level.y) >= 11 for level in levels if level.label)
         levels.append(Level(height(value), format_number(value, 3) if free else ""))
-    gaps = len(values) < len(measurements)
-    return Plot(points, line, levels[: len(bounds)], levels[len(bounds) :], gaps)
+    blanks = len(values) < len(measurements)
+    return Plot(points, line, levels[: len(bounds)], levels[len(bounds) :], blanks)
+
+
+def _is_gap(result: CheckResult, start: datetime, end: datetime) -> bool:
+    """Whether a query has missed a measurement in between. Restarts are noted as they change."""
+    if result.interval is None:
+        return False
+    return end - start > timedelta(seconds=1.5 * result.interval) + SLACK
 
 
 def _last_gate(ran: list[CheckResult]) -> list[CheckResult]:
@@ -95,12 +109,14 @@ def _last_gate(ran: list[CheckResult]) -> list[CheckResult]:
 
 
 def _row(result: CheckResult, place: int) -> dict[str, object]:
+    word, detail = result.verdict.split(": ", 1) if result.id else ("Pending", result.verdict)
+    measured = result.measuring and result.kind == Kind.PROMETHEUS and result.measurements
     return {
         "id": f"check-{result.id or f'pending-{place}'}",
         "result": result,
         "look": _LOOKS.get(result.state, "skipped"),
-        "word": "Not measured" if result.state in ("deferred", "skipped") else result.state.title(),
-        "detail": result.verdict.split(": ", 1)[-1],
+        "word": word,
+        "detail": detail,
         "plot": plot(result),
-        "watched": result.current and (result.kind, result.state) == (Kind.RESTARTS, "passed"),
+        "latest": result.measurements[-1] if measured else None,
     }

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from django.utils import timezone
 
@@ -8,6 +10,12 @@ from dashboard.services.access import CONSOLE
 from tests.outbound.conftest import loopback_allowed, receiver, shop  # noqa: F401
 from tests.support.rig import Rig
 from tests.upkeep.conftest import back_up, command  # noqa: F401
+
+
+def result(value, **besides):
+    """What Prometheus sends for a query with one series."""
+    data = {"resultType": "vector", "result": [{"metric": {}, "value": [0, str(value)]}]}
+    return json.dumps({"status": "success", "data": data, **besides}).encode()
 
 
 class Measuring(Rig):

@@ -7,12 +7,10 @@ from django.db import connection
 from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 
-from dashboard.engine.measuring import Reading
 from dashboard.models import Claim
 from dashboard.models.checks import CheckRun
 from dashboard.services import (
     check_results,
-    check_runs,
     decisions,
     emergencies,
     endpoints,
@@ -117,33 +115,6 @@ def test_promoting_skips_a_plans_evidence_but_calls_its_hooks_that_act(rig, kube
     decisions.promote(rig.approver, release.pk)
     rig.reach(release, "succeeded")
     assert calls(receiver) == [("beforeRelease", None), ("afterRelease", None)]
-
-
-def test_a_gate_does_not_open_on_an_old_pass(rig, kube, receiver):
-    kube.workload("Deployment", replicas=0)
-    endpoints.save(rig.admin, rig.environment, "metrics", "prometheus", receiver.url)
-    rig.worker_is_up = False
-    query = {"prometheus": "metrics", "query": "up", "min": 1, "when": "beforeRelease"}
-    query |= {"count": 1, "failureLimit": 1}
-    release = rig.start(plan={"batches": [1, "100%"], "checks": [query]})
-    run = rig.until(CheckRun.objects.first)
-
-    def measured(ok):
-        CheckRun.objects.update(due_at=run.started_at)
-        check_runs.report(check_runs.claim(run.pk), Reading(ok, "a note"))
-        rig.step()
-        release.refresh_from_db()
-        return release.state, release.opened
-
-    assert measured(True) == ("awaiting_approval", 0)
-    CheckRun.objects.update(ended_at=F("ended_at") - timedelta(hours=8))
-    rig.step()
-    assert states(release) == [("metrics", 1, "passed")]
-    decisions.approve(rig.approver, release.pk, 1)
-    rig.step()
-    assert states(release) == [("metrics", 1, "running")]
-    assert measured(False) == ("waiting", 0)
-    assert measured(True)[1] == 1
 
 
 def test_a_running_check_follows_scaling_to_no_pod_and_back(rig, kube):

@@ -25,6 +25,7 @@ ANSWERS = {
     "-1": (False, "-1 is below the limit of 0"),
     'vector(0) or label_replace(vector(2), "pod", "b", "", "")': (False, "2 for pod b is above"),
     'vector(0) or label_replace(vector(NaN), "a", "b", "", "")': (False, "returned NaN for a=b"),
+    'vector(2) or label_replace(vector(NaN), "a", "b", "", "")': (False, "2 is above"),
     "1/0": (False, "returned +Inf"),
     "-1/0": (False, "returned -Inf"),
     "no_such_metric": (False, "returned no data"),
@@ -38,7 +39,7 @@ ERRORS = {
 
 def answers(url, query):
     with suppress(Unreachable):
-        return prometheus.query(url, {}, query, 15)
+        return [(each.name, each.value) for each in prometheus.query(url, {}, query, 15)]
 
 
 def test_prometheus_passes_a_good_release_and_rolls_back_a_bad_one(rig, kube, sandbox, tmp_path):
@@ -67,14 +68,14 @@ def test_prometheus_passes_a_good_release_and_rolls_back_a_bad_one(rig, kube, sa
             wait_for(lambda: answers(url, f"{metrics.METRIC} > 0.02"))
             rig.worker_is_up = True
             rig.reach(bad, "rolled_back")
-    assert bad.reason.endswith("is above the limit of 0.02 (2 failures in all)")
+    assert bad.reason.endswith("is above the limit of 0.02 (2 of the last 2 measurements failed)")
     rig.assert_no_trace(before, V2)
 
 
 def only_finite_numbers_within_the_threshold_are_good(url):
     check = Check("errors", Kind.PROMETHEUS, minimum=0, maximum=1)
     for query, (ok, words) in ANSWERS.items():
-        reading = of_series(check, prometheus.query(url, {}, query, 15))
+        reading = of_series(check, answers(url, query))
         assert (reading.ok, words in reading.note) == (ok, True), (query, reading)
     for query, words in ERRORS.items():
         with pytest.raises(Unreachable, match=words):

@@ -33,11 +33,12 @@ class _Server(ThreadingTCPServer):
 
 
 class Receiver(_Server):
-    """Answers with `status`; sends callers on to `redirect`; or, if it `drips`, never finishes."""
+    """Answers `status` and `body`; sends callers on to `redirect`; or `drips` without end."""
 
     def __init__(self, host="127.0.0.1"):
         super().__init__(_Http, host)
         self.url, self.status, self.redirect, self.drips = f"http://{self.address}", 200, "", False
+        self.body = b""
 
     @property
     def messages(self):
@@ -47,13 +48,18 @@ class Receiver(_Server):
 class _Http(BaseHTTPRequestHandler):
     def do_POST(self):
         server, body = self.server, self.rfile.read(int(self.headers["Content-Length"] or 0))
-        server.received.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
+        server.received.append(
+            SimpleNamespace(method=self.command, path=self.path, headers=self.headers, body=body)
+        )
         self.send_response(307 if server.redirect else server.status)
         self.send_header("Location", server.redirect)
         self.end_headers()
         with suppress(OSError):
+            self.wfile.write(server.body)
             while server.drips and not server.closing.wait(0.02):
                 self.wfile.write(b".")
+
+    do_OPTIONS = do_POST
 
     def log_message(self, *args):
         pass

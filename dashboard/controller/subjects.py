@@ -1,0 +1,98 @@
+"""Which pods a check is about, as its run stores them.
+
+A restart limit has `before`: the restart counts to ignore. The others have `pods` and `batch_pods`.
+A query also has `since`, when it first saw each pod ready, and `reused`, the pods whose names may
+have belonged to another pod or version.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dashboard.controller.passes import Pass
+from dashboard.kube.pods import Pod
+from dashboard.kube.resources import dig
+from dashboard.models import Release
+from dashboard.models.checks import CheckRun
+from dashboard.plans.check import Check, Kind
+
+Subject = dict[str, Any]
+
+_IN_PLACE = "apps.kruise.io/inplace-update-state"
+_ORDINAL_NAME = "statefulset.kubernetes.io/pod-name"
+_INSTANCE = "apps.kruise.io/cloneset-instance-id"
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The pods that a release's checks are about."""
+
+    pods: Sequence[Pod]
+    survivors: bool = False  # of a scale-down, and so older than the release
+
+    def inherited(self) -> dict[str, int]:
+        """The restart counts of pods that had a life before this release."""
+        return {p.name: p.restarts for p in self.pods if self.survivors or _updated_in_place(p)}
+
+    def restarts(self, before: dict[str, int]) -> dict[str, int]:
+        ignored = self.inherited() | before
+        return {pod.name: max(0, pod.restarts - ignored.get(pod.name, 0)) for pod in self.pods}
+
+    def reused(self) -> set[str]:
+        return {pod.name for pod in self.pods if not self.survivors and _takes_over_a_name(pod)}
+
+
+def of(this: Pass, release: Release, check: Check, measured: Measured) -> Subject:
+    if check.kind is Kind.RESTARTS:
+        return _counts(release, measured)
+    if check.kind is Kind.HOOK:
+        return _names(this, release, {pod.name for pod in measured.pods})
+    return _queried(this, release, measured, {})
+
+
+def updated(this: Pass, release: Release, run: CheckRun, measured: Measured) -> Subject:
+    """While scaling leaves the batch unready, pods can leave the subject but none joins it."""
+    pods = [pod for pod in measured.pods if release.ready or pod.name in run.subject["pods"]]
+    if not pods:
+        return dict(run.subject)
+    if run.rule.kind is Kind.HOOK:
+        return _names(this, release, {pod.name for pod in pods})
+    since = run.subject.get("since", {})
+    return _queried(this, release, Measured(pods, measured.survivors), since)
+
+
+def _queried(this: Pass, release: Release, measured: Measured, seen: dict[str, float]) -> Subject:
+    since = {
+        pod.name: seen.get(pod.name, this.now.timestamp())
+        for pod in measured.pods
+        if pod.name in seen or (pod.ready and not pod.withheld)
+    }
+    names, reused = {pod.name for pod in measured.pods}, measured.reused()
+    # A plan can tolerate unready pods. Under such a pod's name there may be only old data.
+    named = _names(this, release, names - (reused - since.keys()) or names)
+    return named | {"since": since, "reused": sorted(reused.intersection(named["pods"]))}
+
+
+def _names(this: Pass, release: Release, pods: set[str]) -> Subject:
+    batch = pods.intersection(row["name"] for row in (this.pods or {}).get(release.opened, []))
+    # Scaling can leave a batch with no pod, and an empty pattern would match unrelated series.
+    return {"pods": sorted(pods), "batch_pods": sorted(batch or pods)}
+
+
+def _counts(release: Release, measured: Measured) -> Subject:
+    """The first count seen stands, or resuming would forgive every restart since."""
+    before = measured.inherited()
+    for subject in release.check_runs.filter(endpoint="").values_list("subject", flat=True):
+        before |= subject.get("before", {})
+    return {"before": before}
+
+
+def _updated_in_place(pod: Pod) -> bool:
+    return _IN_PLACE in dig(pod.raw, "metadata.annotations", {})
+
+
+def _takes_over_a_name(pod: Pod) -> bool:
+    # A CloneSet gives a new pod the name that goes with a volume claim that was left behind.
+    claims = any("persistentVolumeClaim" in each for each in dig(pod.raw, "spec.volumes", []))
+    kept_claim = claims and _INSTANCE in pod.labels
+    return _ORDINAL_NAME in pod.labels or _updated_in_place(pod) or kept_claim

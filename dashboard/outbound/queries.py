@@ -1,0 +1,114 @@
+"""Measure a query, making sure that its result is about the new pods: all of them, and no other.
+
+A result does not say which samples went into it. So this waits until the query cannot reach back to
+an earlier pod of the same name, and asks Prometheus which pods have the series that it reads.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+
+from dashboard.engine import measuring
+from dashboard.engine.measuring import Reading
+from dashboard.models.checks import CheckRun
+from dashboard.outbound import prometheus
+from dashboard.outbound.prometheus import Series
+from dashboard.plans import pod_selectors, promql
+from dashboard.plans.pod_selectors import LOOKBACK, Selector
+
+Ask = Callable[[str], list[Series]]
+
+
+def measure(run: CheckRun, url: str, headers: Mapping[str, str]) -> Reading:
+    """Raises `Unreachable`."""
+    check, values = run.rule, _variables(run)
+    deadline = time.monotonic() + check.timeout
+
+    def ask(query: str) -> list[Series]:
+        seconds = max(deadline - time.monotonic(), 0.1)
+        return prometheus.query(url, headers, promql.fill(query, values), seconds)
+
+    selectors = pod_selectors.find(check.query)
+    if too_early := _reads_earlier_pods(run, selectors, ask):
+        return measuring.blank(too_early, excused=True)
+    result = ask(check.query)
+    reading = measuring.of_series(check, [(series.name, series.value) for series in result])
+    if reading.ok and (missing := _without_series(run, selectors, result, ask)):
+        reading = measuring.blank(f"the query has no series for {_in_words(missing)}")
+    # A pod that scaling has added gets the same time to be scraped as the first ones had.
+    young = {n for n, at in _since(run).items() if time.time() < at + check.delay}
+    if reading.blank and selectors and young:
+        return measuring.blank(reading.note, excused=True)
+    return reading
+
+
+def _reads_earlier_pods(run: CheckRun, selectors: Sequence[Selector], ask: Ask) -> str:
+    """Why the result might still hold samples from before a pod took over its name."""
+    reused = run.subject.get("reused", [])
+    if not (reused and selectors):
+        return ""
+    now, since = time.time(), _since(run)
+    newest = max(reused, key=lambda name: since.get(name, now))
+    began = since.get(newest, now)
+    reach = max((each.reach for each in selectors if not each.current), default=0)
+    if now < began + reach:
+        until = datetime.fromtimestamp(began + reach, UTC)
+        return (
+            f"until {until:%d %b %H:%M:%S} UTC the query could read samples of what ran "
+            f"as pod {newest} before"
+        )
+    current = [each for each in selectors if each.current and now < began + LOOKBACK]
+    parts = [f"count by ({s.label}) (timestamp({s.text}) < {began:.3f})" for s in current]
+    if parts and (old := _named(ask(_any_of(parts)), current).intersection(reused)):
+        return f"Prometheus still has samples of {_in_words(old)} from before this check began"
+    return ""
+
+
+def _without_series(
+    run: CheckRun, selectors: Sequence[Selector], result: Sequence[Series], ask: Ask
+) -> set[str]:
+    """The ready pods that the result leaves out. One series is enough: errors may have none."""
+    selectors = [each for each in selectors if each.label]
+    needed = {name for s in selectors if not s.optional for name in run.subject[s.variable]}
+    if not (needed := needed & _since(run).keys()):
+        return set()
+    found = _named(result, selectors)
+    if not found & needed or pod_selectors.chooses_series(run.rule.query):
+        present = ask(_any_of(map(_presence, selectors)))
+        found = _named(present, selectors)
+    return needed - found
+
+
+def _presence(selector: Selector) -> str:
+    if selector.range or selector.shift:
+        series = f"count_over_time({selector.text}[{round(selector.reach * 1000)}ms])"
+    else:
+        series = selector.text
+    return f"count by ({selector.label}) ({series})"
+
+
+def _any_of(queries: Iterable[str]) -> str:
+    return " or ".join(dict.fromkeys(queries))
+
+
+def _named(result: Sequence[Series], selectors: Sequence[Selector]) -> set[str]:
+    labels = {selector.label.strip("\"'`") for selector in selectors}
+    return {each.labels[label] for each in result for label in labels if label in each.labels}
+
+
+def _since(run: CheckRun) -> dict[str, float]:
+    return dict(run.subject.get("since", {}))
+
+
+def _in_words(pods: set[str]) -> str:
+    return f"pod {min(pods)}" + (f" and {len(pods) - 1} more" if len(pods) > 1 else "")
+
+
+def _variables(run: CheckRun) -> dict[str, str]:
+    release = run.release
+    return {name: promql.any_of(run.subject[name]) for name in promql.POD_VARIABLES} | {
+        "namespace": release.workload.namespace,
+        "workload": release.workload.name,
+        "release": str(release.pk),
+        "batch": str(release.opened),
+    }
