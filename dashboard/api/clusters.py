@@ -70,5 +70,5 @@ class OneCluster(Endpoint):
 class ClusterCheck(Endpoint):
     @Operation("checkCluster", "Try a cluster's credentials", "operator", ConnectionCheck)
     def get(self, request: Request, pk: int) -> Response:
-        """`namespaces` has the permissions that are lacking in each."""
+        """`namespaces` has the permissions that are lacking in each, `problems` any other."""
         return self.answer(connections.check(self.actor, pk))

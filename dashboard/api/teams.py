@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db.models import Q
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -9,7 +10,7 @@ from dashboard.api.base import Endpoint
 from dashboard.api.operations import Operation
 from dashboard.api.shapes import Derived, word
 from dashboard.models import Role
-from dashboard.services import accounts, members, teams
+from dashboard.services import accounts, members, teams, usernames
 
 ACCOUNT_KINDS = ("local", "sso", "ci")
 
@@ -21,6 +22,11 @@ class NewTeam(inputs.Input):
 class Insisting(inputs.Input):
     force = serializers.BooleanField(
         default=False, help_text="An operator may leave a team without an admin."
+    )
+    keep_tokens = serializers.BooleanField(
+        default=False,
+        help_text="The CI tokens that someone made are revoked when they leave the team, are "
+        "deactivated, or stop being its admin or an operator. This keeps them working.",
     )
 
 
@@ -34,7 +40,7 @@ class NewCiAccount(NewTeam):
 
 
 class MemberFilters(inputs.Paged):
-    lookups = {"user": "user__username"}
+    lookups = {"user": lambda _, name: Q(user__username=usernames.stored(name))}
 
     user = inputs.optional()
     role = inputs.Choice(Role.values, required=False)
@@ -84,8 +90,8 @@ class Members(Endpoint):
     @Operation("setMember", "Add a member, or change a role", "admin", MemberShape, body=NewMember)
     def post(self, request: Request, pk: int) -> Response:
         team, body = teams.find(self.actor, pk), self.body()
-        user, role = body["user"], Role(body["role"])
-        return self.answer(members.set_role(self.actor, team, user, role, force=body["force"]))
+        user, role = body.pop("user"), Role(body.pop("role"))
+        return self.answer(members.set_role(self.actor, team, user, role, **body))
 
 
 class OneMember(Endpoint):

@@ -1,3 +1,4 @@
+from django.db.models import Q
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -7,7 +8,7 @@ from dashboard.api.base import Endpoint
 from dashboard.api.operations import Operation
 from dashboard.api.shapes import Derived, word
 from dashboard.models import Role, Token
-from dashboard.services import tokens
+from dashboard.services import tokens, usernames
 
 _CEILING = "The highest role that the token acts with."
 
@@ -22,9 +23,13 @@ class NewToken(inputs.Input):
 
 
 class TokenFilters(inputs.ByName):
-    lookups = {"user": "user__username"}
+    lookups = {
+        "user": lambda _, name: Q(user__username=usernames.stored(name)),
+        "created_by": lambda _, name: Q(created_by=usernames.stored(name)),
+    }
 
     user = inputs.optional()
+    created_by = inputs.optional()
 
 
 class TokenShape(serializers.ModelSerializer[Token]):

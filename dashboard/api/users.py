@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.db.models import Q
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -11,7 +12,7 @@ from dashboard.api.operations import Operation
 from dashboard.api.shapes import Derived, word
 from dashboard.api.teams import ACCOUNT_KINDS, Insisting
 from dashboard.models import Role
-from dashboard.services import accounts
+from dashboard.services import accounts, usernames
 
 
 class Rights(inputs.Input):
@@ -28,7 +29,11 @@ class UserChange(Rights, Insisting):
 
 
 class UserFilters(inputs.ByName):
-    lookups = {"name": "username", "operator": "is_superuser", "active": "is_active"}
+    lookups = {
+        "name": lambda _, name: Q(username=usernames.stored(name)),
+        "operator": "is_superuser",
+        "active": "is_active",
+    }
 
     operator = serializers.BooleanField(required=False)
     active = serializers.BooleanField(required=False)

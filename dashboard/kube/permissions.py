@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from dashboard.kube import errors
 from dashboard.kube.client import Client
 from dashboard.kube.failures import EVENTS
-from dashboard.kube.resources import AUTOSCALERS, CONFIG_MAPS, PODS, REPLICA_SETS, Resource
+from dashboard.kube.resources import AUTOSCALERS, CONFIG_MAPS, PODS, REPLICA_SETS, Resource, create
 from dashboard.kube.surroundings import POD_STATUS, needs_to_write
 from dashboard.kube.workloads import KINDS
 from dashboard.kube.workloads.base import Kind
@@ -64,6 +65,20 @@ def lacking(client: Client, namespaces: Sequence[str]) -> dict[str, Lacking]:
         )
         for name, needs in found.items()
     }
+
+
+def namespace_is_missing(client: Client, namespace: str) -> bool:
+    """Permissions hold in a namespace that does not exist, and ours do not let us read one.
+
+    So it tries a dry run of an invalid object: the server looks for the namespace first.
+    """
+    empty = {"metadata": {"name": "rolloutweb-check", "namespace": namespace}}
+    try:
+        with suppress(errors.Rejected, errors.Denied):
+            client.send(create(REPLICA_SETS, empty), dry_run=True)
+    except errors.Missing:
+        return True
+    return False
 
 
 def _can(client: Client, namespace: str, need: Need) -> bool:

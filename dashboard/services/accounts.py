@@ -15,7 +15,16 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from dashboard.models import Identity, Role, Team
-from dashboard.services import access, audit, governance, members, tokens
+from dashboard.services import (
+    access,
+    audit,
+    ci_tokens,
+    governance,
+    members,
+    shown,
+    tokens,
+    usernames,
+)
 from dashboard.services.access import CONTROLLER, Actor
 from dashboard.services.errors import BadInput, Conflict, NotFound
 from dashboard.services.names import check_slug
@@ -54,13 +63,14 @@ def add_user(
     operator: bool = False,
     team: str | None = None,
     role: Role = Role.VIEWER,
+    keep_tokens: bool = False,
 ) -> User:
     """Create the user, or give an existing one this password, team or the operator's rights."""
     with operating(actor, "add users"):
-        user = User.objects.filter(username=name).first() or create_user(actor, name)
+        user = usernames.find(name) or create_user(actor, name)
         change_user(actor, user.pk, password=password, operator=operator or None)
         if team:
-            members.set_role(actor, ensure_team(actor, team), name, role)
+            members.set_role(actor, ensure_team(actor, team), name, role, keep_tokens=keep_tokens)
         user.refresh_from_db()
     return user
 
@@ -82,10 +92,13 @@ def change_user(
     operator: bool | None = None,
     active: bool | None = None,
     force: bool = False,
+    keep_tokens: bool = False,
+    expect: str | None = None,
 ) -> User:
     """None leaves a thing as it is. A password turns an SSO account into a local one."""
     with operating(actor, "change users"):
         user, changes = find(actor, user_id), []
+        shown.user(user, ci_tokens.made_by(user)).require(expect)
         before = {"operator": user.is_superuser, "active": user.is_active}
         if kind_of(user) == "ci" and (password is not None or operator):
             raise BadInput("ci", f"{user} is a CI account: it has no password and is no operator")
@@ -96,14 +109,16 @@ def change_user(
             set_password(user, password)
             if kind_of(user) == "sso":
                 changes.append("no longer signs in by SSO")
-                _leave_sso(actor, user)
+                _leave_sso(actor, user, keep_tokens=keep_tokens)
         if operator is not None and operator != user.is_superuser:
             changes.append("made an operator" if operator else "no longer an operator")
             user.is_superuser = operator
             user.save(update_fields=["is_superuser"])
+            if not operator:
+                ci_tokens.end(actor, ci_tokens.made_as_operator(user), keep=keep_tokens)
         if active is not None and active != user.is_active:
             changes.append("activated" if active else "deactivated")
-            _set_active(actor, user, active, force=force)
+            _set_active(actor, user, active, force=force, keep_tokens=keep_tokens)
         if changes:
             after = {"operator": user.is_superuser, "active": user.is_active}
             summary = f"User {user}: {', '.join(changes)}"
@@ -126,14 +141,15 @@ def team_named(actor: Actor, name: str) -> Team:
 
 def new_user(name: str) -> User:
     """One who cannot sign in yet. The caller holds `access.lock_accounts`."""
-    if not re.fullmatch(r"[\w.@+-]+", name):
-        raise BadInput("name", "A user name takes only letters, digits and @ . + - _")
-    if len(name) > 150 or name.lower() == CONTROLLER.name:
+    # All that Entra ID allows in a sign-in name, such as o'neil@ or a guest's #EXT#@.
+    if not re.fullmatch(r"[\w.@+'!#^~-]+", name):
+        raise BadInput("name", "A user name takes only letters, digits and @ . + - _ ' ! # ^ ~")
+    if len(name) > usernames.LONGEST or usernames.same(name, CONTROLLER.name):
         raise BadInput(
             "name", f"A user name has at most 150 characters and is not '{CONTROLLER.name}'"
         )
     # Two names that differ only in case would pass for each other in the history.
-    if other := User.objects.filter(username__iexact=name).first():
+    if other := usernames.find(name):
         raise Conflict("name_taken", f"There is a user {other} already")
     user = User(username=name)
     user.set_unusable_password()
@@ -150,17 +166,17 @@ def set_password(user: User, password: str) -> None:
     user.save(update_fields=["password"])
 
 
-def _leave_sso(actor: Actor, user: User) -> None:
+def _leave_sso(actor: Actor, user: User, *, keep_tokens: bool) -> None:
     if not settings.PASSWORD_LOGIN and actor is not access.CONSOLE:
         raise Conflict("sso_only", "Passwords are turned off, so an account cannot leave SSO")
-    # Without the identity, tokens that have lapsed would work again.
-    tokens.revoke_all(actor, user.tokens.all())
     Identity.objects.filter(user=user).delete()
     for team in Team.objects.filter(memberships__user=user):
-        members.assign(actor, team, user, sso_role="")
+        members.assign(actor, team, user, sso_role="", keep_tokens=keep_tokens)
+    # Without the identity, tokens that have lapsed would work again.
+    tokens.revoke_all(actor, user.tokens.all())
 
 
-def _set_active(actor: Actor, user: User, active: bool, *, force: bool) -> None:
+def _set_active(actor: Actor, user: User, active: bool, *, force: bool, keep_tokens: bool) -> None:
     teams = list(Team.objects.filter(memberships__user=user))
     locked = [pk for team in teams for pk in governance.lock_open_releases(team)]
     with ExitStack() as checks:
@@ -173,6 +189,7 @@ def _set_active(actor: Actor, user: User, active: bool, *, force: bool) -> None:
         summary = f"{user} was {'activated' if active else 'deactivated'}"
         audit.record(actor, "member_changed", summary, team=team)
     if not active:
+        ci_tokens.end(actor, ci_tokens.made_by(user), keep=keep_tokens)
         tokens.revoke_all(actor, user.tokens.all())
         # Django only ignores an inactive user's sessions, which would come back with the user.
         for session in Session.objects.filter(expire_date__gt=timezone.now()):

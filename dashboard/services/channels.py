@@ -11,7 +11,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
 from dashboard.models import Channel, Delivery, Role, Team, Topic
-from dashboard.services import access, audit, destinations, outbox, vault
+from dashboard.services import access, audit, destinations, outbox, shown, vault
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, Conflict, NotFound
 from dashboard.services.names import check_slug
@@ -79,8 +79,10 @@ def change(
     channel_id: int,
     events: Sequence[str] | None = None,
     remind_minutes: int | None = None,
+    expect: str | None = None,
 ) -> Channel:
     with _managing(actor, channel_id, "change") as channel:
+        shown.channel(channel).require(expect)
         before = _settings(channel)
         minutes = channel.remind_minutes if remind_minutes is None else remind_minutes
         _subscribe(channel, channel.events if events is None else events, minutes)
@@ -91,8 +93,9 @@ def change(
     return channel
 
 
-def delete(actor: Actor, channel_id: int) -> None:
+def delete(actor: Actor, channel_id: int, expect: str | None = None) -> None:
     with _managing(actor, channel_id, "delete") as channel:
+        shown.channel(channel).require(expect)
         _record(actor, "channel_deleted", "Deleted", channel, before=_settings(channel))
         channel.delete()
 
@@ -100,7 +103,7 @@ def delete(actor: Actor, channel_id: int) -> None:
 def send_test(actor: Actor, channel_id: int) -> Delivery:
     with _managing(actor, channel_id, "test") as channel:
         if channel.deliveries.filter(event=Delivery.TEST, ended_at=None).exists():
-            raise Conflict("testing", "The last test message has not been sent yet")
+            raise Conflict("testing", "The last test message is still waiting to be delivered")
         _record(actor, "channel_tested", "Tested", channel)
         return outbox.test(channel, actor.name)
 

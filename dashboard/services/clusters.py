@@ -9,7 +9,7 @@ from functools import lru_cache
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from dashboard.kube import errors, kubeconfig
+from dashboard.kube import errors, kubeconfig, permissions
 from dashboard.kube.client import Client
 from dashboard.kube.resources import PODS, REPLICA_SETS, Json
 from dashboard.kube.workloads import KINDS
@@ -55,8 +55,22 @@ def describe(error: errors.ClusterError, cluster: Cluster) -> str:
 
 def probe(client: Client) -> None:
     """Raises unless the API server answers and accepts the credentials."""
-    with suppress(errors.Denied):
-        client.get("/version")
+    try:
+        # Unlike /version, this is closed to a client that the server takes for anonymous.
+        client.get("/api")
+    except errors.Denied as error:
+        if "system:anonymous" in str(error):
+            text = "The kubeconfig has no credentials that the cluster recognises"
+            raise errors.Unauthorized(text) from error
+
+
+def missing_namespaces(client: Client, namespaces: Sequence[str]) -> dict[str, str]:
+    """By name, a sentence for each that is known not to exist."""
+    return {
+        name: f"The cluster has no namespace {name}. Create it, or correct the name"
+        for name in namespaces
+        if name != Namespace.ALL and permissions.namespace_is_missing(client, name)
+    }
 
 
 def missing_watches(client: Client, namespaces: Sequence[str]) -> list[str]:

@@ -7,7 +7,16 @@ from dashboard.kube import errors, kubeconfig, permissions
 from dashboard.kube.client import Client
 from dashboard.kube.resources import Json
 from dashboard.models import Cluster, Namespace
-from dashboard.services import access, accounts, audit, clusters, environments, recognition
+from dashboard.services import (
+    access,
+    accounts,
+    audit,
+    clusters,
+    environments,
+    recognition,
+    shown,
+    twins,
+)
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, Conflict
 
@@ -17,10 +26,13 @@ class Check:
     error: str = ""
     version: str = ""
     namespaces: dict[str, permissions.Lacking] = field(default_factory=dict)
+    # By namespace, what else keeps releases from it: it is missing, or has another owner.
+    problems: dict[str, str] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
-        return not self.error and not any(each.required for each in self.namespaces.values())
+        lacking = any(each.required for each in self.namespaces.values())
+        return not (self.error or self.problems or lacking)
 
 
 def connect(
@@ -48,7 +60,9 @@ def connect(
     return cluster
 
 
-def renew(actor: Actor, cluster_id: int, text: str | bytes, context: str = "") -> Cluster:
+def renew(
+    actor: Actor, cluster_id: int, text: str | bytes, context: str = "", expect: str | None = None
+) -> Cluster:
     """The old credentials stay unless the cluster accepts the new."""
     doing = "renew a cluster's credentials"
     with audit.refusals_recorded(actor, doing):
@@ -64,6 +78,7 @@ def renew(actor: Actor, cluster_id: int, text: str | bytes, context: str = "") -
     verdicts = recognition.compare(cluster.name, config)
     with accounts.operating(actor, doing):
         cluster = clusters.find(actor, cluster_id)
+        shown.credentials(cluster).require(expect)
         return clusters.store(
             actor, cluster.name, config, verdicts, simulated=cluster.simulated, same=same
         )
@@ -75,13 +90,17 @@ def check(actor: Actor, cluster_id: int) -> Check:
     names = [row.name for row in cluster.namespaces.all()] or [Namespace.ALL]
     try:
         client = clusters.client_for(cluster)
+        clusters.probe(client)
         version = str(client.get("/version").get("gitVersion", ""))
         found = permissions.lacking(client, ["" if n == Namespace.ALL else n for n in names])
+        problems = clusters.missing_namespaces(client, names)
     except errors.ClusterError as error:
         return Check(clusters.describe(error, cluster))
     except (KeyError, TypeError, AttributeError):
         return Check(f"{cluster.server} does not answer as a Kubernetes API server does")
-    return Check("", version, {name or Namespace.ALL: each for name, each in found.items()})
+    problems |= {row.name: twins.explain(row, first) for row, first in twins.overruled(cluster)}
+    by_name = {name or Namespace.ALL: each for name, each in found.items()}
+    return Check("", version, by_name, problems)
 
 
 def _read(text: str | bytes, context: str) -> Json:

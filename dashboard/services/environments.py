@@ -16,6 +16,7 @@ from dashboard.services import (
     clusters,
     progress,
     recognition,
+    shown,
     twins,
     wakeups,
 )
@@ -64,20 +65,24 @@ def add(actor: Actor, team: str, cluster: str, name: str, namespaces: Sequence[s
         return clusters.give_namespaces(actor, place, owner, name, _some(namespaces))
 
 
-def set_namespaces(actor: Actor, environment_id: int, namespaces: Sequence[str]) -> Environment:
+def set_namespaces(
+    actor: Actor, environment_id: int, namespaces: Sequence[str], expect: str | None = None
+) -> Environment:
     if known := visible(actor).filter(pk=environment_id).first():
         look_for_twins(actor, known.cluster, namespaces)
     with accounts.operating(actor, "change environments"):
         environment = find(actor, environment_id)
+        shown.environment(environment).require(expect)
         team, cluster = environment.team, environment.cluster
         clusters.give_namespaces(actor, cluster, team, environment.name, _some(namespaces))
         _take_away(actor, environment, environment.namespaces.exclude(name__in=namespaces))
     return environment
 
 
-def remove(actor: Actor, environment_id: int) -> Environment:
+def remove(actor: Actor, environment_id: int, expect: str | None = None) -> Environment:
     with accounts.operating(actor, "remove environments"):
         environment = find(actor, environment_id)
+        shown.environment(environment).require(expect)
         _take_away(actor, environment, environment.namespaces.all())
         environment.removed_at = timezone.now()
         environment.save(update_fields=["removed_at"])
@@ -88,10 +93,11 @@ def remove(actor: Actor, environment_id: int) -> Environment:
     return environment
 
 
-def remove_cluster(actor: Actor, cluster_id: int) -> Cluster:
+def remove_cluster(actor: Actor, cluster_id: int, expect: str | None = None) -> Cluster:
     """Its environments go with it and its credentials are erased. Its releases stay readable."""
     with accounts.operating(actor, "remove clusters"):
         cluster = clusters.find(actor, cluster_id)
+        shown.cluster(cluster).require(expect)
         if busy := clusters.busy_namespaces(cluster):
             raise _in_use(f"Cluster {cluster}", f" in {', '.join(sorted(busy))}")
         for environment in cluster.environments.all():

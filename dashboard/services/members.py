@@ -7,43 +7,88 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from dashboard.models import Membership, Role, Team
-from dashboard.services import access, audit, governance, tokens
+from dashboard.services import access, audit, ci_tokens, governance, shown, tokens, usernames
 from dashboard.services.access import CONSOLE, Actor
 from dashboard.services.errors import BadInput, Conflict, NotFound
 
 CI_ROLES = (Role.VIEWER, Role.RELEASER)
 
 
-def set_role(actor: Actor, team: Team, name: str, role: Role, *, force: bool = False) -> Membership:
+def add(actor: Actor, team: Team, name: str, role: Role) -> Membership:
+    """Someone who is in the team already keeps their role."""
+    with managing(actor, team, "add members"):
+        present = team.memberships.filter(user=_named(name)).first()
+        if present:
+            raise Conflict("member", f"{present} already. Change their role in the list")
+        return _give(actor, team, _named(name), role)
+
+
+def set_role(
+    actor: Actor,
+    team: Team,
+    name: str,
+    role: Role,
+    *,
+    force: bool = False,
+    keep_tokens: bool = False,
+    expect: str | None = None,
+) -> Membership:
     """Add the user to the team, or change their role. `force` is as for `keep_an_admin`."""
     with managing(actor, team, "give roles"):
-        user = User.objects.filter(username=name).first()
-        if user is None:
-            raise BadInput(
-                "user",
-                f"There is no user '{name}'. An operator adds people, or they first sign in by SSO",
-            )
-        if hasattr(user, "ci"):
-            if user.ci.team_id != team.pk:
-                raise BadInput("user", f"{name} is the CI account of another team")
-            if role not in CI_ROLES:
-                raise BadInput("role", "A CI account is a viewer or a releaser")
+        user = _named(name)
+        _as_shown(team, user).require(expect)
         with keep_an_admin(actor, team, force=force):
-            assign(actor, team, user, given_role=role)
-        return team.memberships.get(user=user)
+            return _give(actor, team, user, role, keep_tokens=keep_tokens)
 
 
-def remove(actor: Actor, team: Team, user_id: int, *, force: bool = False) -> User:
+def remove(
+    actor: Actor,
+    team: Team,
+    user_id: int,
+    *,
+    force: bool = False,
+    keep_tokens: bool = False,
+    expect: str | None = None,
+) -> User:
     """A role from SSO comes back at their next sign-in, if they are still in the group."""
     with managing(actor, team, "remove members"):
         user = User.objects.filter(pk=user_id, memberships__team=team).first()
         if user is None:
             raise NotFound("not_found", f"Team {team} has no member {user_id}")
+        _as_shown(team, user).require(expect)
+        was_admin = team.memberships.filter(user=user, role=Role.ADMIN).exists()
         with keep_an_admin(actor, team, force=force):
-            assign(actor, team, user, given_role="", sso_role="")
+            assign(actor, team, user, given_role="", sso_role="", keep_tokens=keep_tokens)
+        if not was_admin:  # an admin's have gone with that role
+            ci_tokens.end(actor, ci_tokens.made_by(user, team), keep=keep_tokens)
         if hasattr(user, "ci"):
             tokens.revoke_all(actor, user.tokens.all())
         return user
+
+
+def _named(name: str) -> User:
+    if user := usernames.find(name):
+        return user
+    raise BadInput(
+        "user", f"There is no user '{name}'. An operator adds people, or they first sign in by SSO"
+    )
+
+
+def _as_shown(team: Team, user: User) -> shown.Shown:
+    membership = team.memberships.filter(user=user).first()
+    return shown.member(user, membership, ci_tokens.made_by(user, team))
+
+
+def _give(
+    actor: Actor, team: Team, user: User, role: Role, *, keep_tokens: bool = False
+) -> Membership:
+    if hasattr(user, "ci"):
+        if user.ci.team_id != team.pk:
+            raise BadInput("user", f"{user} is the CI account of another team")
+        if role not in CI_ROLES:
+            raise BadInput("role", "A CI account is a viewer or a releaser")
+    assign(actor, team, user, given_role=role, keep_tokens=keep_tokens)
+    return team.memberships.get(user=user)
 
 
 @contextmanager
@@ -76,8 +121,12 @@ def assign(
     *,
     given_role: str | None = None,
     sso_role: str | None = None,
+    keep_tokens: bool = False,
 ) -> None:
-    """Set either source of a role, blank for none. The caller holds `access.lock_accounts`."""
+    """Set either source of a role, blank for none. The caller holds `access.lock_accounts`.
+
+    An admin who is one no longer loses the CI tokens that they made in this team.
+    """
     member = team.memberships.filter(user=user).first() or Membership(team=team, user=user)
     before, sources = member.role, (member.given_role, member.sso_role)
     member.given_role = member.given_role if given_role is None else given_role
@@ -95,3 +144,5 @@ def assign(
     data = {"before": before or None, "after": member.role or None}
     data |= {"given": member.given_role or None, "sso": member.sso_role or None}
     audit.record(actor, "role_changed", summary, team=team, data=data)
+    if before == Role.ADMIN != member.role:
+        ci_tokens.end(actor, ci_tokens.made_by(user, team), keep=keep_tokens)

@@ -9,7 +9,7 @@ from django.contrib.auth.models import User
 from django.core import signing
 from django.db import transaction
 
-from dashboard.services import access, accounts, audit, throttle
+from dashboard.services import access, accounts, audit, throttle, usernames
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, Forbidden
 
@@ -25,14 +25,15 @@ def sign_in(name: str, password: str, address: str, mark: str) -> User:
     browser = _browser(mark, name)
     limits = throttle.for_browser(browser) if browser else throttle.for_stranger(name, address)
     counted = throttle.count(limits)
-    user = auth.authenticate(username=name, password=password)
+    known = usernames.find(name)
+    user = auth.authenticate(username=known.username if known else name, password=password)
     with transaction.atomic():
         if isinstance(user, User):
             audit.record(access.in_browser(user, address), "sign_in", "Signed in with a password")
             throttle.forgive(counted)
             return user
         # A name that is nobody's may be a password typed in the wrong field.
-        whom = name if User.objects.filter(username=name).exists() else "an unknown user"
+        whom = known or "an unknown user"
         record_failure(access.stranger(address), f"A sign-in as {whom} failed", counted)
     raise BadInput("sign_in", "That user name and password do not match")
 
@@ -76,7 +77,7 @@ def record_failure(actor: Actor, summary: str, counted: throttle.Counted) -> Non
 def _browser(mark: str, name: str) -> str | None:
     with suppress(signing.BadSignature):
         owner, browser = signing.loads(mark, salt=_SALT)
-        if owner == name:
+        if usernames.same(owner, name):
             return str(browser)
     return None
 

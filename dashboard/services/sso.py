@@ -15,6 +15,11 @@ from dashboard.services import access, accounts, audit, members, passwords, thro
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, Conflict, Forbidden, Throttled
 
+WITHHELD = (
+    "The provider did not list your groups, as Entra ID does for someone in more than 200. Ask its "
+    "administrator to send only the groups that are assigned to this application"
+)
+
 
 @dataclass(frozen=True)
 class Person:
@@ -23,6 +28,7 @@ class Person:
     name: str
     email: str  # blank unless the provider has verified it
     groups: frozenset[str]
+    groups_withheld: bool  # they are in groups, but the provider does not say which
 
 
 def read(id_token: Json, userinfo: Json) -> Person:
@@ -39,12 +45,18 @@ def read(id_token: Json, userinfo: Json) -> Person:
     listed = groups if isinstance(groups, list) else [groups]
     names = [claim(settings.SSO_NAME_CLAIM), email, subject]
     verified = claims.get("email_verified") in (True, "true") and _is_text(email, 254)
+    # Entra ID sends one of these in place of the groups of someone who has too many.
+    elsewhere = claims.get("_claim_names")
+    withheld = (isinstance(elsewhere, dict) and settings.SSO_GROUPS_CLAIM in elsewhere) or (
+        settings.SSO_GROUPS_CLAIM == "groups" and claims.get("hasgroups") in (True, "true")
+    )
     return Person(
         id_token["iss"],
         str(subject),
         next(str(name) for name in names if _is_text(name, 255)),
         str(email) if verified else "",
         frozenset(group for group in listed if isinstance(group, str)),
+        bool(withheld and not groups and settings.SSO_GROUPS),
     )
 
 
@@ -99,6 +111,12 @@ def _new_user(person: Person, address: str) -> User:
 
 def _admit(user: User, person: Person, address: str) -> User:
     actor = access.in_browser(user, address)
+    # To go on would either take roles away for no reason, or keep them without any proof.
+    if person.groups_withheld and user.memberships.exclude(sso_role="").exists():
+        raise Conflict(
+            "groups_withheld",
+            f"The roles of {user} could not be confirmed, and are unchanged. {WITHHELD}",
+        )
     Identity.objects.filter(user=user).update(signed_in_at=timezone.now())
     user.email = person.email
     user.save(update_fields=["email"])
@@ -108,7 +126,8 @@ def _admit(user: User, person: Person, address: str) -> User:
             granted[accounts.team_named(actor, team_name)].append(role)
             used.add(group)
     data = {"issuer": person.issuer, "subject": person.subject, "groups": sorted(used)}
-    audit.record(actor, "sign_in", "Signed in by SSO", data=data)
+    note = ". The provider did not list their groups" if person.groups_withheld else ""
+    audit.record(actor, "sign_in", f"Signed in by SSO{note}", data=data)
     provider = Actor("single sign-on", actor.source)
     for team in {*granted, *Team.objects.filter(memberships__user=user)}:
         members.assign(provider, team, user, sso_role=Role.highest(granted[team]))

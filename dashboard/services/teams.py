@@ -4,7 +4,7 @@ from django.contrib.auth.models import User
 from django.db.models import ProtectedError, QuerySet
 
 from dashboard.models import CiAccount, Environment, Membership, Role, Team
-from dashboard.services import access, accounts, audit, members, tokens
+from dashboard.services import access, accounts, audit, members, shown, tokens, usernames
 from dashboard.services.access import Actor
 from dashboard.services.errors import Conflict, NotFound
 from dashboard.services.names import LONGER_THAN_ANY
@@ -32,10 +32,11 @@ def create(actor: Actor, name: str) -> Team:
         return accounts.team_named(actor, name)
 
 
-def delete(actor: Actor, team_id: int) -> None:
+def delete(actor: Actor, team_id: int, expect: str | None = None) -> None:
     """Only a team that has never released or held anything."""
     team = find(actor, team_id)
     with accounts.operating(actor, "delete teams"):
+        shown.team(team).require(expect)
         if team.releases.exists():
             raise Conflict("has_history", f"Team {team} stays, for the history of its releases")
         if team.environments.exists():
@@ -54,7 +55,8 @@ def delete(actor: Actor, team_id: int) -> None:
 def add_ci_account(actor: Actor, team: Team, name: str, role: Role = Role.RELEASER) -> User:
     with members.managing(actor, team, "add CI accounts"):
         # One that was removed from this team keeps its name, and can come back under it.
-        user = User.objects.filter(username=name, ci__team=team, memberships=None).first()
+        removed = User.objects.filter(ci__team=team, memberships=None)
+        user = removed.filter(username=usernames.stored(name)).first()
         if user is None:
             user = accounts.new_user(name)
             CiAccount.objects.create(user=user, team=team)

@@ -12,10 +12,9 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from dashboard.models import Role, Team, Token, prepared
-from dashboard.services import access, audit
+from dashboard.services import access, audit, usernames
 from dashboard.services.access import CONSOLE, Actor
 from dashboard.services.errors import BadInput, Conflict, Forbidden, NotFound, Unauthenticated
-from dashboard.services.names import LONGER_THAN_ANY
 
 DEFAULT_DAYS, MAX_DAYS = 90, 730
 USE_NOTED_EVERY = timedelta(minutes=5)
@@ -138,8 +137,8 @@ def authenticate(secret: str, address: str, acts_for: str = "") -> Actor:
 
 
 def _person(name: str) -> str:
-    people = User.objects.filter(username__iexact=name[:LONGER_THAN_ANY], ci=None, is_active=True)
-    if name.isprintable() and (person := people.first()):
+    person = usernames.find(name)
+    if person and person.is_active and not hasattr(person, "ci"):
         return person.username
     raise BadInput("acts_for", f"There is no person {name[:150]!r} to act for")
 
@@ -148,7 +147,7 @@ def _owner(actor: Actor, name: str) -> User:
     """Not even an operator makes another person's token: it could approve in their name."""
     if actor.machine:
         raise Forbidden("machine", "A CI account cannot create tokens")
-    user = User.objects.filter(username=name).first()
+    user = usernames.find(name)
     if actor is not CONSOLE and (user is None or user != actor.user):
         team = _team_of(user) if user else None
         if team is None or not access.manages(actor, team):
@@ -158,7 +157,7 @@ def _owner(actor: Actor, name: str) -> User:
     if user is None:
         raise BadInput("user", f"There is no user '{name}'")
     if not user.is_active:
-        raise Conflict("deactivated", f"{name} is deactivated")
+        raise Conflict("deactivated", f"{user} is deactivated")
     return user
 
 

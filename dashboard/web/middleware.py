@@ -1,11 +1,14 @@
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlencode, urlsplit
 
 from django.conf import settings
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from dashboard.services.errors import Refusal
 from dashboard.web.requests import is_background
@@ -18,7 +21,15 @@ class LoginRequired(LoginRequiredMiddleware):
         # A script would follow the redirect and take the sign-in page for its answer.
         if is_background(request):
             return HttpResponse(status=401)
-        return super().handle_no_permission(request, view_func)
+        if request.method != "POST":
+            return super().handle_no_permission(request, view_func)
+        # A form is not sent again after signing in, so lead back to the page that it was on.
+        came_from = request.headers.get("Referer", "")
+        if url_has_allowed_host_and_scheme(came_from, request.get_host()):
+            back = urlsplit(came_from)._replace(scheme="", netloc="").geturl()
+        else:
+            back = request.get_full_path()
+        return redirect(f"{reverse('login')}?{urlencode({'next': back, 'unsent': 1})}")
 
 
 class ContentPolicy(MiddlewareMixin):
@@ -36,4 +47,5 @@ class RefusalPages(MiddlewareMixin):
         if not isinstance(error, Refusal):
             return None
         page = "404.html" if error.status == 404 else "403.html"
-        return render(request, page, {"refusal": error.message}, status=error.status)
+        context = {"refusal": error.message, "for_role": error.code == "role"}
+        return render(request, page, context, status=error.status)

@@ -1,4 +1,7 @@
-"""The forms for signing in and for the settings pages. None ever shows a secret again."""
+"""The forms for signing in and for the settings pages.
+
+A stored secret is never shown. A refusal gives back what was typed, except a current password.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -20,7 +23,9 @@ def _name(label: str, *, required: bool = True, **attrs: Any) -> forms.CharField
 
 
 def _password(label: str, purpose: str, *, required: bool = True) -> forms.CharField:
-    widget = forms.PasswordInput({"autocomplete": f"{purpose}-password"})
+    widget = forms.PasswordInput(
+        {"autocomplete": f"{purpose}-password"}, render_value=purpose == "new"
+    )
     return forms.CharField(label=label, required=required, strip=False, widget=widget)
 
 
@@ -36,11 +41,6 @@ class Names(forms.CharField):
 
     def clean(self, value: Any) -> list[str]:
         return str(super().clean(value)).replace(",", " ").split()
-
-
-class Unechoed(forms.Textarea):
-    def format_value(self, value: Any) -> None:
-        return None
 
 
 class SignInForm(forms.Form):
@@ -105,6 +105,7 @@ class UserChangeForm(forms.Form):
     operator = forms.NullBooleanField(label="Operator")
     active = forms.NullBooleanField(label="Active")
     force = forms.BooleanField(label="Even as the last admin", required=False)
+    keep_tokens = forms.BooleanField(label="Keep their CI tokens", required=False)
 
 
 class KubeconfigForm(forms.Form):
@@ -112,7 +113,7 @@ class KubeconfigForm(forms.Form):
         label="Kubeconfig",
         required=False,
         strip=False,
-        widget=Unechoed(_PLAIN | {"rows": 6, "class": "code", "placeholder": _FLATTEN}),
+        widget=forms.Textarea(_PLAIN | {"rows": 6, "class": "code", "placeholder": _FLATTEN}),
     )
     file = forms.FileField(label="Or upload it", required=False)
     context = forms.CharField(label="Context", required=False, widget=forms.TextInput(_PLAIN))

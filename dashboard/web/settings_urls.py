@@ -20,6 +20,7 @@ _ROUTES: list[tuple[str, View, str]] = [
     ("teams/<int:pk>/", require_safe(teams.show), "team"),
     ("teams/<int:pk>/delete/", teams.delete, "team-delete"),
     ("teams/<int:pk>/members/", teams.set_member, "member-set"),
+    ("teams/<int:pk>/members/new/", teams.add_member, "member-add"),
     ("teams/<int:pk>/members/<int:user>/remove/", teams.remove_member, "member-remove"),
     ("teams/<int:pk>/ci/", teams.add_ci_account, "ci-add"),
     ("teams/<int:pk>/tokens/new/", teams.add_token, "ci-token-add"),

@@ -79,6 +79,8 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
             raise ImmediateHttpResponse(_refuse(request, refusal)) from refusal
         auth.login(request, user)
         request.session.set_expiry(SESSION)
+        if person.groups_withheld:
+            messages.warning(request, f"You have no role from a group. {sso.WITHHELD}.")
         if state.get("data"):
             messages.success(request, f"From now on you sign in with {settings.SSO_NAME}.")
         raise ImmediateHttpResponse(redirect(state["next"]))

@@ -46,13 +46,17 @@ def add(
             client = Client(config)
         except errors.BadKubeconfig as error:
             raise BadInput(str(error)) from error
+        known = clusters.visible(access.CONSOLE).filter(name=name).exists()
         added = clusters.add_cluster(access.CONSOLE, name, config, team=team, namespaces=namespaces)
         namespaces = [row.name for row in added.namespaces.all()]
         namespaces = [] if "*" in namespaces else namespaces
         given = f"namespaces {', '.join(namespaces)}" if namespaces else "all namespaces"
-        click.echo(f"Added cluster {name} ({added.cluster.server}). Team {team} has {given}.")
+        verb = "Updated" if known else "Added"
+        click.echo(f"{verb} cluster {name} ({added.cluster.server}). Team {team} has {given}.")
         try:
+            clusters.probe(client)
             warnings = clusters.missing_watches(client, namespaces)
+            warnings += clusters.missing_namespaces(client, namespaces).values()
         except errors.ClusterError as error:
             warnings = [f"{clusters.describe(error, added.cluster)}. It is stored all the same."]
     for warning in warnings:

@@ -6,6 +6,10 @@ import click
 
 from rolloutweb.cli.server import BadInput, installation
 
+keep_tokens_option = click.option(
+    "--keep-tokens", is_flag=True, help="Do not revoke the CI tokens that they made."
+)
+
 
 @click.group()
 def user() -> None:
@@ -22,13 +26,20 @@ def user() -> None:
     help="Their role in the team. Default: the one they have, or viewer.",
 )
 @click.option("--password-stdin", is_flag=True, help="Read the password from standard input.")
+@keep_tokens_option
 def add(
-    name: str, operator: bool, team: str | None, role: str | None, password_stdin: bool
+    name: str,
+    operator: bool,
+    team: str | None,
+    role: str | None,
+    password_stdin: bool,
+    keep_tokens: bool,
 ) -> None:
     """Add a user, or change one's password, team or role.
 
     On a terminal it asks for a new user's password. A user without one cannot sign in to the
-    pages, but can have API tokens.
+    pages, but can have API tokens. An admin who gets a lower role loses the CI tokens that they
+    made in that team.
     """
     if role and not team:
         raise click.UsageError("--role needs --team: a role is held in a team.")
@@ -37,12 +48,13 @@ def add(
     password = _read_password() if password_stdin else None
     with installation():
         from django.conf import settings
-        from django.contrib.auth.models import User
+        from django.utils import timezone
 
         from dashboard.models import Membership, Role
-        from dashboard.services import access, accounts
+        from dashboard.services import access, accounts, ci_tokens, usernames
 
-        known = User.objects.filter(username=name).exists()
+        known, began = usernames.find(name), timezone.now()
+        name = known.username if known else name
         if password is None and not known and sys.stdin.isatty():
             question = "Password (empty for none)"
             typed = click.prompt(
@@ -52,13 +64,22 @@ def add(
         held = Membership.objects.filter(user__username=name, team__name=team or "").first()
         role = role or (held and held.given_role) or Role.VIEWER
         added = accounts.add_user(
-            access.CONSOLE, name, password=password, operator=operator, team=team, role=Role(role)
+            access.CONSOLE,
+            name,
+            password=password,
+            operator=operator,
+            team=team,
+            role=Role(role),
+            keep_tokens=keep_tokens,
         )
         local = accounts.kind_of(added) == "local"
+        # An SSO group may give a higher one.
+        role = added.memberships.get(team__name=team).role if team else role
+        revoked = ci_tokens.revoked_since(added, began)
     rights = ["operator"] if added.is_superuser else []
     rights += [f"{role} in team {team}"] if team else []
     detail = f": {', '.join(rights)}" if rights else ""
-    click.echo(f"{'Updated' if known else 'Added'} user {name}{detail}.")
+    click.echo(f"{'Updated' if known else 'Added'} user {name}{detail}.{revoked}")
     if not added.is_active:
         click.echo(f"{name} is deactivated; `rolloutweb user activate` undoes that.", err=True)
     elif local and not known and not settings.PASSWORD_LOGIN:
@@ -77,10 +98,13 @@ def add(
 
 @user.command()
 @click.argument("name")
-def deactivate(name: str) -> None:
-    """Sign a user out, revoke their tokens and keep them out. Their history stays."""
-    _set_active(name, active=False)
-    click.echo(f"Deactivated user {name}.")
+@keep_tokens_option
+def deactivate(name: str, keep_tokens: bool) -> None:
+    """Sign a user out, revoke their tokens and keep them out. Their history stays.
+
+    The tokens that they made for CI accounts are revoked too.
+    """
+    _set_active(name, active=False, keep_tokens=keep_tokens)
 
 
 @user.command()
@@ -88,17 +112,20 @@ def deactivate(name: str) -> None:
 def activate(name: str) -> None:
     """Let a deactivated user in again, with the roles they had."""
     _set_active(name, active=True)
-    click.echo(f"Activated user {name}.")
 
 
-def _set_active(name: str, *, active: bool) -> None:
+def _set_active(name: str, *, active: bool, keep_tokens: bool = False) -> None:
     with installation():
-        from dashboard.services import access, accounts
+        from django.utils import timezone
 
-        found = accounts.users(access.CONSOLE).filter(username=name).first()
+        from dashboard.services import access, accounts, ci_tokens, usernames
+
+        found, began = usernames.find(name), timezone.now()
         if found is None:
             raise BadInput(f"There is no user '{name}'")
-        accounts.change_user(access.CONSOLE, found.pk, active=active)
+        accounts.change_user(access.CONSOLE, found.pk, active=active, keep_tokens=keep_tokens)
+        revoked = ci_tokens.revoked_since(found, began)
+    click.echo(f"{'Activated' if active else 'Deactivated'} user {found}.{revoked}")
 
 
 def _read_password() -> str:

@@ -4,7 +4,9 @@ import pytest
 import yaml
 from django.utils import timezone
 
+from dashboard.kube import errors, rbac
 from dashboard.models import Cluster, Environment, Hold, Release
+from dashboard.services import clusters
 from rolloutweb.sandbox.identity import free_port
 from tests.support.managed import inline
 from tests.support.pages import a_release, ended, signed_in, text
@@ -44,6 +46,23 @@ def test_the_check_lists_what_each_namespace_lacks(operator, sandbox, kube):
 
     operator.ok("PATCH", path, {"kubeconfig": inline(sandbox)})
     assert operator.get(f"{path}check/")["ok"]
+
+
+def test_a_namespace_that_does_not_exist_is_not_ready(operator, sandbox, kube):
+    everywhere = sandbox.limited_kubeconfig(rbac.rules()).read_text()
+    path = connect(operator, everywhere, namespaces=[kube.namespace, "mistyped"])
+    check = operator.get(f"{path}check/")
+    assert (check["ok"], list(check["problems"])) == (False, ["mistyped"])
+    page = text(signed_in("operator").get(f"/settings/{path}check/"))
+    assert ("no namespace mistyped" in page, page.count("Ready for releases")) == (True, 1)
+    assert kube.list("replicasets") == []
+
+
+def test_a_kubeconfig_without_credentials_is_not_taken_for_connected(operator, sandbox):
+    path = connect(operator, inline(sandbox, token=""))
+    assert "has no credentials" in operator.get(f"{path}check/")["error"]
+    with pytest.raises(errors.Unauthorized):
+        clusters.probe(clusters.client_for(Cluster.objects.get()))
 
 
 def test_a_cluster_that_is_down_is_stored_and_the_check_says_so(operator, sandbox):

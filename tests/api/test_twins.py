@@ -152,6 +152,10 @@ def test_the_watcher_finds_an_old_twin_which_can_still_be_renewed_and_put_right(
     assert (cast.outsider.column("workloads/"), cast.viewer.column("workloads/")) == ([], [own.pk])
     assert "cannot use namespace" in cast.outsider.column("audit/", "summary")[0]
 
+    assert not operator.get(f"clusters/{theirs.cluster_id}/check/")["ok"]
+    page = signed_in("operator").get(f"/settings/clusters/{rig.environment.cluster_id}/")
+    assert "environment test of team shop was there first" in text(page)
+
     renewal = {"kubeconfig": json.dumps(at(kube.kubeconfig))}
     for cluster in Cluster.objects.all():
         operator.ok("PATCH", f"clusters/{cluster.pk}/", renewal)

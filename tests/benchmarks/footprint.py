@@ -49,7 +49,7 @@ def requests():
     seen = Counter()
 
     def count(request):
-        if not request.is_watch and not request.path.startswith(("/version", "/apis/apps.kruise")):
+        if not request.is_watch and not request.path.startswith(("/api?", "/apis/apps.kruise")):
             seen["writes" if request.is_write else "reads"] += 1
         request.forward()
 

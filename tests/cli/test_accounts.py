@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
 from django.contrib.auth.models import User
 
+from dashboard.models import Team, Token
+from dashboard.services import teams, tokens
+from dashboard.services.access import Actor
 from tests.support.server import Api
 
 
@@ -25,6 +29,21 @@ def test_a_limited_token_is_printed_alone_then_listed_and_revoked(command, clien
     [listed] = json.loads(command("token", "list", "-o", "json").stdout)
     assert command("token", "revoke", listed["id"]).exit_code == 0
     assert status("releases/") == 401
+
+
+@pytest.mark.parametrize(
+    "change", [("deactivate", "ANN"), ("add", "ANN", "--team", "shop", "--role", "viewer")]
+)
+@pytest.mark.parametrize("keep", [(), ("--keep-tokens",)])
+def test_an_admin_who_goes_loses_their_ci_tokens_unless_they_are_kept(command, change, keep):
+    command("user", "add", "ann", "--team", "shop", "--role", "admin")
+    ann = Actor.of(User.objects.get(), "test")
+    teams.add_ci_account(ann, Team.objects.get(), "shop-ci")
+    tokens.create(ann, "shop-ci", "deploy")
+    said = command("user", *change, *keep).stdout
+    assert "user ann" in said
+    assert ("are revoked: deploy of shop-ci" in said) == (not keep)
+    assert Token.objects.get().state == ("active" if keep else "revoked")
 
 
 def test_a_user_is_deactivated_and_activated(command):

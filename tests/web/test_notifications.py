@@ -4,7 +4,7 @@ from django.contrib.sessions.models import Session
 
 from dashboard.models import AuditEvent, Channel
 from dashboard.services import vault
-from tests.support.pages import signed_in, text
+from tests.support.pages import signed_in, text, value
 
 FORM = {"name": "ops", "kind": "webhook", "address": "https://example.com/s3cr3t"}
 FORM |= {"events": ["halted"], "remind_minutes": 60}
@@ -19,6 +19,8 @@ def test_an_admin_adds_tests_changes_and_deletes_a_channel_and_sees_no_address(s
     path = f"/notifications/{channel.pk}/"
     tested = client.post(f"{path}test/", follow=True)
     assert re.search("Recent deliveries Test .* Pending", text(tested))
+    again = text(client.post(f"{path}test/", follow=True))
+    assert "still waiting to be delivered, so no second one was added" in again
     saved = client.post(path, {"events": ["finished"], "remind_minutes": 5}, follow=True)
     assert Channel.objects.get().events == ["finished"]
     pages = [tested, saved, client.get("/notifications/"), client.get("/audit/")]
@@ -31,10 +33,10 @@ def test_an_admin_adds_tests_changes_and_deletes_a_channel_and_sees_no_address(s
     assert AuditEvent.objects.filter(action__startswith="channel_").count() == 4
 
 
-def test_a_refused_address_is_explained_and_not_sent_back(shop):
+def test_a_refused_address_is_explained_and_stays_in_the_form(shop):
     form = FORM | {"address": "http://10.0.0.1/s3cr3t"}
     response = signed_in("admin").post(f"/notifications/teams/{shop.team_id}/new/", form)
     assert response.status_code == 400
     assert "10.0.0.1 is a private or loopback address" in text(response)
-    assert "s3cr3t" not in response.text
+    assert value(response, "address") == form["address"]
     assert 'value="ops"' in response.text

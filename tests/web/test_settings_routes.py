@@ -32,6 +32,7 @@ MATRIX = {
     "team": (("team",), None, from_("viewer", 200)),
     "team-delete": (("team",), {}, from_("operator", 409)),  # it has an environment
     "member-set": (("team",), {"user": "colleague", "role": "admin"}, from_("admin", 302)),
+    "member-add": (("team",), {"user": "outsider", "role": "viewer"}, from_("admin", 302)),
     "member-remove": (("team", "user"), {}, from_("admin", 302)),
     "ci-add": (("team",), {"name": "new", "role": "releaser"}, from_("admin", 302)),
     "ci-token-add": (("team",), TOKEN | {"account": "shop-ci"}, from_("admin", 200)),

@@ -1,11 +1,12 @@
 import pytest
+from django.contrib.auth.models import User
 from django.db.models import F
 from django.test import Client
 
 from dashboard.models import Attempt, AuditEvent
 from dashboard.services import accounts, throttle
 from dashboard.services.access import CONSOLE
-from tests.support.pages import text
+from tests.support.pages import text, value
 
 RIGHT = "the right password"
 
@@ -38,6 +39,43 @@ def test_signing_in_failing_and_signing_out_are_recorded_with_the_address(client
         ("one", "browser from 192.0.2.1", "Signed in with a password"),
         ("one", "browser from 127.0.0.1", "Signed out"),
     ]
+
+
+@pytest.mark.parametrize(("name", "typed"), [("one", "ONE"), ("Émile", "éMILE")])
+def test_a_name_signs_in_and_is_paused_whatever_its_case(client, name, typed):
+    accounts.add_user(CONSOLE, name, password=RIGHT)
+    assert attempt(typed, RIGHT, client=client).status_code == 302
+    assert history()[0][0] == name
+    for spelling in [name, typed, name.lower(), name.upper(), typed]:
+        attempt(spelling)
+    assert history()[1][2] == history()[2][2] == f"A sign-in as {name} failed"
+    assert attempt(name, RIGHT).status_code == 429
+    assert attempt(typed, RIGHT, client=client).status_code == 302  # the browser is known
+
+
+def test_signing_out_takes_a_valid_form_only_while_signed_in():
+    client = Client(enforce_csrf_checks=True)
+    assert client.post("/logout/")["Location"] == "/login/"
+    client.force_login(User.objects.get(username="one"))
+    assert client.post("/logout/").status_code == 403
+    assert client.get("/settings/").status_code == 200
+
+
+def test_signing_in_never_leads_to_the_address_that_signs_out(client):
+    form = {"username": "one", "password": RIGHT, "next": "/logout/"}
+    assert client.post("/login/", form)["Location"] == "/"
+
+
+@pytest.mark.parametrize(
+    ("referer", "back"),
+    [
+        ("http://testserver/settings/?a=b", "/settings/?a=b"),
+        ("http://other/", "/settings/password/"),
+    ],
+)
+def test_a_form_sent_while_signed_out_says_so_and_leads_back_to_its_page(client, referer, back):
+    page = client.post("/settings/password/", headers={"Referer": referer}, follow=True)
+    assert ("was not done" in text(page), value(page, "next")) == (True, back)
 
 
 def test_real_missing_passwordless_and_deactivated_accounts_fail_alike():

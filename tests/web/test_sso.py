@@ -8,8 +8,8 @@ from django.db.models import F
 from django.test import Client
 
 from dashboard.models import AuditEvent, Identity, Membership, Role, Team
-from dashboard.services import accounts, members, tokens
-from dashboard.services.access import CONSOLE
+from dashboard.services import accounts, members, teams, tokens
+from dashboard.services.access import CONSOLE, Actor
 from dashboard.services.errors import Unauthenticated
 from rolloutweb import access_settings
 from rolloutweb.sandbox.identity import free_port
@@ -66,6 +66,46 @@ def test_a_role_given_by_hand_outlasts_the_group(provider):
     assert roles() == {"shop": "approver"}
     sign_in(provider, groups=[])
     assert roles() == {"shop": "viewer"}
+
+
+@pytest.mark.parametrize("overage", [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}])
+def test_groups_that_the_provider_withholds_neither_remove_nor_confirm_a_role(
+    provider, client, overage
+):
+    sign_in(provider, client=client, **overage)
+    assert "You have no role from a group" in text(client.get("/plans/"))
+    sign_in(provider, groups=[LEADS])
+    confirmed = Identity.objects.get().signed_in_at
+    refused = sign_in(provider, **overage)
+    assert (refused.status_code, "did not list your groups" in text(refused)) == (409, True)
+    assert (roles(), Identity.objects.get().signed_in_at) == ({"shop": "approver"}, confirmed)
+
+
+def test_overage_does_not_matter_where_roles_come_from_another_claim(provider, settings):
+    settings.SSO_GROUPS_CLAIM = "roles"
+    sign_in(provider, roles=[LEADS], hasgroups=True, _claim_names={"groups": "src1"})
+    assert roles() == {"shop": "approver"}
+    sign_in(provider, hasgroups=True, _claim_names={"groups": "src1"})
+    assert roles() == {}
+
+
+@pytest.mark.parametrize("name", ["o'neil@example.com", "kim_example.org#EXT#@example.com"])
+def test_any_sign_in_name_of_entra_id_is_taken(provider, name):
+    sign_in(provider, preferred_username=name, groups=["developers"])
+    assert roles(name) == {"shop": "releaser"}
+
+
+def test_an_admin_who_leaves_their_group_loses_the_ci_tokens_that_they_made(provider, settings):
+    settings.SSO_GROUPS = [("owners", "shop", "admin")]
+    sign_in(provider, groups=["owners"])
+    sam = Actor.of(User.objects.get(), "test")
+    teams.add_ci_account(sam, Team.objects.get(), "shop-ci")
+    secret = tokens.create(sam, "shop-ci").secret
+    sign_in(provider, groups=["owners"])
+    tokens.authenticate(secret, "here")
+    sign_in(provider, groups=[])
+    with pytest.raises(Unauthenticated):
+        tokens.authenticate(secret, "here")
 
 
 def test_groups_can_be_in_a_nested_claim(provider, settings):

@@ -9,20 +9,21 @@ from dashboard.services import accounts, passwords, tokens
 from dashboard.services.errors import Refusal
 from dashboard.web.requests import actor_of, cleaned
 from dashboard.web.settings_forms import PasswordForm, TokenForm
-from dashboard.web.views.actions import action, shown, typed
+from dashboard.web.views.actions import action, render_page, typed
 
 
 def show(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
     actor = actor_of(request)
     assert actor.user
     local = accounts.kind_of(actor.user) == "local"
-    return shown(
+    password_form = PasswordForm(typed(request, "password"))
+    return render_page(
         request,
         "account",
         refusal,
         tokens=tokens.visible(actor).filter(user=actor.user).order_by("-pk"),
         token_form=TokenForm(typed(request, "token-add")),
-        password_form=PasswordForm() if local and settings.PASSWORD_LOGIN else None,
+        password_form=password_form if local and settings.PASSWORD_LOGIN else None,
         can_link=local and settings.SOCIALACCOUNT_PROVIDERS,
         provider=settings.SSO_NAME,
         lapse=settings.SSO_TOKENS_LAPSE.days,
@@ -43,7 +44,7 @@ def add_token(request: HttpRequest) -> HttpResponse:
     actor = actor_of(request)
     issued = tokens.create(actor, actor.name, **cleaned(TokenForm(request.POST)))
     # Not by a redirect and a message, which would store the secret in the session.
-    return shown(request, "token", None, issued=issued)
+    return render_page(request, "token", None, issued=issued)
 
 
 @action(show, "account")

@@ -35,9 +35,16 @@ def action(page: View, route: str) -> Callable[[Callable[..., HttpResponse | str
     return decorate
 
 
-def shown(request: HttpRequest, name: str, refusal: Refusal | None, **context: Any) -> HttpResponse:
+def render_page(
+    request: HttpRequest, name: str, refusal: Refusal | None, **context: Any
+) -> HttpResponse:
     status = refusal.status if refusal else 200
     return render(request, f"settings/{name}.html", context | {"refusal": refusal}, status=status)
+
+
+def expected(request: HttpRequest) -> str | None:
+    """What the form says that it showed."""
+    return request.POST.get("expect")
 
 
 def typed(request: HttpRequest, route: str) -> Any:

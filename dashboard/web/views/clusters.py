@@ -5,12 +5,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_safe
 
-from dashboard.models import Team
-from dashboard.services import access, clusters, connections, environments
+from dashboard.models import Namespace, Team
+from dashboard.services import access, clusters, connections, environments, shown, twins
 from dashboard.services.errors import Refusal
 from dashboard.web.requests import actor_of, cleaned
 from dashboard.web.settings_forms import ClusterForm, KubeconfigForm, NamespacesForm
-from dashboard.web.views.actions import action, shown, typed
+from dashboard.web.views.actions import action, expected, render_page, typed
 
 
 def index(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
@@ -18,20 +18,21 @@ def index(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
     # Straight after set-up there is one team, and a cluster that no team has shows no workload.
     initial = {"team": teams[0].name} if len(teams) == 1 else {}
     form = ClusterForm(typed(request, "cluster-add"), initial=initial)
-    return shown(request, "clusters", refusal, clusters=found, form=form)
+    return render_page(request, "clusters", refusal, clusters=found, form=form)
 
 
 @action(index, "clusters")
 def add(request: HttpRequest) -> HttpResponse:
     form = ClusterForm(request.POST, request.FILES)
     values = cleaned(form)
+    everything = [Namespace.ALL] if values["team"] else []
     cluster = connections.connect(
         actor_of(request),
         values["name"],
         form.text(),
         values["context"],
         team=values["team"].name if values["team"] else "",
-        namespaces=values["namespaces"],
+        namespaces=values["namespaces"] or everything,
     )
     messages.success(request, f"Cluster {cluster} is added.")
     return redirect("cluster-check", cluster.pk)
@@ -47,8 +48,22 @@ def show(
     cluster = clusters.find(actor, pk)
     given = environments.visible(actor).filter(cluster=cluster).prefetch_related("namespaces")
     form = KubeconfigForm(typed(request, "cluster-renew"))
-    return shown(
-        request, "cluster", refusal, cluster=cluster, environments=given, form=form, check=checked
+    return render_page(
+        request,
+        "cluster",
+        refusal,
+        cluster=cluster,
+        environments=given,
+        form=form,
+        check=checked,
+        twins=twins.of(cluster),
+        overruled=[
+            twins.explain(*pair)
+            for each in [cluster, *twins.of(cluster)]
+            for pair in twins.overruled(each)
+        ],
+        credentials=shown.credentials(cluster),
+        whole=shown.cluster(cluster),
     )
 
 
@@ -61,14 +76,14 @@ def check(request: HttpRequest, pk: int) -> HttpResponse:
 def renew(request: HttpRequest, pk: int) -> HttpResponse:
     form = KubeconfigForm(request.POST, request.FILES)
     context = cleaned(form)["context"]
-    connections.renew(actor_of(request), pk, form.text(), context)
+    connections.renew(actor_of(request), pk, form.text(), context, expected(request))
     messages.success(request, "The credentials are replaced.")
     return redirect("cluster-check", pk)
 
 
 @action(show, "cluster")
 def remove(request: HttpRequest, pk: int) -> HttpResponse:
-    cluster = environments.remove_cluster(actor_of(request), pk)
+    cluster = environments.remove_cluster(actor_of(request), pk, expected(request))
     messages.success(request, f"Cluster {cluster} is removed. Its releases stay in the history.")
     return redirect("clusters")
 
@@ -79,17 +94,25 @@ def environment(request: HttpRequest, pk: int, refusal: Refusal | None = None) -
     found = environments.find(actor, pk)
     names = ", ".join(row.name for row in found.namespaces.all())
     form = NamespacesForm(typed(request, "environment-change"), initial={"namespaces": names})
-    return shown(request, "environment", refusal, environment=found, form=form)
+    return render_page(
+        request,
+        "environment",
+        refusal,
+        environment=found,
+        form=form,
+        shown=shown.environment(found),
+    )
 
 
 @action(environment, "environment")
 def change_environment(request: HttpRequest, pk: int) -> str:
-    environments.set_namespaces(actor_of(request), pk, **cleaned(NamespacesForm(request.POST)))
+    names = cleaned(NamespacesForm(request.POST))["namespaces"]
+    environments.set_namespaces(actor_of(request), pk, names, expected(request))
     return "The namespaces are saved."
 
 
 @action(environment, "environment")
 def remove_environment(request: HttpRequest, pk: int) -> HttpResponse:
-    removed = environments.remove(actor_of(request), pk)
+    removed = environments.remove(actor_of(request), pk, expected(request))
     messages.success(request, f"Environment {removed} is removed.")
     return redirect("team", removed.team_id)

@@ -1,4 +1,4 @@
-"""A team's channels, for its admins. No page shows an address, not even one that was just typed."""
+"""A team's channels, for its admins. No page shows an address once it is stored."""
 
 from typing import Any
 
@@ -12,9 +12,10 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_safe
 
 from dashboard.models import Channel, Delivery, Role, Topic
-from dashboard.services import access, channels
-from dashboard.services.errors import NotFound, Refusal
+from dashboard.services import access, channels, shown
+from dashboard.services.errors import Conflict, NotFound, Refusal
 from dashboard.web.requests import actor_of, cleaned
+from dashboard.web.views.actions import expected
 
 RECENT = 30
 
@@ -34,7 +35,8 @@ class ChannelForm(SubscriptionForm):
     name = forms.CharField(label="Name")
     kind = forms.ChoiceField(label="Kind", choices=Channel.Kind.choices)
     address = forms.CharField(
-        label="Address", widget=forms.PasswordInput({"class": "code", "autocomplete": "off"})
+        label="Address",
+        widget=forms.PasswordInput({"class": "code", "autocomplete": "off"}, render_value=True),
     )
 
 
@@ -73,7 +75,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
     form = SubscriptionForm(request.POST) if request.method == "POST" else None
     if form:
         try:
-            channels.change(actor, pk, **cleaned(form))
+            channels.change(actor, pk, **cleaned(form), expect=expected(request))
             messages.success(request, "The channel is saved.")
             return redirect("channel", pk)
         except Refusal as error:
@@ -85,6 +87,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "channel": channel,
         "form": form or SubscriptionForm(initial=saved),
+        "shown": shown.channel(channel),
         "deliveries": deliveries,
         "pending": any(each.state == Delivery.State.PENDING for each in deliveries),
         "refusal": refusal,
@@ -95,12 +98,19 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
 
 def send_test(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method == "POST":
-        channels.send_test(actor_of(request), pk)
+        try:
+            channels.send_test(actor_of(request), pk)
+        except Conflict as refusal:
+            messages.warning(request, f"{refusal.message}, so no second one was added.")
     return redirect("channel", pk)
 
 
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method == "POST":
-        channels.delete(actor_of(request), pk)
+        try:
+            channels.delete(actor_of(request), pk, expected(request))
+        except Conflict as refusal:
+            messages.warning(request, f"{refusal.message}.")
+            return redirect("channel", pk)
         messages.success(request, "The channel is deleted.")
     return redirect("notifications")

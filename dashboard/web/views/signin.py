@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_POST
 
 from dashboard.services import passwords
@@ -43,8 +44,16 @@ def sign_in(request: HttpRequest) -> HttpResponse:
     return response
 
 
-@require_POST
+@login_not_required
+@csrf_exempt
 def sign_out(request: HttpRequest) -> HttpResponse:
+    """Someone who is signed out already has nothing to protect, and no reason to come back here."""
+    return _sign_out(request) if request.user.is_authenticated else redirect("login")
+
+
+@require_POST
+@csrf_protect
+def _sign_out(request: HttpRequest) -> HttpResponse:
     actor = actor_of(request)
     auth.logout(request)
     passwords.sign_out(actor)
@@ -56,13 +65,15 @@ def page(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
         "form": SignInForm(request.POST or None) if settings.PASSWORD_LOGIN else None,
         "provider": settings.SOCIALACCOUNT_PROVIDERS and settings.SSO_NAME,
         "next": next_page(request),
+        "unsent": "unsent" in request.GET,
         "refusal": refusal,
     }
     return render(request, "login.html", context, status=refusal.status if refusal else 200)
 
 
 def next_page(request: HttpRequest) -> str:
-    """Only ever a page of this site."""
+    """Only ever a page of this site, and one that can be opened."""
     wanted = request.POST.get("next") or request.GET.get("next", "")
     local = wanted.startswith("/") and wanted.isprintable()
+    local &= not wanted.startswith(reverse("logout"))
     return wanted if local and url_has_allowed_host_and_scheme(wanted, None) else reverse("home")

@@ -1,15 +1,34 @@
 """Teams: their members, CI accounts and environments."""
 
+from dataclasses import dataclass
+from typing import Any
+
 from django.contrib import messages
+from django.contrib.auth.models import User
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 
-from dashboard.models import Cluster, Role
-from dashboard.services import access, audit, environments, members, teams, tokens
+from dashboard.models import Cluster, Membership, Role, Token
+from dashboard.services import access, audit, ci_tokens, environments, members, shown, teams, tokens
 from dashboard.services.errors import Refusal
 from dashboard.web import settings_forms as forms
 from dashboard.web.requests import actor_of, cleaned
-from dashboard.web.views.actions import action, shown, typed
+from dashboard.web.views.actions import action, expected, render_page, typed
+
+
+@dataclass(frozen=True)
+class Row:
+    member: Membership
+    chosen: str  # the role in its form
+    made: list[Token]  # their CI tokens
+    expect: str
+
+    @property
+    def loses_tokens(self) -> bool:
+        """With any other role. A group that gives admin outweighs the role given here."""
+        return bool(self.made) and self.member.role == Role.ADMIN != self.member.sso_role
 
 
 def index(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
@@ -17,7 +36,7 @@ def index(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
     roles, found = access.roles(actor), teams.visible(actor).prefetch_related("memberships")
     rows = [(team, roles.get(team.pk)) for team in found]
     form = forms.TeamForm(typed(request, "team-add"))
-    return shown(request, "teams", refusal, rows=rows, form=form)
+    return render_page(request, "teams", refusal, rows=rows, form=form)
 
 
 @action(index, "teams")
@@ -29,21 +48,34 @@ def add(request: HttpRequest) -> HttpResponse:
 def show(request: HttpRequest, pk: int, refusal: Refusal | None = None) -> HttpResponse:
     actor = actor_of(request)
     team = teams.find(actor, pk)
-    everyone = list(teams.members_of(team))
-    return shown(
+    manages, posted = access.manages(actor, team), typed(request, "member-set") or {}
+    live = list(tokens.visible(actor).filter(user__ci__team=team).order_by("-pk"))
+    everyone = []
+    for member in teams.members_of(team):
+        name = member.user.username
+        made = [each for each in live if each.created_by == name and each.state == "active"]
+        chosen = posted.get("role", "") if posted.get("user") == name else member.role
+        everyone.append(Row(member, chosen, made, shown.member(member.user, member, made).expect))
+    managers = User.objects.filter(
+        Q(is_superuser=True) | Q(memberships__team=team, memberships__role=Role.ADMIN),
+        is_active=True,
+    )
+    return render_page(
         request,
         "team",
         refusal,
         team=team,
-        manages=access.manages(actor, team),
-        people=[member for member in everyone if not hasattr(member.user, "ci")],
-        machines=[member for member in everyone if hasattr(member.user, "ci")],
+        manages=manages,
+        managers=set(managers.values_list("username", flat=True)),
+        shown=shown.team(team) if actor.is_operator else None,
+        people=[row for row in everyone if not hasattr(row.member.user, "ci")],
+        machines=[row for row in everyone if hasattr(row.member.user, "ci")],
         roles=Role.values,
         ci_roles=members.CI_ROLES,
-        tokens=tokens.visible(actor).filter(user__ci__team=team).order_by("-pk"),
+        tokens=live,
         environments=environments.visible(actor).filter(team=team).prefetch_related("namespaces"),
         has_clusters=actor.is_operator and Cluster.objects.exists(),
-        member_form=forms.MemberForm(typed(request, "member-set"), auto_id="member-%s"),
+        member_form=forms.MemberForm(typed(request, "member-add"), auto_id="member-%s"),
         ci_form=forms.CiAccountForm(typed(request, "ci-add"), auto_id="ci-%s"),
         token_form=forms.CiTokenForm(typed(request, "ci-token-add"), auto_id="token-%s"),
         environment_form=forms.EnvironmentForm(typed(request, "environment-add")),
@@ -52,30 +84,42 @@ def show(request: HttpRequest, pk: int, refusal: Refusal | None = None) -> HttpR
 
 @action(show, "team")
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    teams.delete(actor_of(request), pk)
+    teams.delete(actor_of(request), pk, expected(request))
     messages.success(request, "The team is deleted.")
     return redirect("teams")
 
 
 @action(show, "team")
-def set_member(request: HttpRequest, pk: int) -> str:
+def add_member(request: HttpRequest, pk: int) -> str:
     actor = actor_of(request)
     team, values = teams.find(actor, pk), cleaned(forms.MemberForm(request.POST))
-    member = members.set_role(
-        actor, team, values["user"], values["role"], force="force" in request.POST
-    )
+    return f"{members.add(actor, team, values['user'], values['role'])}."
+
+
+@action(show, "team")
+def set_member(request: HttpRequest, pk: int) -> str:
+    actor, began = actor_of(request), timezone.now()
+    team, values = teams.find(actor, pk), cleaned(forms.MemberForm(request.POST))
+    member = members.set_role(actor, team, values["user"], values["role"], **_options(request))
+    revoked = ci_tokens.revoked_since(member.user, began)
     if member.role != values["role"]:
-        return f"{member.user} stays {member.role} for as long as their SSO group gives that role."
-    return f"{member}."
+        return f"{member} for as long as their SSO group gives that role.{revoked}"
+    return f"{member}.{revoked}"
 
 
 @action(show, "team")
 def remove_member(request: HttpRequest, pk: int, user: int) -> HttpResponse:
-    actor = actor_of(request)
+    actor, began = actor_of(request), timezone.now()
     team = teams.find(actor, pk)
-    removed = members.remove(actor, team, user, force="force" in request.POST)
-    messages.success(request, f"{removed} is no longer in team {team}.")
+    removed = members.remove(actor, team, user, **_options(request))
+    revoked = ci_tokens.revoked_since(removed, began)
+    messages.success(request, f"{removed} is no longer in team {team}.{revoked}")
     return redirect("teams") if removed == actor.user else redirect("team", pk)
+
+
+def _options(request: HttpRequest) -> dict[str, Any]:
+    ticked = {name: name in request.POST for name in ("force", "keep_tokens")}
+    return {**ticked, "expect": expected(request)}
 
 
 @action(show, "team")
@@ -90,7 +134,7 @@ def add_token(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
     team, values = teams.find(actor, pk), cleaned(forms.CiTokenForm(request.POST))
     issued = tokens.create(actor, values.pop("account"), **values)
-    return shown(request, "token", None, issued=issued, team=team)
+    return render_page(request, "token", None, issued=issued, team=team)
 
 
 @action(show, "team")

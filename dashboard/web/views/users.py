@@ -4,12 +4,13 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 
-from dashboard.services import accounts, tokens
+from dashboard.services import accounts, ci_tokens, shown, tokens
 from dashboard.services.errors import BadInput, Refusal
 from dashboard.web.requests import actor_of, cleaned, search_words
 from dashboard.web.settings_forms import UserChangeForm, UserForm
-from dashboard.web.views.actions import action, shown, typed
+from dashboard.web.views.actions import action, expected, render_page, typed
 
 
 def index(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
@@ -17,7 +18,7 @@ def index(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
     for word in search_words(request):
         users = users.filter(username__icontains=word)
     form = UserForm(typed(request, "user-add"))
-    return shown(request, "users", refusal, users=users, form=form)
+    return render_page(request, "users", refusal, users=users, form=form)
 
 
 @action(index, "users")
@@ -32,13 +33,17 @@ def add(request: HttpRequest) -> HttpResponse:
 def show(request: HttpRequest, pk: int, refusal: Refusal | None = None) -> HttpResponse:
     actor = actor_of(request)
     person, live = accounts.find(actor, pk), tokens.visible(actor).order_by("-pk")
-    return shown(
+    made = list(ci_tokens.made_by(person))
+    return render_page(
         request,
         "user",
         refusal,
         person=person,
         tokens=live.filter(user=person) | live.filter(created_by=person.username),
-        form=UserChangeForm() if settings.PASSWORD_LOGIN else None,
+        made=made,
+        made_as_operator=list(ci_tokens.made_as_operator(person)),
+        shown=shown.user(person, made),
+        form=UserChangeForm(typed(request, "user-change")) if settings.PASSWORD_LOGIN else None,
     )
 
 
@@ -48,7 +53,9 @@ def change(request: HttpRequest, pk: int) -> str:
     if "password" in request.POST and not values["password"]:
         raise BadInput("password", "Type the new password")
     values["password"] = values["password"] or None
-    return f"User {accounts.change_user(actor_of(request), pk, **values)} is changed."
+    began = timezone.now()
+    user = accounts.change_user(actor_of(request), pk, **values, expect=expected(request))
+    return f"User {user} is changed.{ci_tokens.revoked_since(user, began)}"
 
 
 @action(show, "user")

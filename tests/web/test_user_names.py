@@ -1,0 +1,22 @@
+import pytest
+
+from dashboard.models import Team
+from dashboard.services import accounts, teams, tokens
+from dashboard.services.access import CONSOLE
+from dashboard.services.errors import Conflict
+from tests.api.conftest import Caller
+
+
+@pytest.mark.parametrize(("name", "typed"), [("O'Neil", "o'NEIL"), ("Élodie", "éLODIE")])
+def test_a_name_means_the_same_user_whatever_its_case(cast, name, typed):
+    user, shop = accounts.create_user(CONSOLE, name), Team.objects.get(name="shop")
+    with pytest.raises(Conflict, match="already"):
+        accounts.create_user(CONSOLE, typed)
+    assert accounts.add_user(CONSOLE, typed, operator=True) == user
+    caller, path = Caller(tokens.create(CONSOLE, typed).secret), f"teams/{shop.pk}/members/"
+    assert caller.post(path, {"user": typed, "role": "viewer"})["user"] == name
+    for listing in (f"{path}?user=", "users/?name=", "tokens/?user="):
+        assert len(caller.column(listing + typed)) == 1, listing
+    teams.add_ci_account(CONSOLE, shop, "shop-ci")
+    secret = tokens.create(CONSOLE, "SHOP-CI").secret
+    assert tokens.authenticate(secret, "here", typed).acts_for == name
