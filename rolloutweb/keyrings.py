@@ -94,7 +94,11 @@ def encode(keys: Keys) -> str:
 
 
 def decode(text: bytes) -> Keys:
-    stored = json.loads(text)
+    try:
+        stored = json.loads(text.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        # Its own message would show a byte of a key.
+        raise ValueError("it is not UTF-8 text") from None
     if not isinstance(stored, dict) or stored.get("version") != 1:
         raise ValueError("it is not a key file of version 1")
     if isinstance(stored.get("secret"), str):
@@ -157,9 +161,11 @@ def _given(name: str) -> str | None:
     if value and path:
         raise CannotServe(f"Both {name} and {name}_FILE are set. Keep one.")
     try:
-        return Path(path).read_text(errors="replace") if path else value or None
+        return Path(path).read_text(encoding="utf-8-sig") if path else value or None
     except OSError as error:
         raise CannotServe(f"{name}_FILE: cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise CannotServe(f"{name}_FILE: {path} is not UTF-8 text.") from None
 
 
 def _parse(ring: str, name: str, text: str) -> dict[str, str]:

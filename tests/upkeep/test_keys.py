@@ -119,6 +119,21 @@ def test_bad_keys_are_refused_without_being_shown(monkeypatch, changes, cause):
     assert "hunter2" not in str(refusal.value)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
+def test_a_key_file_must_be_utf_8(monkeypatch, tmp_path, encoding):
+    path, keys = tmp_path / "keys", keyrings.generate()
+    for name in keyrings.VARIABLES.values():
+        monkeypatch.setenv(f"{name}_FILE", str(path))
+    path.write_text(f"one:{LONG}\r\n", "utf-8-sig")
+    assert keyrings.from_outside()["audit"] == {"one": LONG}
+    path.write_text(f"{LONG}é", encoding)
+    with pytest.raises(CannotServe, match="is not UTF-8 text"):
+        keyrings.from_outside()
+    path.write_text(keyrings.encode(keys).replace("version", "é"), encoding)
+    with pytest.raises(CannotServe, match="is not UTF-8 text"):
+        keyrings.read(path)
+
+
 def test_a_running_process_ignores_a_key_file_of_another_set(tmp_path):
     ring = keyrings.load(tmp_path)["audit"]
     before = dict(ring)
