@@ -11,6 +11,7 @@ import django_stubs_ext
 from rolloutweb import access_settings, keyrings, logs
 from rolloutweb.datadir import data_dir, data_path
 from rolloutweb.outbound_settings import networks, public_url
+from rolloutweb.redis_settings import verified_url
 from rolloutweb.serving.private_redis import running_url
 
 django_stubs_ext.monkeypatch()
@@ -67,7 +68,7 @@ else:
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # Without Redis nothing is lost: the database holds the schedule, and the sweep reads it.
-REDIS_URL = os.environ.get("REDIS_URL") or running_url(DATA_DIR)
+REDIS_URL = verified_url(os.environ.get("REDIS_URL", "")) or running_url(DATA_DIR)
 
 # Where people reach the pages, for the links in notifications.
 PUBLIC_URL = public_url(os.environ.get("ROLLOUTWEB_PUBLIC_URL", ""))
@@ -82,6 +83,9 @@ STATIC_URL = "/static/"
 
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
 ]
 
 REST_FRAMEWORK = {

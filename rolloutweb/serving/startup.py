@@ -20,7 +20,6 @@ from rolloutweb import keyrings
 from rolloutweb.datadir import data_dir
 from rolloutweb.serving import CannotServe
 
-_REDIS_SCHEMES = ("redis://", "rediss://", "unix://")
 _MIGRATION_LOCK = int.from_bytes(b"rollout")
 
 
@@ -55,8 +54,6 @@ def set_up() -> None:
             "DATABASE_URL is not a URL like postgres://USER:PASSWORD@HOST/NAME. "
             "Special characters in it must be percent-encoded."
         ) from error
-    if settings.REDIS_URL and not settings.REDIS_URL.startswith(_REDIS_SCHEMES):
-        raise CannotServe(f"REDIS_URL must start with one of {', '.join(_REDIS_SCHEMES)}")
 
 
 @contextmanager
