@@ -114,6 +114,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "dashboard.web.middleware.RefusalPages",
+    "dashboard.web.lost_keys.UnreadablePage",
 ]
 TEMPLATES = [
     {

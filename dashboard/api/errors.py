@@ -8,6 +8,7 @@ from django.db import InterfaceError, OperationalError
 from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 
+from dashboard.models.sealing import TemplateUnreadable
 from dashboard.services.errors import Refusal
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,8 @@ def handle(error: Exception, context: dict[str, Any]) -> Response:
     match error:
         case Refusal():
             return _answer(error.status, error.code, error.message)
+        case TemplateUnreadable():
+            return _answer(409, "template_unreadable", str(error))
         case exceptions.NotAuthenticated():
             message = "Send an API token in the header `Authorization: Bearer TOKEN`"
             return _answer(401, "no_token", message)

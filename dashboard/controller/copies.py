@@ -1,4 +1,9 @@
-"""A workload that was created from a copy of one that we held, marks and all."""
+"""A workload that was created from a copy of one that we held, marks and all.
+
+The same goes for one whose claim has ended because the key to its stable template was lost.
+"""
+
+from uuid import uuid4
 
 from dashboard.controller import claims
 from dashboard.controller.passes import Pass
@@ -8,20 +13,32 @@ from dashboard.kube.marks import Marks
 from dashboard.kube.resources import Json
 from dashboard.kube.workloads.base import Snapshot
 from dashboard.models import Claim
+from dashboard.models.fields import is_readable
 
 
 def take_over(this: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) -> None:
     """Go on holding it: let go for a moment, it would roll out any change that was waiting."""
     known = control.recorded_settings(snapshot.obj, copied.wrote) or earlier.original
     original = control.own_settings(this.kind, snapshot.obj, known, copied.wrote)
-    if not (this.hold and this.kind.holds(snapshot.obj, copied.wrote)):
-        _hand_back(this, snapshot, copied, original)
-        return
-    claim = claims.take(this, snapshot, original, _stable(this, earlier, copied, snapshot))
+    holding = this.hold and this.kind.holds(snapshot.obj, copied.wrote)
+    if is_readable(earlier):
+        if not holding:
+            _hand_back(this, snapshot, copied, original)
+            return
+        stable = _stable(this, earlier, copied, snapshot)
+        text = "It was recreated from a copy of a held workload, and is still held"
+    else:
+        stable = snapshot.template_of(copied.stable) or {}
+        text = "It is still held. Its stable template was read from the cluster, as a key was lost"
+        if not (holding and stable) or copied.release or copied.behind:
+            # Its marks are now nobody's, so nothing is written until a person has removed them.
+            Claim.objects.filter(pk=earlier.pk).update(key=uuid4())
+            return
+    claim = claims.take(this, snapshot, original, stable)
     claim.phase, claim.hold = Claim.Phase.HELD, this.hold
     if earlier.rejected != templates.digest(claim.stable):
         claim.rejected = earlier.rejected
-    this.note("held", "It was recreated from a copy of a held workload, and is still held")
+    this.note("held", text)
 
 
 def _stable(this: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) -> Json:

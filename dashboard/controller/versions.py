@@ -12,6 +12,7 @@ from dashboard.controller.passes import Pass
 from dashboard.kube import control, errors, marks, templates
 from dashboard.kube.workloads.base import Snapshot, name_of
 from dashboard.models import Claim, Release
+from dashboard.models.fields import is_readable
 
 
 def resolved(claim: Claim | None, release: Release | None, snapshot: Snapshot) -> Snapshot:
@@ -48,7 +49,8 @@ def recognize(this: Pass, snapshot: Snapshot) -> bool:
     in_play = [(this.upgrade.digest, this.upgrade.template)] if this.upgrade else []
     in_play += [(templates.digest(claim.stable), claim.stable)]
     in_play += [(r.digest, r.template) for r in snapshot.revisions if r.digest in claim.leftovers]
-    if claim.rejected and (rejected := this.workload.releases.filter(digest=claim.rejected).last()):
+    rejected = claim.rejected and this.workload.releases.filter(digest=claim.rejected).last()
+    if rejected and is_readable(rejected):
         in_play += [(rejected.digest, rejected.template)]
     if shown in dict(in_play):
         return False

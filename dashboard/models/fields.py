@@ -1,7 +1,11 @@
 import json
+from dataclasses import dataclass
 from typing import Any
 
 from django.db import models
+from django.db.models.query_utils import DeferredAttribute
+
+from dashboard.models.sealing import FORMAT, SealBroken, TemplateUnreadable, decrypt, encrypt
 
 
 class SealedField(models.TextField[str, str]):
@@ -33,3 +37,59 @@ class VersionedJSONField(models.JSONField[Any, Any]):
         if stored["version"] != self.VERSION:
             raise ValueError(f"{self} was stored by a newer Rolloutweb; upgrade this one")
         return stored["value"]
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands in for a value that no key opens. Saving its row leaves the column as it is."""
+
+    sealed: str
+    cause: str
+
+
+class _Opened(DeferredAttribute):
+    """A row always loads. Code that uses an unreadable value fails, and never gets a wrong one."""
+
+    def __get__(self, instance: models.Model | None, cls: Any = None) -> Any:
+        value = super().__get__(instance, cls)
+        if isinstance(value, Unreadable):
+            raise TemplateUnreadable(f"A stored pod template cannot be read: {value.cause}")
+        return value
+
+    # Without this, Python would read the instance's own attribute and never call `__get__`.
+    def __set__(self, instance: models.Model, value: Any) -> None:
+        vars(instance)[self.field.attname] = value
+
+
+class SealedJSONField(VersionedJSONField):
+    """For what may hold a pod template: encrypted in the column, and plain in the attribute.
+
+    An empty value needs no key, and stays plain. Key rotation finds the column by this type.
+    """
+
+    descriptor_class = _Opened
+
+    def db_check(self, connection: Any) -> None:
+        """SQLite would require JSON."""
+
+    def pre_save(self, model_instance: models.Model, add: bool) -> Any:
+        return vars(model_instance)[self.attname]
+
+    def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> str:
+        if isinstance(value, Unreadable):
+            return value.sealed
+        text = super().get_db_prep_value(value, connection, prepared)
+        return encrypt(text) if value else text
+
+    def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
+        try:
+            sealed = value and value.startswith(FORMAT)
+            text = decrypt(value) if sealed else value
+        except SealBroken as error:
+            return Unreadable(value, str(error))
+        return super().from_db_value(text, expression, connection)
+
+
+def is_readable(row: models.Model) -> bool:
+    """Whether our keys open all that has been loaded of this row."""
+    return not any(isinstance(value, Unreadable) for value in vars(row).values())

@@ -83,6 +83,10 @@ def update(build: Callable[P, Change]) -> Callable[P, int]:
     @cache
     def compiled() -> tuple[str, _Params]:
         rows, values = _built(build)
+        for name, value in values.items():
+            if isinstance(value, _Placeholder):
+                # The column's own field says how it is stored, such as encrypted.
+                value.output_field = rows.model._meta.get_field(name)
         query: Any = rows.query.chain(UpdateQuery)
         query.add_update_values(values)
         return _named(*query.get_compiler(DEFAULT_DB_ALIAS).as_sql())

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from dashboard.engine.values import BatchState, Progress, Reason, State
 from dashboard.models.clusters import Environment
-from dashboard.models.fields import VersionedJSONField
+from dashboard.models.fields import SealedJSONField, VersionedJSONField
 from dashboard.models.teams import Team
 from dashboard.models.workloads import Workload
 
@@ -43,8 +43,8 @@ class Release(models.Model):
     change = models.CharField(max_length=16, choices=Change, default=Change.TEMPLATE)
     origin = models.CharField(max_length=16, choices=Origin, default=Origin.PERSON)
     plan = VersionedJSONField()  # its own frozen copy
-    template = VersionedJSONField(default=dict)
-    previous = VersionedJSONField(default=dict)  # the stable template that it replaces
+    template = SealedJSONField(default=dict)
+    previous = SealedJSONField(default=dict)  # the stable template that it replaces
     digest = models.CharField(max_length=64, blank=True)  # of `template`
     base_digest = models.CharField(max_length=64, blank=True)  # of the spec's at the start
     from_replicas = models.PositiveIntegerField(null=True)

@@ -5,7 +5,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from dashboard.models.clusters import Cluster, Environment
-from dashboard.models.fields import VersionedJSONField
+from dashboard.models.fields import SealedJSONField, VersionedJSONField
 
 
 class Workload(models.Model):
@@ -46,7 +46,7 @@ class Workload(models.Model):
     leased_until = models.DateTimeField(null=True, db_index=True)
     observed_at = models.DateTimeField(null=True)
     behind_since = models.DateTimeField(null=True)  # passes have been tried, and none has read it
-    fence = VersionedJSONField(default=list)  # the writes that void one which got no answer
+    fence = SealedJSONField(default=list)  # the writes that void one which got no answer
 
     class Meta:
         ordering = ["namespace", "name", "kind"]
@@ -103,7 +103,7 @@ class Claim(models.Model):
     hold = models.ForeignKey(Hold, models.SET_NULL, null=True, related_name="+")  # the latest
     original = VersionedJSONField(default=dict)  # the workload's own settings
     owners = VersionedJSONField(default=list)  # its managedFields as they would be without us
-    stable = VersionedJSONField()  # the last fully released template
+    stable = SealedJSONField()  # the last fully released template
     unready = models.PositiveIntegerField(default=0)  # pods that were unready before the release
     leftovers = VersionedJSONField(default=dict)  # by digest, superseded pods that may stay
     aliases = VersionedJSONField(default=dict)  # see `controller.versions`

@@ -1,36 +1,20 @@
-"""Encryption for stored credentials. A sealed value names its key, so keys can rotate."""
+"""Stored credentials, which are decrypted only where they are used."""
 
-import base64
-import hashlib
 import json
 from typing import Any
 
-from cryptography.fernet import Fernet, InvalidToken
-from django.conf import settings
+from dashboard.models import sealing
+from dashboard.models.sealing import SealBroken
 
-
-class SealBroken(Exception):
-    pass
-
-
-def prefix(key_id: str) -> str:
-    return f"v1:{key_id}:"
+__all__ = ["SealBroken", "can_unseal", "seal", "unseal"]
 
 
 def seal(value: Any) -> str:
-    key_id = next(iter(settings.CREDENTIAL_KEYS))
-    return f"{prefix(key_id)}{_cipher(key_id).encrypt(json.dumps(value).encode()).decode()}"
+    return sealing.encrypt(json.dumps(value))
 
 
 def unseal(sealed: str) -> Any:
-    key_id, _, token = sealed.removeprefix("v1:").rpartition(":")
-    try:
-        return json.loads(_cipher(key_id).decrypt(token))
-    except (KeyError, InvalidToken):
-        raise SealBroken(
-            f"credential key {key_id} is missing or has changed; "
-            "after a rotation, restart this process with the new keys"
-        ) from None
+    return json.loads(sealing.decrypt(sealed))
 
 
 def can_unseal(sealed: str) -> bool:
@@ -39,8 +23,3 @@ def can_unseal(sealed: str) -> bool:
     except SealBroken:
         return False
     return True
-
-
-def _cipher(key_id: str) -> Fernet:
-    key = hashlib.sha256(settings.CREDENTIAL_KEYS[key_id].encode()).digest()
-    return Fernet(base64.urlsafe_b64encode(key))

@@ -12,7 +12,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 from filelock import FileLock, Timeout
 
-from dashboard.models import AuditEvent, KnownKey, Release
+from dashboard.models import AuditEvent, KnownKey, Release, scrubbing
 from dashboard.services import keys, restores
 from dashboard.services.access import CONSOLE
 from rolloutweb import keyrings
@@ -40,12 +40,15 @@ def restore(backup: Backup, *, replace: bool) -> int:
             tables.take_time()
             tables.drop_all()
             _load(backup)
+            _take_keys(backup)  # first, since a migration may encrypt
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
             age = max(0, int((timezone.now() - backup.manifest.moment).total_seconds()))
             skipped = tables.last_id(Release) + SKIPPED_IDS + age
             tables.set_last_id(Release, max(last_release, skipped))
-            _take_keys(backup)
-            return restores.record(CONSOLE, backup.manifest.moment)
+            workloads = restores.record(CONSOLE, backup.manifest.moment)
+        # The backup, or the data that it replaces, may have had pod templates in clear.
+        scrubbing.erase_old_rows(connection)
+        return workloads
 
 
 def _load(backup: Backup) -> None:

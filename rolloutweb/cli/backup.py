@@ -44,7 +44,8 @@ def backup(file: Path, without_keys: bool) -> None:
     rows = sum(manifest.rows.values())
     click.echo(f"Backed up {rows} rows to {'standard output' if piped else file}.", err=piped)
     click.echo(
-        "The keys are inside it, so whoever can read it has your cluster credentials."
+        "The keys are inside it, so whoever can read it has your cluster credentials and the env "
+        "values of your releases."
         if manifest.has_keys
         else "The keys are not inside it. Keep them too: it cannot be restored without them.",
         err=piped,

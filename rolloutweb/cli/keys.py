@@ -34,7 +34,7 @@ def generate(keep: bool) -> None:
 @keys.command()
 @click.option("--restarted", is_flag=True, help="Every process has the new keys from outside.")
 def rotate(restarted: bool) -> None:
-    """Go over to new keys, and encrypt every stored secret again."""
+    """Go over to new keys, and encrypt every stored secret and pod template again."""
     with installation():
         from dashboard.services import access
         from dashboard.services import keys as service
@@ -49,8 +49,13 @@ def rotate(restarted: bool) -> None:
                     )
             elif not restarted or all(len(ring) == 1 for ring in outside.values()):
                 raise click.ClickException(_ORDER)
-        moved, unreadable = service.reseal(access.CONSOLE)
-    click.echo(f"The keys are rotated. Secrets encrypted again: {moved}.")
+        done = service.reseal(access.CONSOLE)
+    click.echo(
+        f"The keys are rotated. Secrets encrypted again: {done.secrets}. "
+        f"Pod templates: {done.templates}."
+    )
+    if done.lost_templates:
+        click.echo(f"Pod templates that no key opens, left as they are: {done.lost_templates}.")
     if outside:
         click.echo("Keep every audit key. Only earlier backups need the older credential keys.")
     else:
@@ -58,8 +63,9 @@ def rotate(restarted: bool) -> None:
             f"Processes that run on {path} have the new audit and credential keys already, and "
             "take the new secret key when they next start. Back the file up."
         )
-    if unreadable:
-        raise click.ClickException(f"No key opens these; enter them again: {', '.join(unreadable)}")
+    if done.unreadable:
+        names = ", ".join(done.unreadable)
+        raise click.ClickException(f"No key opens these; enter them again: {names}")
 
 
 @keys.command()
@@ -67,6 +73,7 @@ def accept() -> None:
     """Go on with these keys when the database's own are lost for good.
 
     Secrets under the lost keys must be entered again, and audit rows under them no longer verify.
+    Pod templates under them cannot be read, so open releases that need one are abandoned.
     """
     with installation(check_keys=False):
         from django.conf import settings
@@ -77,7 +84,15 @@ def accept() -> None:
         if not service.mismatches(settings.KEYS):
             click.echo("These are the database's keys. Nothing was changed.")
             return
-        unreadable = service.accept(access.CONSOLE)
+        unreadable, workloads = service.accept(access.CONSOLE)
     click.echo("The database now goes by these keys. Restart every process with them.")
     for name in unreadable:
         click.echo(f"Enter the secret of {name} again.")
+    for workload in workloads:
+        click.echo(f"{workload.cluster}: {workload} is left as it is.")
+    if workloads:
+        click.echo(
+            "A hold that had no release open goes on once its cluster can be reached. Recover each "
+            "other workload that has the annotation rolloutweb.io/claim with kubectl: see "
+            "docs/leaving.md."
+        )

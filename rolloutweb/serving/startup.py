@@ -34,6 +34,9 @@ def prepare(*, check_keys: bool = True) -> None:
                 "Run that version, or restore a backup from before the upgrade."
             )
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            # A migration may encrypt, which it must not do with the wrong keys.
+            if check_keys and "dashboard_knownkey" in connection.introspection.table_names():
+                _check_keys()
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         if check_keys:
             _check_keys()

@@ -4,6 +4,7 @@ import os
 import pytest
 from click.testing import CliRunner
 
+from rolloutweb import keyrings
 from rolloutweb.cli import main
 from tests.controller.conftest import rig  # noqa: F401
 
@@ -34,3 +35,17 @@ def back_up(command, tmp_path):
         return lambda: command("restore", tmp_path / "backup.zip", "--replace")
 
     return take
+
+
+@pytest.fixture
+def use_keys(settings, monkeypatch):
+    """As if this process had been started with these variables."""
+
+    def use(printed):
+        for line in printed.splitlines():
+            monkeypatch.setenv(*line.split("=", 1))
+        settings.KEYS = keyrings.from_outside()
+        settings.AUDIT_KEYS = settings.KEYS["audit"]
+        settings.CREDENTIAL_KEYS = settings.KEYS["credentials"]
+
+    return use

@@ -1,6 +1,6 @@
 import pytest
 
-from dashboard.models import AuditEvent, Channel, Cluster
+from dashboard.models import AuditEvent, Channel, Cluster, sealing
 from dashboard.services import channels, vault
 from dashboard.services.access import CONSOLE
 from rolloutweb import keyrings
@@ -9,20 +9,6 @@ from tests.support.rig import V2
 from tests.support.server import Installation
 
 LONG = "k" * 32
-
-
-@pytest.fixture
-def use_keys(settings, monkeypatch):
-    """As if this process had been started with these variables."""
-
-    def use(printed):
-        for line in printed.splitlines():
-            monkeypatch.setenv(*line.split("=", 1))
-        settings.KEYS = keyrings.from_outside()
-        settings.AUDIT_KEYS = settings.KEYS["audit"]
-        settings.CREDENTIAL_KEYS = settings.KEYS["credentials"]
-
-    return use
 
 
 def sealed():
@@ -40,7 +26,7 @@ def test_a_running_release_goes_on_through_a_rotation_of_the_key_file(rig, kube,
     secrets = [*map(vault.unseal, sealed())]
     old = next(iter(settings.CREDENTIAL_KEYS))
     assert "encrypted again: 2" in command("keys", "rotate").output
-    assert not any(text.startswith(vault.prefix(old)) for text in sealed())
+    assert not any(text.startswith(sealing.prefix(old)) for text in sealed())
     assert [*map(vault.unseal, sealed())] == secrets
     assert (settings.DATA_DIR / "keys.json").stat().st_mode & 0o077 == 0
     rig.approve(release, 2)
