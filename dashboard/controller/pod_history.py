@@ -90,7 +90,7 @@ def update(this: Pass, release: Release, snapshot: Snapshot, pods: Sequence[Pod]
     present = {_key(pod.uid) for pod in [*snapshot.pods, *snapshot.leaving, *snapshot.failed]}
     if not release.back:
         gone = {key: batch for key, batch in old.batches.items() if key not in present}
-        found += _explain_vanished(this, old, new, gone)
+        found += _explain_vanished(this, snapshot, old, new, gone)
 
     new.failures = [*old.failures, *found][-FAILURES_SHOWN:]
     new.counted = old.counted + len(found)
@@ -113,7 +113,7 @@ def batch_of(pod: Pod, release: Release) -> int | None:
 
 
 def _explain_vanished(
-    this: Pass, old: History, new: History, gone: dict[str, int]
+    this: Pass, snapshot: Snapshot, old: History, new: History, gone: dict[str, int]
 ) -> list[dict[str, Any]]:
     """The rows of those that failed. Those that have just gone with no event get one more look."""
     due = old.due is not None and this.now >= old.due
@@ -121,7 +121,8 @@ def _explain_vanished(
         new.vanished, new.look_again_at = old.vanished, old.look_again_at
         return []
     sought, rows = old.vanished | gone, []
-    for ended in failures.ended_pods(this.client, this.workload.namespace):
+    versions = [revision.template for revision in snapshot.revisions]
+    for ended in failures.ended_pods(this.client, this.workload.namespace, versions):
         if batch := sought.pop(_key(ended.uid), None):
             reason = failure_reason(ended.name, ended.node, ended.reason, ended.message)
             rows.append(_row(ended.name, ended.node, reason, batch))

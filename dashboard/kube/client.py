@@ -2,19 +2,21 @@
 
 The official client builds the connection pool. Its generated models are left out: they are many
 times slower than raw JSON and drop fields that they do not know.
+
+Every message in an answer or an error is masked here: see `messages`.
 """
 
 import json
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlencode
 
 import urllib3
 
-from dashboard.kube import credentials, errors, transport
+from dashboard.kube import credentials, errors, messages, transport
 from dashboard.kube.resources import ACCESS_REVIEWS, Json, Resource, Write, create
 
 FIELD_MANAGER = "rolloutweb"
@@ -41,8 +43,9 @@ class Client:
         self._source = credentials.source_of(kubeconfig["users"][0]["user"], self._cluster)
         self._pooled = self._source.fixed, transport.pool_for(self._cluster, self._source.fixed)
 
-    def get(self, path: str, **query: str | int) -> Json:
-        return self._json("GET", path, query)
+    def get(self, path: str, about: Sequence[Json] = (), /, **query: str | int) -> Json:
+        """An event has no spec to be masked by, so `about` gives its pod or the templates."""
+        return self._json("GET", path, query, about=about)
 
     def read(self, path: str, limit: int, **query: str | int) -> bytes:
         """At most `limit` bytes of an answer that is not JSON."""
@@ -105,6 +108,7 @@ class Client:
                 event = json.loads(line)
                 if event["type"] == "ERROR":
                     raise _error(event["object"].get("code", 500), json.dumps(event["object"]))
+                messages.mask_answer(event["object"])
                 yield event["type"], event["object"]
 
     @contextmanager
@@ -124,7 +128,12 @@ class Client:
                 response.release_conn()
 
     def _json(
-        self, method: str, path: str, query: Mapping[str, str | int], write: Write | None = None
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str | int],
+        write: Write | None = None,
+        about: Sequence[Json] = (),
     ) -> Json:
         headers = {"Accept": "application/json"}
         if write:
@@ -140,8 +149,10 @@ class Client:
                 timeout=_TIMEOUT,
             )
             if response.status >= 300:
-                raise _error(response.status, response.data)
+                quotable = [write.target, write.body] if write else []
+                raise _error(response.status, response.data, quotable)
             answer: Json = json.loads(response.data)
+            messages.mask_answer(answer, about)
             return answer
 
     def _url(self, path: str, query: Mapping[str, str | int]) -> str:
@@ -190,9 +201,9 @@ class Client:
             raise errors.Unreachable(f"Cannot reach {self._host}: {cause}") from error
 
 
-def _error(status: int, body: bytes | str) -> errors.ClusterError:
+def _error(status: int, body: bytes | str, about: Sequence[Json] = ()) -> errors.ClusterError:
     try:
-        message = str(json.loads(body)["message"])
+        message = messages.masked(str(json.loads(body)["message"]), about)
     except (ValueError, KeyError, TypeError):
         message = f"The API server answered {status}"
     if status == 401:

@@ -1,6 +1,7 @@
 """One pod, read when somebody asks: its containers, events and logs."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -83,11 +84,13 @@ def containers(pod: Json) -> list[Container]:
     return found
 
 
-def events(client: Client, namespace: str, name: str, uid: str = "") -> list[PodEvent]:
+def events(
+    client: Client, namespace: str, name: str, uid: str, about: Sequence[Json]
+) -> list[PodEvent]:
     """Newest first. Without a UID, those of every pod that has had this name."""
     selector = f"involvedObject.kind=Pod,involvedObject.name={name}"
     selector += f",involvedObject.uid={uid}" if uid else ""
-    items = client.get(EVENTS.path(namespace), fieldSelector=selector, limit=500)["items"]
+    items = client.get(EVENTS.path(namespace), about, fieldSelector=selector, limit=500)["items"]
     return sorted(map(_event, items or ()), key=lambda event: event.at, reverse=True)[:MOST_EVENTS]
 
 
@@ -120,7 +123,7 @@ def _cause(state: Json) -> str:
 
 
 def _message(source: Json) -> str:
-    return masking.text(dig(source, "message", "")[: 4 * _MESSAGE])[:_MESSAGE]
+    return str(dig(source, "message", ""))[:_MESSAGE]
 
 
 def _event(raw: Json) -> PodEvent:

@@ -1,10 +1,10 @@
 """Failures that only events tell of: a pod that cannot be created or start, or that has gone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from dashboard.engine.values import Reason
-from dashboard.kube import masking
 from dashboard.kube.client import Client
 from dashboard.kube.errors import Denied
 from dashboard.kube.pods import Pod, quoted
@@ -30,15 +30,17 @@ class EndedPod:
 
 
 def reason(code: str, source: Json) -> Reason:
-    message = masking.text(source.get("message", ""))  # an admission webhook may quote the pod
+    message = source.get("message", "")
     return Reason("quota" if "quota" in message else code, message)
 
 
-def last_refusal(client: Client, obj: Json, pods: list[Pod]) -> Reason | None:
+def last_refusal(
+    client: Client, obj: Json, templates: Sequence[Json], pods: list[Pod]
+) -> Reason | None:
     """The latest failure to create a pod, unless one has been created since."""
     metadata = obj["metadata"]
     selector = f"involvedObject.uid={metadata['uid']},reason=FailedCreate"
-    found = _events(client, metadata["namespace"], selector)
+    found = _events(client, metadata["namespace"], selector, [obj, *templates])
     dated = [event for event in found if event.get("lastTimestamp")]
     last = max(dated, key=lambda event: event["lastTimestamp"], default=None)
     if last is None:
@@ -50,15 +52,15 @@ def last_refusal(client: Client, obj: Json, pods: list[Pod]) -> Reason | None:
 def last_warning(client: Client, pod: Pod) -> str:
     """The pod's latest warning event, or nothing."""
     selector = f"involvedObject.uid={pod.uid},type=Warning"
-    found = _events(client, pod.raw["metadata"]["namespace"], selector)
+    found = _events(client, pod.raw["metadata"]["namespace"], selector, [pod.raw])
     if (last := max(found, key=last_seen, default=None)) is None:
         return ""
     return f"{dig(last, 'reason', 'Warning')} ({quoted(dig(last, 'message', ''))})"
 
 
-def ended_pods(client: Client, namespace: str) -> list[EndedPod]:
+def ended_pods(client: Client, namespace: str, templates: Sequence[Json]) -> list[EndedPod]:
     """The pods that their nodes have evicted or refused lately, oldest first."""
-    found = _events(client, namespace, "involvedObject.kind=Pod,type=Warning")
+    found = _events(client, namespace, "involvedObject.kind=Pod,type=Warning", templates)
     return [
         EndedPod(
             uid=dig(event, "involvedObject.uid", ""),
@@ -77,9 +79,11 @@ def last_seen(event: Json) -> datetime:
     return datetime.fromisoformat(next(filter(None, (dig(event, path) for path in times))))
 
 
-def _events(client: Client, namespace: str, selector: str) -> list[Json]:
+def _events(client: Client, namespace: str, selector: str, about: Sequence[Json]) -> list[Json]:
     """The permission to list them is optional."""
     try:
-        return list(client.get(EVENTS.path(namespace), fieldSelector=selector)["items"] or ())
+        return list(
+            client.get(EVENTS.path(namespace), about, fieldSelector=selector)["items"] or ()
+        )
     except Denied:
         return []

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dashboard.engine.values import Reason
+from dashboard.kube.messages import READY_GATE
 from dashboard.kube.patches import STRATEGIC, Patch
 from dashboard.kube.pods import Pod, condition
 from dashboard.kube.resources import PODS, Write, dig
@@ -18,7 +19,6 @@ from dashboard.plans.plan import Hook
 
 STATE = "lifecycle.apps.kruise.io/state"
 TIMESTAMP = "lifecycle.apps.kruise.io/timestamp"
-READY_GATE = "KruisePodReady"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 # Says that the wait is ours, and keeps the pod's own deletion cost for its return.
 WAITING = "rolloutweb.io/preparing-delete"

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 MASK = "••••••"
+LONGEST = 20_000  # characters of one value; a longer one is hidden whole
 
 _NAME = re.compile(
     r"passw|passphrase|secret|token|credential|(?:api|access|private|master|license)key"
@@ -32,6 +33,8 @@ _VALUE = re.compile(r"""\\?"(?:[^"\\]|\\.)*"?|'[^']*'?|\S+""")
 # After a colon, as in YAML or a header, a value may have spaces without quotes.
 _PHRASE = re.compile(_VALUE.pattern + r"""(?:(?<![,'"}])[^\n,}'"]*)?""")
 _BLOCK = re.compile(r"""(?:- )?["']?([\w.-]{1,100})["']?: ?(?:[|>][+\d-]{0,2})?""")
+# The API server's words before a webhook's name and the cause, neither of which is a secret.
+_WEBHOOK_FAILURE = ('failed calling webhook "', "failed to call ")
 _RUN = re.compile(r"[A-Za-z0-9+/_=-]{16,}")
 
 
@@ -106,6 +109,8 @@ def _hide_assigned(value: str) -> str:
     parts, done = [], 0
     for lead in _LEAD.finditer(value):
         if lead.start() < done or not is_secret_name(lead[1] or lead[2]):
+            continue
+        if value.endswith(_WEBHOOK_FAILURE, 0, lead.start()):
             continue
         found = (_PHRASE if ":" in lead[0] else _VALUE).match(value, lead.end())
         if found and not _PLAIN.fullmatch(found[0].strip("\"',")):

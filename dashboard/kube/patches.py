@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any, Self
 
+from dashboard.kube.masking import MASK
 from dashboard.kube.resources import Json, Resource, Write, dig
 
 MERGE = "application/merge-patch+json"
@@ -80,7 +81,7 @@ class Patch:
         version = {"resourceVersion": self._obj["metadata"]["resourceVersion"]}
         body = {**body, **status, "metadata": body.get("metadata", {}) | version}
         path = self._resource.path_of(self._obj) + ("/status" if status else "")
-        return [Write("PATCH", path, body, self._type)]
+        return [Write("PATCH", path, body, self._type, target=self._obj)]
 
     def _entries(self, section: str, changes: Mapping[str, str | None]) -> Self:
         current = dig(self._obj, f"metadata.{section}", {})
@@ -125,6 +126,8 @@ class Patch:
         if not changed:
             return {}
         conditions = changed if self._type == STRATEGIC else before | changed
+        if any(MASK in dig(each, "message", "") for each in conditions.values()):
+            raise PatchError("The patch would write a masked message into the object")
         return {"status": {"conditions": list(conditions.values())}}
 
 

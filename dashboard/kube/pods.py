@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from dashboard.engine.values import Reason
-from dashboard.kube import masking
 from dashboard.kube.resources import Json, dig
 
 RELEASE_LABEL = "rolloutweb.io/release"
@@ -123,8 +122,8 @@ class Pod:
 
 
 def quoted(message: str) -> str:
-    """A message from the cluster, fit for notifications and the history."""
-    return masking.text(message[: 4 * _MESSAGE])[:_MESSAGE].strip()
+    """A message from the cluster, short enough for notifications and the history."""
+    return message[:_MESSAGE].strip()
 
 
 def on_node(name: str, node: str) -> str:

@@ -1,6 +1,6 @@
 """API paths, and the writes that a pass can plan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
@@ -37,6 +37,8 @@ class Write:
     body: Json
     content_type: str = "application/json"
     version: str = ""  # the digest of the pod template that it sets, if it sets one
+    # The object as it was read. A refusal may quote any of it, not only what the body changes.
+    target: Json = field(default_factory=dict, compare=False, repr=False)
 
 
 def create(resource: Resource, obj: Json) -> Write:
@@ -45,7 +47,7 @@ def create(resource: Resource, obj: Json) -> Write:
 
 def delete(resource: Resource, obj: Json) -> Write:
     preconditions = {key: obj["metadata"][key] for key in ("uid", "resourceVersion")}
-    return Write("DELETE", resource.path_of(obj), {"preconditions": preconditions})
+    return Write("DELETE", resource.path_of(obj), {"preconditions": preconditions}, target=obj)
 
 
 def dig(obj: Any, path: str, default: Any = None) -> Any:

@@ -13,7 +13,9 @@ from dashboard.kube.client import Client
 from dashboard.kube.diagnosis import Container, Log, PodEvent
 from dashboard.kube.pods import RELEASE_LABEL, Pod
 from dashboard.kube.resources import Json, dig
+from dashboard.kube.workloads import KINDS
 from dashboard.models import Release, Role
+from dashboard.models.fields import is_readable
 from dashboard.services import access, clusters
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, Conflict, NotFound
@@ -60,7 +62,8 @@ def detail(actor: Actor, release_id: int, name: str) -> PodDetail:
         found = replace(recorded, gone=True, unavailable=_GONE)
     try:
         uid = dig(raw, "metadata.uid", "")
-        events = diagnosis.events(client, release.workload.namespace, name, uid)
+        about = [raw] if raw else _templates(client, release)
+        events = diagnosis.events(client, release.workload.namespace, name, uid, about)
     except errors.ClusterError as error:
         return replace(found, events_unavailable=_explain(release, error, "list events"))
     if raw is None:
@@ -139,6 +142,14 @@ def _read(release: Release, name: str, recorded: PodDetail | None) -> tuple[Clie
     if raw and past and Pod(raw, "").labels.get(RELEASE_LABEL) != str(release.pk):
         return client, None
     return client, raw
+
+
+def _templates(client: Client, release: Release) -> list[Json]:
+    """What a pod that has gone may have run. A scale release stores no template."""
+    workload = release.workload
+    obj = client.find(KINDS[workload.kind].resource, workload.namespace, workload.name)
+    stored = [release.template, release.previous] if is_readable(release) else []
+    return [*stored, obj or {}]
 
 
 def _explain(release: Release, error: errors.ClusterError, need: str) -> str:

@@ -216,7 +216,8 @@ class Kind(ABC):
         found, owner = matching(client, PODS, obj), {obj["metadata"]["uid"]}
         pods, leaving = [*map(pod, owned(found, owner))], [*map(pod, terminating(found, owner))]
         missing = len(pods) + len(leaving) < self.replicas(obj)
-        refused = failures.last_refusal(client, obj, pods) if missing else None
+        versions = [revision.template for revision in revisions]
+        refused = failures.last_refusal(client, obj, versions, pods) if missing else None
         lost = [*map(pod, failed(found, owner))]
         return Snapshot(obj, self.replicas(obj), revisions, pods, leaving, refused, lost)
 
