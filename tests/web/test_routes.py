@@ -153,7 +153,8 @@ def test_each_route_answers_each_person_as_their_role_allows(rig, kube):
         decisions = situations.expects(Release.objects.get(pk=release.pk))
         if (decision := route.removeprefix("force-")) in decisions:
             return {"expect": decisions[decision]}
-        found = re.search(r'name="expect" value="([^"]*)"', clients["admin"].get(path).text)
+        page = clients["admin"].get(path)
+        found = not page.streaming and re.search(r'name="expect" value="([^"]*)"', page.text)
         return {"expect": found[1]} if found else {}
 
     def answer(person, method, route, path):
