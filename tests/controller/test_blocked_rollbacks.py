@@ -87,7 +87,8 @@ def test_an_applied_fix_leaves_the_pods_of_a_halted_rollback_serving(rig, kube, 
 
 def test_a_new_image_in_its_place_does_not_name_the_deleted_config_map(rig, kube):
     halted_on_a_deleted_config_map(rig, "Deployment")
-    rig.reach(rig.start(V3, auto("100%")), "succeeded")
+    rig.approve(release := rig.start(V3, auto("100%")), 1)
+    rig.reach(release, "succeeded")
     assert kube.images() == {V3: 3}
 
 

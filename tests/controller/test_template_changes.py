@@ -119,7 +119,7 @@ def test_changes_to_a_held_workload_take_the_mark_of_their_release(rig, kube):
     rig.until(lambda: not Claim.objects.filter(ended_at=None).exists())
 
     assert rig.discover().images == {"app": V3}
-    assert marks(rig) == [(V2, "ungated"), (V3, "approved"), (V2, "ungated")]
+    assert marks(rig) == [(V2, "held"), (V3, "approved"), (V2, "held")]
     assert [line.held_back for line in lines(rig)[1:]] == [True, False, True]
 
 
@@ -163,7 +163,7 @@ def test_only_approvals_that_took_effect_mark_a_change_approved(rig, kube):
     for person in (rig.approver, rig.admin):
         decisions.promote(person, promoted.pk)
     rig.reach(promoted, "succeeded")
-    assert marks(rig) == [(V2, "ungated"), ("app:v3", "approved")]
+    assert marks(rig) == [(V2, "rejected"), ("app:v3", "approved")]
 
 
 def test_the_report_does_not_judge_an_open_release_before_its_first_approval(rig, kube):

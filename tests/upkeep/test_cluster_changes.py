@@ -18,7 +18,8 @@ def test_a_busy_cluster_can_move_to_an_address_where_its_workloads_are_found(rig
 def test_forgetting_a_cluster_ends_its_work_and_names_what_was_not_handed_back(rig, kube, command):
     kube.workload("Deployment", replicas=2)
     rig.hold()
-    rig.gate(rig.start(plan="1,100%"), 2)
+    rig.approve(release := rig.start(plan="1,100%"), 1)
+    rig.gate(release, 2)
     assert f"{kube.namespace}/web" in command("cluster", "forget", "test", "--yes").output
     assert Release.objects.get().state == "abandoned"
     assert not Claim.objects.filter(ended_at=None).exists()

@@ -1,12 +1,15 @@
 """What pages and records say about gates that were not passed in the usual way."""
 
+from importlib import import_module
+
 import pytest
+from django.apps import apps
 
 from dashboard.engine.policy import Policy
 from dashboard.models import AuditEvent, Release
 from dashboard.services import decisions, emergencies, governance, history, reports
 from dashboard.services.errors import BadInput
-from tests.support.pages import a_release, signed_in, text
+from tests.support.pages import MOVING, a_release, signed_in, text
 
 WAITING = {"batches": [1, {"replicas": "100%", "approvals": 1, "wait": "2h"}]}
 
@@ -64,3 +67,16 @@ def test_a_change_that_waits_or_was_rejected_is_not_called_ungated(rig, kube, we
     decisions.reject(rig.approver, release.pk, 1, "No")
     rig.reach(release, "rolled_back")
     assert mark() == "rejected"
+
+
+def test_the_migration_gives_back_the_gates_that_an_earlier_version_stored_as_none(shop):
+    plan = {"batches": [1, {"replicas": 2, "gate": "auto"}, *WAITING["batches"][1:]]}
+    release = a_release(shop, plan=plan, **MOVING)
+    release.approvals.create(batch=2, opening=0, name="maria")
+    Release.objects.update(promoted=True)
+    release.batches.update(approvals_needed=0, wait=0)
+
+    import_module("dashboard.migrations.0005_what_runs").restore_skipped_gates(apps, None)
+
+    rows = list(release.batches.values_list("approvals_needed", "wait", "skipped_by"))
+    assert rows == [(0, 0, ""), (0, 0, ""), (1, 7200, "a promotion by maria")]
