@@ -176,6 +176,13 @@ def test_an_unclaimed_deployment_past_its_own_deadline_is_degraded(kube, expect)
     assert "timed out" in expect("Deployment", "Degraded")
 
 
+def test_flux_is_never_told_to_wait_for_an_approval():
+    kustomization, release = (each["spec"] for each in printed("flux"))
+    # Left out, the timeout and the retry both follow `interval`, which may be hours.
+    assert (kustomization["timeout"], kustomization["retryInterval"]) == ("1m", "5m")
+    assert all(release[action]["disableWait"] for action in ("install", "upgrade", "rollback"))
+
+
 def test_both_tools_are_told_to_ignore_every_setting_that_we_override():
     application, release = printed("argocd")[1]["spec"], printed("flux")[1]["spec"]
     for_argo = {rule["kind"]: rule["jsonPointers"] for rule in application["ignoreDifferences"]}

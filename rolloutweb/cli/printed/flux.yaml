@@ -1,6 +1,10 @@
 # 1. Add this to each Kustomization that has a held workload (Flux 2.5 or later). The rules apply
-#    with `wait: true` or `healthChecks`; give `timeout` room for the approvals. Whatever is neither
-#    failed nor current is in progress.
+#    with `wait: true` or `healthChecks`. Whatever is neither failed nor current is in progress.
+#
+#    While Flux waits for health it applies no newer commit, not even a revert, and one of its few
+#    workers is busy. So the timeout is short, and must not be raised to cover approvals. During a
+#    release the Kustomization is not Ready (HealthCheckFailed), and it is Ready at the first retry
+#    after the release has succeeded.
 #
 #    Unless its version has drift ignore rules, a Kustomization cannot ignore single fields: it
 #    forces back every field that its manifest sets. Leave the fields listed under 2 out of the
@@ -8,6 +12,8 @@
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
 spec:
+  timeout: 1m
+  retryInterval: 5m
   healthCheckExprs:
     - apiVersion: apps/v1
       kind: Deployment
@@ -79,7 +85,10 @@ spec:
           - /spec/updateStrategy/paused
           - /spec/updateStrategy/maxSurge
           - /spec/updateStrategy/maxUnavailable
-  # Helm's wait knows nothing of gates. If it timed out, remediation would undo the change.
+  # Helm's wait knows nothing of gates. If it timed out, remediation would undo the change. An
+  # install can meet a hold too: one by selector, or one that outlived an earlier install.
+  install:
+    disableWait: true
   upgrade:
     disableWait: true
   rollback:
