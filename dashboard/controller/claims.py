@@ -10,13 +10,13 @@ from dashboard.controller.protection import IN_FORCE
 from dashboard.engine import decide
 from dashboard.engine.surge import Cause
 from dashboard.engine.values import Reason, State
-from dashboard.kube import control, lifecycle, marks, ownership, templates
+from dashboard.kube import control, lifecycle, marks, ownership, running, templates
 from dashboard.kube.marks import Health, Marks
 from dashboard.kube.resources import Json, Write, dig
 from dashboard.kube.workloads.base import Snapshot
 from dashboard.models import Claim, Hold, Release
 from dashboard.plans.parse import parse_plan
-from dashboard.services import rules
+from dashboard.services import inventory, rules
 
 # This many bypasses in this long are a deploy tool at work, and holding again would only fight it.
 BYPASS_LIMIT = 3
@@ -96,7 +96,8 @@ def returning(this: Pass) -> bool:
 
 
 def catch_up(this: Pass, snapshot: Snapshot) -> None:
-    """Record what the marks show an earlier pass to have written."""
+    """Record what runs, and what the marks show an earlier pass to have written."""
+    inventory.record_running(this.workload, running.from_pods(snapshot))
     claim, release, found = this.claim, this.upgrade, our_marks(this, snapshot)
     if claim is None:
         return
@@ -186,8 +187,8 @@ def take_for_hold(this: Pass, hold: Hold, snapshot: Snapshot) -> datetime | None
         return times[-1] + BYPASS_WINDOW
 
     # Freezing a rollout that is under way would undo what its owner has just decided.
-    running = {pod.revision for pod in snapshot.pods}
-    still = running <= {snapshot.digest} or (len(running) == 1 and kind.holds(snapshot.obj, {}))
+    with_pods = {pod.revision for pod in snapshot.pods}
+    still = with_pods <= {snapshot.digest} or (len(with_pods) == 1 and kind.holds(snapshot.obj, {}))
     # Between two pods of a rollout, those that remain can all be new already.
     whole = len(snapshot.pods) >= snapshot.replicas or len(snapshot.revisions) == 1
     started = snapshot.observed and whole and (snapshot.pods or not snapshot.replicas)

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from dashboard.kube import selectors, templates
+from dashboard.kube import running, selectors, templates
 from dashboard.kube.resources import Json, dig
 from dashboard.kube.workloads.base import Kind
 from dashboard.models import Claim, Cluster, Hold, Release, Workload, prepared
@@ -16,6 +16,7 @@ from dashboard.services import changes, wakeups
 
 
 def describe(kind: Kind, obj: Json) -> dict[str, Any]:
+    versions = running.from_status(kind, obj)
     return {
         "kind": kind.name,
         "namespace": obj["metadata"]["namespace"],
@@ -27,6 +28,7 @@ def describe(kind: Kind, obj: Json) -> dict[str, Any]:
         "ready": kind.ready_replicas(obj),
         "settled": kind.settled(obj),
         "gone_at": None,
+        **({} if versions is None else {"running": versions}),
     }
 
 
@@ -48,6 +50,19 @@ def mirror(cluster: Cluster, kind: Kind, obj: Json) -> Workload:
         with transaction.atomic():
             wakeups.intend(workload.pk)
     return workload
+
+
+def record_running(workload: Workload, versions: list[Json]) -> bool:
+    """Store a count of pods. Returns False if another has been stored since `workload` was read."""
+    if versions == workload.running:
+        return True
+    with transaction.atomic():
+        row = Workload.objects.filter(pk=workload.pk).select_for_update(no_key=True)
+        if row.values_list("running", flat=True).get() != workload.running:
+            return False
+        workload.running = versions
+        prepared.save(workload, ["running"])
+    return True
 
 
 def forget(workloads: QuerySet[Workload]) -> None:

@@ -9,7 +9,6 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event, Thread
 
@@ -18,6 +17,7 @@ from django.conf import settings
 from django.db import connection
 
 from dashboard.controller.watcher.cluster import ClusterWatch
+from dashboard.controller.watcher.database import Database
 from dashboard.controller.watcher.watchlist import Watchlist
 from dashboard.models import Cluster, Namespace
 from dashboard.models.connections import drop_broken_connection
@@ -42,7 +42,7 @@ class Watcher:
         self._read_at = float("-inf")
         self._watchlist = Watchlist()
         self._clusters: dict[int, ClusterWatch] = {}
-        self._database = ThreadPoolExecutor(1, "mirror")
+        self._database = Database()
         jobs = [(self._tend, 0.01), (self._watchlist.flush, BURST_SECONDS)]
         jobs += [(wakeups.dispatch, SWEEP_SECONDS)]
         self._turned_at = {job: time.monotonic() for job, _ in jobs}  # of those releases need
@@ -63,8 +63,7 @@ class Watcher:
             thread.join()
         for watch in self._clusters.values():
             watch.stop()
-        self._database.submit(lambda: connection.close())
-        self._database.shutdown()
+        self._database.close()
 
     def stalled_seconds(self) -> float:
         return time.monotonic() - min(self._turned_at.values())

@@ -1,12 +1,13 @@
 """All the streams of one cluster, and what they say about its health."""
 
 import logging
-from concurrent.futures import Executor
 from datetime import datetime
 from threading import Event, Lock, Thread
 
 from django.utils import timezone
 
+from dashboard.controller.watcher.census import Census
+from dashboard.controller.watcher.database import Database
 from dashboard.controller.watcher.feeds import Dependents, Workloads
 from dashboard.controller.watcher.streams import Feed, Stream
 from dashboard.controller.watcher.watchlist import Watchlist
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 class ClusterWatch:
-    def __init__(self, cluster: Cluster, watchlist: Watchlist, database: Executor) -> None:
+    def __init__(self, cluster: Cluster, watchlist: Watchlist, database: Database) -> None:
         self.cluster = cluster
         self.namespaces: set[str] = set()
         self._watchlist, self._database = watchlist, database
@@ -37,6 +38,7 @@ class ClusterWatch:
         self._recorded: tuple[datetime | None, str, bool] | None = None
         self._connecting = Lock()
         self._stopped = Event()
+        self._census = Census(cluster.pk, self._connect, database)
         Thread(target=self._probe, daemon=True).start()
 
     def tend(self) -> None:
@@ -54,6 +56,7 @@ class ClusterWatch:
 
     def stop(self) -> None:
         self._stopped.set()
+        self._census.stop()
         for stream in self._streams.values():
             stream.stop()
 
@@ -71,8 +74,10 @@ class ClusterWatch:
 
     def _feed(self, resource: Resource, namespace: str) -> Feed:
         if kind := self._kinds.get(resource):
-            return Workloads(self.cluster, kind, namespace, self._watchlist, self._database)
-        return Dependents(self.cluster, resource, namespace, self._watchlist)
+            return Workloads(
+                self.cluster, kind, namespace, self._watchlist, self._census, self._database
+            )
+        return Dependents(self.cluster, resource, namespace, self._watchlist, self._census)
 
     def _connect(self) -> Client:
         # Making a client can run a credential plugin, which should happen once, not per stream.

@@ -2,34 +2,39 @@
 
 import json
 import logging
-from collections.abc import Callable
-from concurrent.futures import Executor
 
 from django.db import InterfaceError, OperationalError
 
+from dashboard.controller.watcher.census import Census
+from dashboard.controller.watcher.database import Database
 from dashboard.controller.watcher.watchlist import Watchlist
 from dashboard.kube import errors
 from dashboard.kube.client import Client
+from dashboard.kube.pods import controller_of
 from dashboard.kube.resources import Json, Resource
 from dashboard.kube.workloads.base import Kind
 from dashboard.models import Cluster, Workload
-from dashboard.models.connections import drop_broken_connection
 from dashboard.services import changes, inventory
 
 log = logging.getLogger(__name__)
 
 
 class Dependents:
-    """Pods or ReplicaSets. An event only wakes the workloads that select it."""
+    """Pods or ReplicaSets. An event only says which workloads to look at again."""
 
     metadata_only = True
     optional = False
 
     def __init__(
-        self, cluster: Cluster, resource: Resource, namespace: str, watchlist: Watchlist
+        self,
+        cluster: Cluster,
+        resource: Resource,
+        namespace: str,
+        watchlist: Watchlist,
+        census: Census,
     ) -> None:
         self.resource, self.namespace = resource, namespace
-        self._cluster, self._watchlist = cluster.pk, watchlist
+        self._cluster, self._watchlist, self._census = cluster.pk, watchlist, census
 
     def relist(self, client: Client) -> str:
         # A pass reads its pods for itself, so all that is wanted here is the version.
@@ -41,6 +46,7 @@ class Dependents:
         metadata = obj["metadata"]
         labels = metadata.get("labels") or {}
         self._watchlist.wake_selecting(self._cluster, metadata["namespace"], labels)
+        self._census.dependent_changed(controller_of(obj))
 
     def refused(self, error: errors.ClusterError) -> None:
         """Without events, each attempt serves as a poll."""
@@ -53,11 +59,17 @@ class Workloads:
     metadata_only = False
 
     def __init__(
-        self, cluster: Cluster, kind: Kind, namespace: str, watchlist: Watchlist, database: Executor
+        self,
+        cluster: Cluster,
+        kind: Kind,
+        namespace: str,
+        watchlist: Watchlist,
+        census: Census,
+        database: Database,
     ) -> None:
         self.resource, self.namespace, self.optional = kind.resource, namespace, kind.optional
         self._cluster, self._kind = cluster, kind
-        self._watchlist, self._database = watchlist, database
+        self._watchlist, self._census, self._database = watchlist, census, database
         self._mirrored: dict[str, int] = {}  # by UID, a hash of what was last written
 
     def relist(self, client: Client) -> str:
@@ -76,7 +88,8 @@ class Workloads:
             return
         uid = obj["metadata"]["uid"]
         self._mirrored.pop(uid, None)
-        self._write(
+        self._census.workload_changed(uid, [])
+        self._database.run(
             lambda: inventory.forget(Workload.objects.filter(cluster=self._cluster, uid=uid))
         )
 
@@ -85,30 +98,23 @@ class Workloads:
             self._keep_only(set())
 
     def _keep_only(self, uids: set[str]) -> None:
-        self._write(
+        self._database.run(
             lambda: inventory.forget_missing(self._cluster, self._kind, self.namespace, uids)
         )
 
     def _mirror(self, obj: Json) -> None:
         uid = obj["metadata"]["uid"]
         try:
-            seen = hash(json.dumps([inventory.describe(self._kind, obj), changes.digest_of(obj)]))
+            values = inventory.describe(self._kind, obj)
+            seen = hash(json.dumps([values, changes.digest_of(obj)]))
             if self._mirrored.get(uid) == seen:
                 self._watchlist.wake_workload(self._cluster.pk, uid)
             else:
-                self._write(lambda: inventory.mirror(self._cluster, self._kind, obj))
+                self._database.run(lambda: inventory.mirror(self._cluster, self._kind, obj))
                 self._mirrored[uid] = seen
+            self._census.workload_changed(uid, values.get("running"))
         except (OperationalError, InterfaceError):
             raise
         except Exception:
             # A custom resource can hold anything, and one must not hide all the others.
             log.exception("Cannot mirror %s", self.resource.path_of(obj))
-
-    def _write(self, job: Callable[[], object]) -> None:
-        """Waiting for each write keeps events in order, and has the streams take turns."""
-
-        def run() -> None:
-            drop_broken_connection()
-            job()
-
-        self._database.submit(run).result()

@@ -1,0 +1,122 @@
+"""Count the pods of each version, for workloads whose status does not say what all of them run.
+
+The passes over a claimed workload read its pods anyway, and record the count. The others, as in a
+native rollout, are read here: one at a time, and once for a whole burst of events.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice
+from threading import Event, Lock, Thread
+
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from dashboard.controller.watcher.database import Database
+from dashboard.kube import errors, running
+from dashboard.kube.client import Client
+from dashboard.kube.resources import Json
+from dashboard.kube.workloads import KINDS
+from dashboard.models import Claim, Workload
+from dashboard.services import inventory
+
+PAUSE_SECONDS, LONGEST_PAUSE = 1, 15
+REST_FACTOR = 4  # a round is followed by a pause this many times as long
+WORKER_PATIENCE = timedelta(seconds=30)  # then a pass is no longer waited for
+ROUND = 500  # workloads
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Request:
+    at: datetime
+    from_status: list[Json] | None
+
+
+class Census:
+    """Of one cluster. Workloads are known by UID."""
+
+    def __init__(self, cluster: int, connect: Callable[[], Client], database: Database) -> None:
+        self._cluster, self._connect, self._database = cluster, connect, database
+        self._mixed: set[str] = set()
+        self._pending: dict[str, _Request] = {}
+        self._lock, self._stopped = Lock(), Event()
+        Thread(target=self._run, daemon=True).start()
+
+    def workload_changed(self, uid: str, from_status: list[Json] | None) -> None:
+        with self._lock:
+            # Even if the mirror has stored it: an older count may be about to land on top.
+            self._pending[uid] = _Request(timezone.now(), from_status)
+            (self._mixed.add if from_status is None else self._mixed.discard)(uid)
+
+    def dependent_changed(self, owner: str | None) -> None:
+        """A status can stay the same while pods change, as when a DaemonSet surges."""
+        with self._lock:
+            if owner in self._mixed:
+                self._pending[owner] = _Request(timezone.now(), None)
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _run(self) -> None:
+        pause = 0.0
+        while not self._stopped.wait(min(max(pause, PAUSE_SECONDS), LONGEST_PAUSE)):
+            began = time.monotonic()
+            try:
+                # Whoever tends the cluster's health reports an outage.
+                with suppress(errors.ClusterError):
+                    self._round()
+            except Exception:
+                if not self._stopped.is_set():
+                    log.exception("Counting pods failed, and will be tried again")
+            pause = (time.monotonic() - began) * REST_FACTOR
+
+    def _round(self) -> None:
+        with self._lock:
+            requests = dict(islice(self._pending.items(), ROUND))
+            for uid in requests:  # to the back, so that those that wait keep no other out
+                self._pending[uid] = self._pending.pop(uid)
+        rows = self._database.run(lambda: self._rows(list(requests))) if requests else {}
+        for uid, request in requests.items():
+            if self._stopped.is_set():
+                return
+            if uid not in rows or self._answer(rows[uid], request):
+                with self._lock:
+                    if self._pending[uid] is request:
+                        del self._pending[uid]
+                        if uid not in rows:
+                            self._mixed.discard(uid)
+
+    def _rows(self, uids: list[str]) -> dict[str, Workload]:
+        claims = Claim.objects.filter(workload=OuterRef("pk"), ended_at=None)
+        rows = Workload.objects.filter(cluster=self._cluster, uid__in=uids, gone_at=None)
+        return {row.uid: row for row in rows.annotate(claimed=Exists(claims))}
+
+    def _answer(self, workload: Workload, request: _Request) -> bool:
+        """Whether the request is dealt with."""
+        versions = request.from_status
+        if versions is None and vars(workload)["claimed"] and not workload.restored:
+            if workload.observed_at and workload.observed_at > request.at:
+                return True
+            if timezone.now() - request.at < WORKER_PATIENCE:
+                return False
+        found = self._count(workload) if versions is None else versions
+        return self._database.run(lambda: inventory.record_running(workload, found))
+
+    def _count(self, workload: Workload) -> list[Json]:
+        """Nothing, where the pods cannot be read. An old count would pass for a true one."""
+        kind, client = KINDS[workload.kind], self._connect()
+        try:
+            obj = client.find(kind.resource, workload.namespace, workload.name)
+            return running.from_pods(kind.observe(client, obj)) if obj else []
+        except (errors.Unreachable, errors.Unauthorized):
+            raise
+        except Exception as error:
+            # A custom resource can hold anything, and one must not keep the others waiting.
+            log.warning("Cannot count the pods of %s: %r", workload, error)
+            return []

@@ -1,0 +1,31 @@
+"""The versions that a workload's pods run, each as `{images, pods, ready}`, the commonest first."""
+
+from collections import defaultdict
+
+from dashboard.kube import templates
+from dashboard.kube.resources import Json, dig
+from dashboard.kube.workloads.base import Kind, Snapshot, is_observed
+
+
+def from_status(kind: Kind, obj: Json) -> list[Json] | None:
+    """None unless every pod runs the spec's template, as the status describes no other."""
+    pods, updated, ready = (int(dig(obj, f"status.{name}", 0)) for name in kind.counted)
+    # A DaemonSet's counts leave out the pods on nodes that it no longer selects.
+    if not is_observed(obj) or pods != updated or dig(obj, "status.numberMisscheduled"):
+        return None
+    images = templates.images(dig(obj, "spec.template", {}))
+    return [{"images": images, "pods": pods, "ready": ready}] if pods else []
+
+
+def from_pods(snapshot: Snapshot) -> list[Json]:
+    known = {digest: snapshot.template_of(digest) for digest in snapshot.running}
+    versions = defaultdict(list)
+    for pod in snapshot.pods:
+        # A pod's own images come second, because admission may have added to them.
+        images = templates.images(known[pod.revision] or pod.raw)
+        versions[pod.revision, tuple(images.items())].append(pod.ready)
+    ranked = sorted(versions.items(), key=lambda version: (-len(version[1]), version[0]))
+    return [
+        {"images": dict(images), "pods": len(ready), "ready": sum(ready)}
+        for (_, images), ready in ranked
+    ]
