@@ -143,6 +143,8 @@ class Inspector(AutoSchema):
             for media, name in operation.files.items()
         }
         done = files or {operation.status: OpenApiResponse(self._answer(), "Done")}
+        if operation.dry_run:
+            done[200] = OpenApiResponse(operation.dry_run, "A dry run: nothing was done")
         refused = {status: OpenApiResponse(Error, _REFUSALS[status]) for status in sorted(statuses)}
         return dict([*done.items(), *refused.items()])
 

@@ -30,6 +30,8 @@ class Operation:
     files: Mapping[str, str | None] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)  # each with its description
     answer_headers: Mapping[str, str] = field(default_factory=dict)
+    # What it answers, with a 200, to `dry_run: true` in the body.
+    dry_run: type[BaseSerializer[Any]] | None = None
     refusals: tuple[int, ...] = ()  # beyond those that every call of its sort can get
 
     @property

@@ -1,7 +1,6 @@
 from functools import partial
 from typing import Any
 
-from django.db.models import Q
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -10,35 +9,46 @@ from dashboard.api import inputs
 from dashboard.api.base import Endpoint, one
 from dashboard.api.operations import Operation
 from dashboard.api.release_shapes import ReleaseShape
-from dashboard.api.shapes import Json
-from dashboard.services import access, holds, releases, standing
-from dashboard.services.inspection import Target
+from dashboard.api.shapes import Derived, Json
+from dashboard.services import access, effects, holds, standing
+from dashboard.services.workload_search import matching
 
 _Texts = dict[str, str]
 
 
-def _matching(words: str) -> Q:
-    matches = Q()
-    for word in words.split():
-        matches &= (
-            Q(name__icontains=word)
-            | Q(namespace__icontains=word)
-            | Q(kind__icontains=word)
-            | Q(cluster__name__icontains=word)
-        )
-    return matches
-
-
 class WorkloadFilters(inputs.ByWorkload):
-    lookups = {"cluster": "cluster__name", "search": lambda actor, words: _matching(words)}
+    lookups = {"cluster": "cluster__name", "search": lambda actor, words: matching(words)}
 
     settled = serializers.BooleanField(required=False)
-    search = inputs.search("Words, each in the name, namespace, kind or cluster.")
+    search = inputs.search(
+        "Words, each in the name, namespace, kind, cluster, environment or an image."
+    )
+
+
+class Expecting(inputs.Commented):
+    expect = serializers.CharField(
+        max_length=64,
+        required=False,
+        help_text="The `expect` of the effects that you saw. If they have changed: 409 `stale`.",
+    )
+
+
+class EffectsShape(serializers.Serializer[Any]):
+    sentences = Json(list[str], help_text="What the call would do now.")
+    why_not = serializers.CharField(help_text="Why it would be refused; or empty.")
+    expect = serializers.CharField()
+
+
+class RunningShape(serializers.Serializer[Any]):
+    images = Json(_Texts)
+    pods = serializers.IntegerField()
+    ready = serializers.IntegerField()
 
 
 class WorkloadShape(serializers.Serializer[Any]):
     id = serializers.IntegerField(source="workload.pk")
     cluster = serializers.CharField(source="workload.cluster.name")
+    environment = serializers.CharField()
     namespace = serializers.CharField(source="workload.namespace")
     kind = serializers.CharField(source="workload.kind")
     name = serializers.CharField(source="workload.name")
@@ -49,6 +59,14 @@ class WorkloadShape(serializers.Serializer[Any]):
         source="workload.settled", help_text="Every pod runs the spec and is ready."
     )
     images = Json(_Texts, source="workload.images", help_text="The spec's, by container.")
+    running = RunningShape(
+        source="workload.running",
+        many=True,
+        help_text="One entry for each pod template that has pods, the commonest first.",
+    )
+    waiting_images = Json(
+        _Texts, allow_null=True, help_text="Those of a change that has reached no pod yet."
+    )
     stable_images = Json(
         _Texts,
         allow_null=True,
@@ -60,7 +78,7 @@ class WorkloadShape(serializers.Serializer[Any]):
     unprotected = serializers.CharField(
         help_text="Why the owner's next apply would lift the hold, and the remedies; or empty."
     )
-    open_release = serializers.IntegerField(allow_null=True)
+    open_release = serializers.IntegerField(source="release.pk", allow_null=True)
     notice_code = serializers.CharField(
         source="workload.notice_code",
         help_text="`rejected` is a rolled-back template that was applied again.",
@@ -71,6 +89,11 @@ class WorkloadShape(serializers.Serializer[Any]):
     )
 
 
+class WorkloadDetail(WorkloadShape):
+    if_restarted = Derived(EffectsShape())
+    if_detached = Derived(EffectsShape(), lambda each: effects.of_detach(each.workload))
+
+
 class Workloads(Endpoint):
     @Operation("listWorkloads", "List workloads", "viewer", WorkloadShape, query=WorkloadFilters)
     def get(self, request: Request) -> Response:
@@ -78,11 +101,12 @@ class Workloads(Endpoint):
 
 
 class OneWorkload(Endpoint):
-    @Operation("getWorkload", "Show a workload", "viewer", WorkloadShape)
+    @Operation("getWorkload", "Show a workload", "viewer", WorkloadDetail)
     def get(self, request: Request, pk: int) -> Response:
         """`GET releases/?workload=ID` is its history."""
         workload = one(access.workloads(self.actor), pk, "workload")
-        return self.answer(standing.of(self.actor, [workload])[0])
+        [stands] = standing.of(self.actor, [workload])
+        return self.answer(stands, if_restarted=effects.of_restart(self.actor, workload))
 
 
 class Detach(Endpoint):
@@ -91,7 +115,7 @@ class Detach(Endpoint):
         "Restore the stable template and let go",
         "approver",
         WorkloadShape,
-        body=inputs.Commented,
+        body=Expecting,
     )
     def post(self, request: Request, pk: int) -> Response:
         """It ends any release and hold."""
@@ -106,8 +130,8 @@ class Restart(Endpoint):
         "releaser",
         ReleaseShape,
         201,
-        inputs.Commented,
+        Expecting,
     )
     def post(self, request: Request, pk: int) -> Response:
-        target = Target.of(one(access.workloads(self.actor), pk, "workload"))
-        return self.answer(releases.restart(self.actor, target, **self.body()))
+        """The hold's gates do not apply. The environment's policy, checks and freezes do."""
+        return self.answer(holds.restart(self.actor, pk, **self.body()))

@@ -35,6 +35,17 @@ def parse(text: str) -> Json:
     return {"matchExpressions": expressions}
 
 
+def canonical(text: str) -> str:
+    """One spelling, whatever the spaces, the signs and the order of terms and values."""
+    terms = set()
+    for term in parse(text)["matchExpressions"]:
+        values = sorted(set(term["values"]))
+        sign = {"In": "=", "NotIn": "!="}.get(term["operator"]) if len(values) == 1 else None
+        spelled = as_text({"matchExpressions": [term | {"values": values}]})
+        terms.add((term["key"], f"{term['key']}{sign}{values[0]}" if sign else spelled))
+    return ",".join(spelled for _, spelled in sorted(terms))
+
+
 def as_text(selector: Json) -> str:
     forms = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
     terms = [f"{key}={value}" for key, value in (selector.get("matchLabels") or {}).items()]

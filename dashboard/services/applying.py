@@ -1,7 +1,7 @@
 """Make the installation say what a configuration file says: all of it or none, adding only."""
 
 import hashlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from django.db import transaction
 from django.db.models import Q
@@ -11,6 +11,7 @@ from dashboard.kube.protection import UNPROTECTED
 from dashboard.models import Cluster, Environment, Hold, Team, Workload
 from dashboard.plans.checks import dump_checks
 from dashboard.plans.dump import dump_plan
+from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan, PlanError
 from dashboard.services import (
     access,
@@ -19,6 +20,8 @@ from dashboard.services import (
     config_file,
     endpoints,
     governance,
+    hold_coverage,
+    hold_previews,
     holds,
     members,
     plans,
@@ -50,8 +53,11 @@ def apply(actor: Actor, source: bytes, *, dry_run: bool) -> Applied:
         rehearsal = _Run(actor, entries, {})
         transaction.set_rollback(True)
     subjects, warnings = _examine(rehearsal.touched)
-    for claims in holds.unprotected(rehearsal.unchanged).values():
-        warnings += [Reason(UNPROTECTED, f"{c.workload}: {c.unprotected}") for c in claims]
+    warnings += rehearsal.warnings
+    for coverage in hold_coverage.of(rehearsal.unchanged):
+        warnings += [each for each in coverage.warnings if each.code == UNPROTECTED]
+        if coverage.gap and not coverage.covered:
+            warnings.append(_about(coverage.hold, coverage.gap))
     if dry_run or not rehearsal.changes:
         return Applied(rehearsal.changes, warnings)
     with transaction.atomic():
@@ -60,6 +66,12 @@ def apply(actor: Actor, source: bytes, *, dry_run: bool) -> Applied:
         audit.record(actor, "file_applied", "A configuration file was applied", data=data)
     everything = {subject.uid: subject for each in subjects.values() for subject in each}
     return Applied(changes, warnings, len(holds.await_claims([*everything.values()])))
+
+
+def _about(hold: Hold, warning: Reason) -> Reason:
+    """In a file of many holds, a warning about "this hold" must say which."""
+    vague = warning.code == hold_coverage.HOLDS_NOTHING
+    return replace(warning, text=f"{hold}: {warning.text}") if vague else warning
 
 
 def _key(hold: Hold) -> Key:
@@ -74,8 +86,9 @@ def _examine(
     for entry, hold, plan in touched:
         try:
             with about(entry.at):
-                subjects[_key(hold)], found = holds.examine(hold, plan)
-            warnings += found
+                found = hold_previews.examine(hold, plan)
+            subjects[_key(hold)] = found.subjects
+            warnings += [_about(hold, each) for each in found.warnings]
         except Refusal as error:
             faults.append(error)
             if error.code in ("cluster_unreachable", "cluster_credentials", "bad_kubeconfig"):
@@ -95,6 +108,8 @@ class _Run:
         self.changes: list[str] = []
         self.touched: list[tuple[HoldEntry, Hold, Plan]] = []
         self.unchanged: list[Hold] = []
+        self.warnings: list[Reason] = []
+        self._listed = {(entry.name, plan.name) for entry in entries for _, plan in entry.plans}
         self._lock(entries)
         placed = [
             (self._environment(team, each), each)
@@ -201,16 +216,29 @@ class _Run:
         with about(entry.at):
             endpoints.require_known(environment, plan)
         target = {name: getattr(entry, name) for name in ("namespace", "kind", "name", "selector")}
-        hold = environment.holds.filter(lifted_at=None, **target).first()
-        if hold is None:
-            hold = Hold(environment=environment, created_by=self._actor.name, **target)
+        wanted = Hold(environment=environment, created_by=self._actor.name, **target)
+        hold = holds.same_target(wanted) or wanted
+        if hold is wanted:
             hold.plan, doing = dump_plan(plan), "hold"
             holds.store(self._actor, hold, self._subjects.get(_key(hold), []), "")
-        elif hold.plan != dump_plan(plan):
-            holds.change_plan(self._actor, hold, plan, "")
+        elif hold.plan != dump_plan(plan) and self._may_change(hold, entry, plan):
+            holds.store_plan(self._actor, hold, plan, "")
             doing = "change the plan of the hold on"
         else:
             self.unchanged.append(hold)
             return
         self.touched.append((entry, hold, plan))
         self.changes.append(f"environment {environment.team}/{environment}: {doing} {hold}")
+
+    def _may_change(self, hold: Hold, entry: HoldEntry, plan: Plan) -> bool:
+        """Any releaser can edit a saved plan, so a hold follows only one that the file lists."""
+        in_file = isinstance(entry.plan, Plan)
+        in_file |= (hold.environment.team.name, plan.name) in self._listed
+        if in_file or parse_plan(hold.plan).name != plan.name:
+            return True
+        text = (
+            f"The hold on {hold} keeps its copy of the saved plan {plan.name}, which has been "
+            "edited outside this file. To use the new one, list it under `plans`"
+        )
+        self.warnings.append(Reason("plan_edited", text))
+        return False

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 
 from dashboard.engine.policy import Policy
-from dashboard.kube import selectors
 from dashboard.models import Namespace, Role
 from dashboard.plans import scalars
 from dashboard.plans.check import Check
@@ -17,6 +16,7 @@ from dashboard.plans.plan import Plan, PlanError
 from dashboard.plans.text import read_documents
 from dashboard.services import governance, names
 from dashboard.services.errors import Refusal
+from dashboard.services.holds import read_selector
 
 VERSION = 1
 
@@ -189,11 +189,8 @@ def _holds(entry: Field, namespaces: list[str]) -> list[HoldEntry]:
         names.check_namespace(namespace)
     plan = _hold_plan(entry["plan"])
     if entry["selector"].given:
-        selector = _required(entry["selector"])
-        try:
-            selectors.parse(selector)
-        except ValueError as error:
-            entry["selector"].refuse(str(error))
+        with about(entry["selector"]):
+            selector = read_selector(_required(entry["selector"]))
         with about(entry["kind"]):
             kind = names.known_kind(_required(entry["kind"])).name if entry["kind"].given else ""
         return [HoldEntry(entry, namespace, kind, "", selector, plan)]

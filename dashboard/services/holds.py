@@ -1,7 +1,6 @@
 """Holds: a workload stays frozen between releases, and each outside change opens one."""
 
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from django.conf import settings
@@ -10,31 +9,34 @@ from django.utils import timezone
 
 from dashboard.engine import decide
 from dashboard.engine.values import Reason, State
-from dashboard.kube import protection, selectors, surroundings
-from dashboard.kube.client import Client
-from dashboard.kube.errors import Denied, Missing
-from dashboard.kube.workloads import KINDS
-from dashboard.models import Claim, Environment, Hold, Role, Team, Workload
+from dashboard.kube import selectors
+from dashboard.models import Claim, Hold, Release, Role, Team, Workload
+from dashboard.plans import dump
 from dashboard.plans.dump import dump_plan
+from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
 from dashboard.services import (
     access,
     audit,
     bus,
-    clusters,
-    endpoints,
+    effects,
+    hold_previews,
     inventory,
     plans,
     progress,
+    releases,
     wakeups,
 )
 from dashboard.services.access import Actor
-from dashboard.services.errors import BadInput, Conflict, NotFound, Refusal
-from dashboard.services.inspection import Subject, Target, inspect, require_permissions
+from dashboard.services.errors import BadInput, Conflict, NotFound
+from dashboard.services.expecting import fingerprint, require_same
+from dashboard.services.hold_coverage import NOT_IN_FORCE
+from dashboard.services.hold_previews import Preview
+from dashboard.services.inspection import Subject, Target
 from dashboard.services.names import check_namespace, known_kind
 
 PATIENCE = 10  # seconds
-UNPROTECTED = protection.UNPROTECTED
+LONGEST_SELECTOR = 1000
 
 
 @dataclass(frozen=True)
@@ -43,45 +45,111 @@ class Placed:
     warnings: list[Reason]
 
 
+def find(actor: Actor, hold_id: int) -> Hold:
+    if hold := access.holds(actor).filter(pk=hold_id).first():
+        return hold
+    raise NotFound("not_found", f"There is no hold {hold_id} in your teams, or it was lifted")
+
+
+def read_selector(text: str) -> str:
+    try:
+        if len(text) > LONGEST_SELECTOR or len(selectors.canonical(text)) > LONGEST_SELECTOR:
+            raise ValueError(f"it is longer than {LONGEST_SELECTOR} characters")
+    except ValueError as error:
+        raise BadInput("selector", f"The selector is not valid: {error}") from error
+    return selectors.canonical(text)
+
+
+def same_target(hold: Hold) -> Hold | None:
+    """The oldest hold on what this one names. A stored selector may be in any spelling."""
+    named = {"namespace": hold.namespace, "kind": hold.kind, "name": hold.name}
+    for other in hold.environment.holds.filter(lifted_at=None, **named):
+        if hold.name or selectors.canonical(other.selector) == hold.selector:
+            return other
+    return None
+
+
+def preview(actor: Actor, target: Target, plan: object, selector: str = "") -> Preview:
+    """What `place` would hold. It is refused wherever that would be."""
+    environment = access.environment(actor, target.cluster, target.namespace)
+    access.require(actor, environment.team, Role.RELEASER, "place a hold")
+    if bool(target.name) == bool(selector):
+        raise BadInput("target", "Give either a workload's name or a label selector")
+    check_namespace(target.namespace)
+    resolved = plans.resolve(environment.team, plan).for_hold()
+    hold = Hold(
+        environment=environment,
+        namespace=target.namespace,
+        kind=known_kind(target.kind).name if target.kind or target.name else "",
+        name=target.name,
+        selector=selector and read_selector(selector),
+        plan=dump_plan(resolved),
+        created_by=actor.name,
+    )
+    _refuse_second(hold)
+    found = hold_previews.examine(hold, resolved)
+    for other in _replaced(actor, found):
+        text = f"Its plan applies to {hold} in place of that of hold {other.pk}, on {other}"
+        found.warnings.append(Reason("replaces_hold", text))
+    return found
+
+
 def place(
-    actor: Actor, target: Target, plan: object, selector: str = "", comment: str = ""
+    actor: Actor,
+    target: Target,
+    plan: object,
+    selector: str = "",
+    comment: str = "",
+    shown: str | None = None,
 ) -> Placed:
     """Hold the named workload or, given no name, all that `selector` matches now or later."""
-    environment = access.environment(actor, target.cluster, target.namespace)
-    with audit.refusals_recorded(actor, "place a hold", team=environment.team):
-        access.require(actor, environment.team, Role.RELEASER, "place a hold")
-        if bool(target.name) == bool(selector):
-            raise BadInput("target", "Give either a workload's name or a label selector")
-        check_namespace(target.namespace)
-        resolved = plans.resolve(environment.team, plan).for_hold()
-        hold = Hold(
-            environment=environment,
-            namespace=target.namespace,
-            kind=known_kind(target.kind).name if target.kind or target.name else "",
-            name=target.name,
-            selector=selector,
-            plan=dump_plan(resolved),
-            created_by=actor.name,
-        )
-        others = map(inventory.hold_on, covered_by(hold) if hold.name else ())
-        if any(other and not other.name for other in others):
-            # A hold by name replaces the selector's plan, which amounts to lifting that hold.
-            access.require(actor, environment.team, Role.APPROVER, "replace a selector's hold")
-        subjects, warnings = examine(hold, resolved)
+    team = access.environment(actor, target.cluster, target.namespace).team
+    with audit.refusals_recorded(actor, "place a hold", team=team):
+        found = preview(actor, target, plan, selector)
+        found.require(shown)
         try:
-            store(actor, hold, subjects, comment)
-        except IntegrityError as error:
-            raise Conflict("already_held", f"There is a hold on {hold} already") from error
-    return Placed(hold, [*warnings, *await_claims(subjects)])
+            with transaction.atomic():
+                store(actor, found.hold, found.subjects, comment)
+                _replaced(actor, found)  # again, now that the workload is locked
+        except IntegrityError:
+            _refuse_second(found.hold)
+            raise
+    return Placed(found.hold, [*found.warnings, *await_claims(found.subjects)])
 
 
-def examine(hold: Hold, plan: Plan) -> tuple[list[Subject], list[Reason]]:
-    """The workloads that the hold would take with this plan, and warnings about them."""
-    environment = hold.environment
-    endpoints.require_known(environment, plan)
-    target = Target(environment.cluster.name, hold.namespace, hold.kind, hold.name)
-    with clusters.reaching(environment.cluster) as client:
-        return _covered(client, environment, target, hold, plan)
+def preview_plan(actor: Actor, hold_id: int, plan: object) -> Preview:
+    """What `change_plan` would do."""
+    hold = find(actor, hold_id)
+    team = hold.environment.team
+    access.require(actor, team, Role.APPROVER, "change a hold's plan")
+    return hold_previews.examine(hold, plans.resolve(team, plan).for_hold())
+
+
+def change_plan(
+    actor: Actor,
+    hold_id: int,
+    plan: object,
+    comment: str = "",
+    expect: str | None = None,
+    shown: str | None = None,
+) -> Preview:
+    """`expect` names the plan that was seen before, and `shown` the preview of the new one."""
+    team = find(actor, hold_id).environment.team
+    with audit.refusals_recorded(actor, "change a hold's plan", team=team):
+        found = preview_plan(actor, hold_id, plan)
+        found.require(shown)
+        with transaction.atomic():
+            hold = _locked(found.hold)
+            now = dump.summary(parse_plan(hold.plan))
+            changed = f"Someone has changed this hold's plan meanwhile. It now has batches of {now}"
+            require_same(expect, plan_fingerprint(hold), changed)
+            if hold.plan != dump_plan(found.plan):
+                store_plan(actor, hold, found.plan, comment)
+    return replace(found, hold=hold)
+
+
+def plan_fingerprint(hold: Hold) -> str:
+    return fingerprint(hold.pk, hold.plan)
 
 
 @transaction.atomic
@@ -95,38 +163,56 @@ def store(actor: Actor, hold: Hold, subjects: list[Subject], comment: str) -> No
 
 
 @transaction.atomic
-def change_plan(actor: Actor, hold: Hold, plan: Plan, comment: str) -> None:
+def store_plan(actor: Actor, hold: Hold, plan: Plan, comment: str) -> None:
     """The workloads stay held throughout, and an open release keeps the plan it started with."""
     _wake_covered(hold)
     before, hold.plan = hold.plan, dump_plan(plan)
     hold.save(update_fields=["plan"])
-    summary = f"Changed the plan of the hold on {hold}"
-    _record(actor, "hold_changed", summary, hold, comment, before=before)
+    text = f"Changed the plan of the hold on {hold}"
+    _record(actor, "hold_changed", text, hold, comment, before=before)
 
 
-def lift(actor: Actor, hold_id: int, comment: str = "") -> Hold:
-    """An open release keeps its gates and hands the workload back when it ends."""
-    hold = access.holds(actor).filter(pk=hold_id).first()
-    if hold is None:
-        raise NotFound("not_found", f"There is no hold {hold_id} in your teams")
+def lift(actor: Actor, hold_id: int, comment: str = "", expect: str | None = None) -> Hold:
+    """`expect` is that of `effects.of_lift`, which also says what becomes of each workload."""
+    hold = find(actor, hold_id)
     team = hold.environment.team
     with audit.refusals_recorded(actor, "lift a hold", team=team), transaction.atomic():
         access.require(actor, team, Role.APPROVER, "lift a hold")
-        _wake_covered(hold)
+        hold = _locked(hold)
+        effects.of_lift(hold, covered_by(hold)).require(expect)
         mark_lifted(actor, hold, comment)
     return hold
 
 
-def detach(actor: Actor, workload_id: int, comment: str = "") -> Workload:
+def detach(
+    actor: Actor, workload_id: int, comment: str = "", expect: str | None = None
+) -> Workload:
     """Put the stable template back and let go at once, ending any release and any hold."""
-    workload = access.workloads(actor).filter(pk=workload_id).first()
-    if workload is None:
-        raise NotFound("not_found", f"There is no workload {workload_id} in your teams")
-    team = access.environment(actor, workload.cluster.name, workload.namespace).team
+    workload, team = find_workload(actor, workload_id)
     with audit.refusals_recorded(actor, "detach", team=team), transaction.atomic():
         access.require(actor, team, Role.APPROVER, "detach a workload")
+        wakeups.intend(workload.pk)
+        workload.refresh_from_db()
+        effects.of_detach(workload).require(expect)
         let_go(actor, workload, team, comment)
     return workload
+
+
+def restart(
+    actor: Actor, workload_id: int, comment: str = "", expect: str | None = None
+) -> Release:
+    workload, team = find_workload(actor, workload_id)
+    with audit.refusals_recorded(actor, "start a release", team=team):
+        access.require(actor, team, Role.RELEASER, "start a release")
+        effects.of_restart(actor, workload).require(expect)
+    return releases.restart(actor, Target.of(workload), comment)
+
+
+def find_workload(actor: Actor, pk: int) -> tuple[Workload, Team]:
+    workload = access.workloads(actor).filter(pk=pk).first()
+    if workload is None:
+        raise NotFound("not_found", f"There is no workload {pk} in your teams, or it was deleted")
+    return workload, access.environment(actor, workload.cluster.name, workload.namespace).team
 
 
 @transaction.atomic
@@ -159,57 +245,6 @@ def covered_by(hold: Hold) -> list[Workload]:
     return [workload for workload in nearby.order_by("pk") if inventory.covers(hold, workload)]
 
 
-def unprotected(holds: Iterable[Hold]) -> dict[int, list[Claim]]:
-    """By hold, the claims on workloads whose own manifests would lift it."""
-    found: dict[int, list[Claim]] = {hold.pk: [] for hold in holds}
-    claims = Claim.objects.filter(hold__in=list(found), ended_at=None).exclude(unprotected="")
-    for claim in claims.select_related("workload").order_by("workload__name", "pk"):
-        found[claim.hold_id or 0].append(claim)
-    return found
-
-
-def _covered(
-    client: Client, environment: Environment, target: Target, hold: Hold, plan: Plan
-) -> tuple[list[Subject], list[Reason]]:
-    """A named workload that cannot be held is a refusal; one among many is a warning."""
-    subjects, warnings = [], []
-    for each in [target] if hold.name else _selected(client, target, hold):
-        try:
-            subject = inspect(client, environment, each)
-            kind = subject.kind
-            if refusal := kind.refusal(subject.snapshot, subject.original, plan, hold=True):
-                raise BadInput("unsupported", f"{subject} cannot be held. {refusal}")
-            require_permissions(client, subject, surroundings.needs_to_release(kind, plan))
-        except Refusal as error:
-            if hold.name:
-                raise
-            warnings.append(Reason(error.code, error.message))
-            continue
-        subjects.append(subject)
-        found = surroundings.warnings(client, kind, subject.obj, held=True, then={}, now={})
-        warnings += [replace(each, text=f"{subject}: {each.text}") for each in found]
-    return subjects, warnings
-
-
-def _selected(client: Client, target: Target, hold: Hold) -> list[Target]:
-    try:
-        if len(hold.selector) > 1000:
-            raise ValueError("it is longer than 1000 characters")
-        selector = selectors.as_text(selectors.parse(hold.selector))
-    except ValueError as error:
-        raise BadInput("selector", f"The selector is not valid: {error}") from error
-    targets = []
-    for kind in [KINDS[hold.kind]] if hold.kind else KINDS.values():
-        try:
-            found = client.list(kind.resource, hold.namespace, selector)
-        except (Missing, Denied):
-            if not kind.optional:
-                raise
-            continue
-        targets += [replace(target, kind=kind.name, name=o["metadata"]["name"]) for o in found]
-    return targets
-
-
 def await_claims(subjects: list[Subject]) -> list[Reason]:
     """A pipeline may deploy the moment we answer, so answer when the hold is really in force."""
     # Without a broker no worker can have heard of it.
@@ -219,8 +254,32 @@ def await_claims(subjects: list[Subject]) -> list[Reason]:
         held = set(claims.filter(phase=Claim.Phase.HELD).values_list("workload_uid", flat=True))
         late = [subject for subject in subjects if subject.uid not in held]
         if not late or time.monotonic() >= patience:
-            return [Reason("not_in_force", f"{s}: the hold is not in force yet") for s in late]
+            return [Reason(NOT_IN_FORCE, f"{s}: the hold is not in force yet") for s in late]
         time.sleep(0.05)
+
+
+def _refuse_second(hold: Hold) -> None:
+    if other := same_target(hold):
+        remedy = f"An approver can change the plan of hold {other.pk}"
+        raise Conflict("already_held", f"There is a hold on {other} already. {remedy}")
+
+
+def _replaced(actor: Actor, found: Preview) -> list[Hold]:
+    """A hold by name sets a selector's plan aside, which amounts to lifting that hold."""
+    hold = found.hold
+    others = hold_previews.holds_on(found.subjects[0]) if hold.name else []
+    if replaced := [other for other in others if not other.name][:1]:
+        access.require(actor, hold.environment.team, Role.APPROVER, "replace a selector's hold")
+    return replaced
+
+
+def _locked(hold: Hold) -> Hold:
+    """The hold as it is now. Its workloads are locked first, as in a detach."""
+    _wake_covered(hold)
+    current = Hold.objects.select_for_update(no_key=True).get(pk=hold.pk)
+    if current.lifted_at:
+        raise Conflict("lifted", f"The hold on {hold} has just been lifted")
+    return current
 
 
 def _wake_covered(hold: Hold) -> None:

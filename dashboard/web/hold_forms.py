@@ -6,6 +6,7 @@ from django import forms
 from django.db.models import QuerySet
 
 from dashboard.models import Environment, SavedPlan
+from dashboard.services.inspection import Target
 from dashboard.web.forms import PlanChoiceForm, code_field
 
 
@@ -20,3 +21,7 @@ class SelectorHoldForm(PlanChoiceForm):
         super().__init__(data, plans)
         names = sorted({environment.cluster.name for environment in environments})
         self.fields["cluster"] = forms.ChoiceField(label="Cluster", choices=[(n, n) for n in names])
+
+    def target(self) -> Target:
+        values = self.cleaned_data
+        return Target(values["cluster"], values["namespace"], values["kind"], "")

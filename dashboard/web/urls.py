@@ -57,12 +57,12 @@ urlpatterns = [
     path("workloads/<int:pk>/", workloads.show, name="workload"),
     path("workloads/<int:pk>/release/", start.start, name="start"),
     path("workloads/<int:pk>/hold/", holds.by_name, name="hold"),
-    *(
-        path(f"workloads/<int:pk>/{action}/", workloads.act, {"action": action}, name=action)
-        for action in ("detach", "restart")
-    ),
+    path("workloads/<int:pk>/detach/", workloads.detach, name="detach"),
+    path("workloads/<int:pk>/restart/", workloads.restart, name="restart"),
     path("holds/", holds.index, name="holds"),
     path("holds/new/", holds.by_selector, name="hold-selector"),
+    path("holds/<int:pk>/", holds.show, name="placed-hold"),
+    path("holds/<int:pk>/plan/", holds.change_plan, name="hold-plan"),
     path("holds/<int:pk>/lift/", holds.lift, name="lift"),
     path("plans/", plans.index, name="plans"),
     path("plans/new/", plans.save, name="plan-save"),

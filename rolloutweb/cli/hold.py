@@ -1,8 +1,10 @@
 """`rolloutweb hold`: make outside changes wait for a release."""
 
+import json
+
 import click
 
-from rolloutweb.cli import lookup, options, suggestions
+from rolloutweb.cli import effects, habits, lookup, options, suggestions
 from rolloutweb.cli.options import Named
 from rolloutweb.cli.remote import Json, Remote
 from rolloutweb.cli.terminal import Failed, print_json, print_table, say, warn
@@ -30,6 +32,7 @@ def hold() -> None:
 @options.batches
 @options.plan
 @options.comment
+@effects.dry_run
 @options.output
 def add(
     what: str | None,
@@ -39,12 +42,17 @@ def add(
     batches: str | None,
     plan: str | None,
     comment: str,
+    dry_run: bool,
     output: str,
 ) -> None:
     """Hold one workload, or those that a label selector matches.
 
     Exits 0 once the hold is in force, so that the next step of a pipeline can deploy. Exits 1 if
     it is not, or if a workload's own manifest would lift it.
+
+    On a held workload, `helm --wait` and `--atomic` pass before the release (except Helm 4's on a
+    DaemonSet): use `rolloutweb release wait`. A held Deployment refuses `kubectl rollout undo`:
+    use `rolloutweb release rollback` or `revert`.
     """
     kind, _, name = (what or "").partition("/")
     if bool(name) == bool(selector):
@@ -53,16 +61,21 @@ def add(
     if cluster is None:
         cluster = lookup.cluster_for(remote, namespace, Named(kind, name) if name else None)
     target = {"cluster": cluster, "namespace": namespace, "kind": kind, "name": name}
-    placed = remote.post("holds/", **target, selector=selector, plan=chosen, comment=comment)
+    body = target | {"selector": selector, "plan": chosen, "comment": comment}
     as_json = output == "json"
+    if dry_run:
+        _print_preview(remote.post("holds/", **body, dry_run=True), output)
+        return
+    placed = remote.post("holds/", **body)
     if as_json:
         print_json(placed)
     say(f"Placed hold {placed['id']} on {lookup.title(placed)}", err=as_json)
     warn(placed["warnings"])
     for each in placed["workloads"]:
-        say(f"{Named(each['kind'], each['name'])}: {_state(each)}", err=as_json)
-    if not placed["workloads"]:
-        say("No workload matches yet", err=as_json)
+        say(f"{Named(each['kind'], each['name'])}: {_state(placed, each)}", err=as_json)
+    kinds = {each["kind"] for each in placed["workloads"]} or {placed["kind"]} - {""}
+    for note in habits.notes(kinds, f"{kind}/{name}" if name else "KIND/NAME", namespace):
+        say(note, err=True)
     codes = {warning["code"] for warning in placed["warnings"]}
     if "manifest_lifts_hold" in codes or placed.get("unprotected"):
         raise Failed(
@@ -78,9 +91,31 @@ def add(
         )
 
 
-def _state(workload: Json) -> str:
-    if workload.get("unprotected"):
+def _print_preview(preview: Json, output: str) -> None:
+    if output == "json":
+        print_json(preview)
+        return
+    rows: list[list[object]] = []
+    for match in preview["matches"]:
+        named = Named(match["kind"], match["name"])
+        rows += [
+            [named, b["number"], b["target"], b["adds"], "skipped" if b["skipped"] else b["gate"]]
+            for b in match["batches"]
+        ]
+    if rows:
+        print_table(["WORKLOAD", "BATCH", "TARGET", "MOVES", "GATE BEFORE IT"], rows)
+    for match in preview["matches"]:
+        for note in filter(None, (batch["note"] for batch in match["batches"])):
+            say(f"{Named(match['kind'], match['name'])}: {note}.")
+    warn(preview["warnings"])
+    say("This was a dry run, so nothing has changed.", err=True)
+
+
+def _state(hold: Json, workload: Json) -> str:
+    if workload["unprotected"]:
         return "not protected"
+    if workload["held"] and workload["hold"] != hold["id"]:
+        return f"held with the plan of hold {workload['hold']}"
     if workload["held"]:
         return "the hold is in force"
     return f"the hold is not in force. {workload['notice']}".rstrip(". ")
@@ -96,9 +131,14 @@ def list_(what: str | None, namespace: str | None, cluster: str | None, output: 
         print_json(rows)
         return
     print_table(
-        [*_COLUMNS, "NOT PROTECTED"],
+        [*_COLUMNS, "NOT PROTECTED", "COVERS", "NOT HELD"],
         [
-            [*(row[key] for key in _COLUMNS.values()), ", ".join(row.get("unprotected", []))]
+            [
+                *(row[key] for key in _COLUMNS.values()),
+                ", ".join(row["unprotected"]),
+                len(row["covers"]),
+                ", ".join(row["not_held"]),
+            ]
             for row in rows
         ],
         empty="No holds found.",
@@ -112,20 +152,92 @@ _COLUMNS = {
 }
 
 
+_which = click.argument("which", metavar="ID|KIND/NAME", type=options.number_or_named)
+
+
 @hold.command()
-@click.argument("which", metavar="ID|KIND/NAME", type=options.number_or_named)
+@_which
+@options.namespace
+@options.cluster
+@options.output
+def show(which: int | Named, namespace: str | None, cluster: str | None, output: str) -> None:
+    """Show what a hold covers, and what it cannot hold."""
+    found = _find(Remote(), which, namespace, cluster)
+    if output == "json":
+        print_json(found)
+        return
+    say(f"Hold {found['id']} on {lookup.title(found)}: batches of {found['summary']}")
+    for each in found["workloads"]:
+        say(f"{Named(each['kind'], each['name'])}: {_state(found, each)}")
+    for name in found["detached"]:
+        say(f"{name}: left out since a detach")
+    warn(each for each in found["warnings"] if each["code"] not in ("not_in_force", "other_hold"))
+
+
+@hold.command()
+@_which
+@options.namespace
+@options.cluster
+@options.batches
+@options.plan
+@options.comment
+@effects.dry_run
+@options.output
+def change(
+    which: int | Named,
+    namespace: str | None,
+    cluster: str | None,
+    batches: str | None,
+    plan: str | None,
+    comment: str,
+    dry_run: bool,
+    output: str,
+) -> None:
+    """Give a hold another plan. It stays in place, and an open release keeps its own plan."""
+    chosen, remote = options.chosen_plan(batches, plan), Remote()
+    found = _find(remote, which, namespace, cluster)
+    body = {"plan": chosen, "comment": comment, "expect": found["expect"], "dry_run": dry_run}
+    changed = json.loads(remote.send("PATCH", f"holds/{found['id']}/", body))
+    if dry_run:
+        _print_preview(changed, output)
+        return
+    if output == "json":
+        print_json(changed)
+    sizes = f"batches of {changed['summary']} (before: {found['summary']})"
+    say(f"Hold {found['id']} on {lookup.title(found)} now has {sizes}", err=output == "json")
+    warn(changed["warnings"])
+
+
+@hold.command()
+@_which
 @options.namespace
 @options.cluster
 @options.comment
-def lift(which: int | Named, namespace: str | None, cluster: str | None, comment: str) -> None:
-    """End a hold. An open release keeps its gates and hands the workload back when it ends."""
+@effects.dry_run
+def lift(
+    which: int | Named, namespace: str | None, cluster: str | None, comment: str, dry_run: bool
+) -> None:
+    """End a hold, and say what becomes of each workload.
+
+    An open release keeps its gates. A rolled-back template in the spec is replaced by the stable
+    one.
+    """
     remote = Remote()
+    found = _find(remote, which, namespace, cluster)
+    named, foreseen = f"hold {found['id']} on {lookup.title(found)}", found["if_lifted"]
+    if dry_run:
+        effects.foretell(f"lift {named}", foreseen)
+        return
+    body = {"comment": comment, "expect": foreseen["expect"]}
+    remote.send("DELETE", f"holds/{found['id']}/", body)
+    say(f"Lifted {named}")
+    effects.tell(foreseen)
+
+
+def _find(remote: Remote, which: int | Named, namespace: str | None, cluster: str | None) -> Json:
     if isinstance(which, int):
-        found = remote.get(f"holds/{which}/")
-    elif by_name := lookup.find(remote, "holds/", which, namespace, cluster):
-        found = by_name
-    else:
-        absent = lookup.missing(f"hold on {which}", namespace, cluster)
-        raise Failed(f"{absent}. A hold by selector is lifted by its ID")
-    remote.send("DELETE", f"holds/{found['id']}/", {"comment": comment})
-    say(f"Lifted hold {found['id']} on {lookup.title(found)}")
+        return remote.get(f"holds/{which}/")
+    if by_name := lookup.find(remote, "holds/", which, namespace, cluster):
+        return remote.get(f"holds/{by_name['id']}/")
+    absent = lookup.missing(f"hold on {which}", namespace, cluster)
+    raise Failed(f"{absent}. A hold by selector goes by its ID")

@@ -4,7 +4,7 @@ from operator import itemgetter
 
 import click
 
-from rolloutweb.cli import lookup, options
+from rolloutweb.cli import effects, lookup, options
 from rolloutweb.cli.display import images_in_words, show
 from rolloutweb.cli.follow import Wait
 from rolloutweb.cli.options import Named
@@ -19,16 +19,23 @@ def workload() -> None:
 
 @workload.command("list")
 @options.workload_filters
+@click.option("--search", metavar="WORDS", help="In a name, an environment or an image.")
 @options.output
-def list_(what: str | None, namespace: str | None, cluster: str | None, output: str) -> None:
-    """List workloads with their holds and open releases."""
-    found = Remote().rows("workloads/", **options.filters(what, namespace, cluster), limit=500)
+def list_(
+    what: str | None, namespace: str | None, cluster: str | None, search: str | None, output: str
+) -> None:
+    """List workloads with what they run, their holds and their open releases."""
+    filters = options.filters(what, namespace, cluster)
+    found = Remote().rows("workloads/", **filters, search=search or None, limit=500)
     rows = sorted(found, key=itemgetter("cluster", "namespace", "name", "kind"))
     if output == "json":
         print_json(rows)
         return
     print_table(
-        ["CLUSTER", "NAMESPACE", "WORKLOAD", "READY", "HOLD", "RELEASE", "IMAGES"],
+        [
+            *("CLUSTER", "NAMESPACE", "WORKLOAD", "READY", "HOLD", "RELEASE"),
+            *("ENVIRONMENT", "RUNNING", "WAITING"),
+        ],
         map(_cells, rows),
         empty="No workloads found.",
     )
@@ -44,6 +51,7 @@ def list_(what: str | None, namespace: str | None, cluster: str | None, output: 
 @options.namespace
 @options.cluster
 @options.comment
+@effects.dry_run
 @options.acts_for
 @options.wait
 @options.timeout
@@ -53,16 +61,26 @@ def restart(
     namespace: str | None,
     cluster: str | None,
     comment: str,
+    dry_run: bool,
     acts_for: str | None,
     wait: bool,
     timeout: int | None,
     output: str,
 ) -> None:
-    """Replace every pod of a held workload with one of the stable version."""
+    """Replace every pod of a held workload with one of the stable version.
+
+    The hold's gates do not apply. The environment's policy, required checks and freezes do.
+    """
     options.check_waiting(wait, timeout)
     remote = Remote(acts_for)
     found = lookup.workload(remote, named, namespace, cluster)
-    answer = remote.post(f"workloads/{found['id']}/restart/", comment=comment)
+    foreseen = remote.get(f"workloads/{found['id']}/")["if_restarted"]
+    if dry_run:
+        effects.foretell(f"restart {lookup.title(found)}", foreseen, output)
+        return
+    path = f"workloads/{found['id']}/restart/"
+    answer = remote.post(path, comment=comment, expect=foreseen["expect"])
+    effects.tell(foreseen, err=True)
     if wait:
         Wait(remote, timeout, output).to_the_end(answer["id"])
     else:
@@ -74,12 +92,20 @@ def restart(
 @options.namespace
 @options.cluster
 @options.comment
-def detach(named: Named, namespace: str | None, cluster: str | None, comment: str) -> None:
+@effects.dry_run
+def detach(
+    named: Named, namespace: str | None, cluster: str | None, comment: str, dry_run: bool
+) -> None:
     """Restore the stable template and let go, ending any release and any hold."""
     remote = Remote()
     found = lookup.workload(remote, named, namespace, cluster)
-    remote.post(f"workloads/{found['id']}/detach/", comment=comment)
+    foreseen = remote.get(f"workloads/{found['id']}/")["if_detached"]
+    if dry_run:
+        effects.foretell(f"detach {lookup.title(found)}", foreseen)
+        return
+    remote.post(f"workloads/{found['id']}/detach/", comment=comment, expect=foreseen["expect"])
     say(f"Detaching {lookup.title(found)}")
+    effects.tell(foreseen)
 
 
 def _cells(row: Json) -> list[object]:
@@ -88,5 +114,11 @@ def _cells(row: Json) -> list[object]:
     return [
         *(row["cluster"], row["namespace"], Named(row["kind"], row["name"])),
         *(f"{row['ready']}/{row['replicas']}", hold or "", row["open_release"] or ""),
-        images_in_words(row["images"]),
+        *(row["environment"], _running(row["running"]), images_in_words(row["waiting_images"])),
     ]
+
+
+def _running(versions: list[Json]) -> str:
+    if len(versions) == 1:
+        return images_in_words(versions[0]["images"])
+    return "; ".join(f"{images_in_words(v['images'])} ({v['ready']}/{v['pods']})" for v in versions)

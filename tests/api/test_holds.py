@@ -1,4 +1,4 @@
-from dashboard.models import AuditEvent, Claim, Hold
+from dashboard.models import AuditEvent, Claim, Hold, Workload
 
 
 def test_a_hold_is_placed_comes_into_force_and_is_lifted(cast, rig, kube, web):
@@ -64,3 +64,86 @@ def test_a_hold_that_the_manifest_would_lift_is_not_in_force(cast, rig, kube, we
     assert (shown["in_force"], workload["held"]) == (False, False)
     assert "applied by helm sets spec.paused" in workload["unprotected"]
     assert cast.viewer.get("holds/")["results"][0]["unprotected"] == ["Deployment/chart"]
+
+
+def label(kube, *names):
+    for name in names:
+        kube.patch("deployments", name, {"metadata": {"labels": {"a": "b", "c": "d"}}})
+    return {"cluster": "test", "namespace": kube.namespace, "plan": "1,100%"}
+
+
+def test_what_a_selector_covers_is_told_before_and_after_it_is_placed(cast, rig, kube, web):
+    kube.workload("Deployment", "forgetful", replicas=1, revisionHistoryLimit=0)
+    body = label(kube, "web", "forgetful")
+    empty = cast.releaser.post("holds/", body | {"selector": "app=web", "dry_run": True})
+    assert (empty["matches"], empty["warnings"][0]["code"]) == ([], "holds_nothing")
+    refused, taken = cast.releaser.post("holds/", body | {"selector": "a", "dry_run": True})[
+        "matches"
+    ]
+    assert ("revisionHistoryLimit" in refused["refusal"], refused["batches"]) == (True, [])
+    assert [batch["approvals_needed"] for batch in taken["batches"]] == [1, 1]
+    assert (Hold.objects.count(), Workload.objects.count()) == (0, 0)
+
+    rig.discover(name="forgetful")
+    path = f"holds/{cast.releaser.post('holds/', body | {'selector': 'a'}, 201)['id']}/"
+    rig.until(Claim.objects.filter(phase="held").exists)
+    shown = cast.viewer.get(path)
+    assert shown["covers"] == ["Deployment/forgetful", "Deployment/web"]
+    assert shown["not_held"] == ["Deployment/forgetful"]
+    assert "revisionHistoryLimit" in shown["warnings"][0]["text"]
+
+    second = cast.releaser.post("holds/", body | {"selector": "c"}, 201)
+    for answer in (second, cast.viewer.get(f"holds/{second['id']}/")):
+        assert {"other_hold", "holds_nothing"} <= {each["code"] for each in answer["warnings"]}
+
+
+def test_every_spelling_of_a_selector_is_one_hold_even_if_stored_as_typed(cast, rig, kube):
+    body = label(kube)
+    assert (
+        cast.releaser.post("holds/", body | {"selector": "c == d, a = b"}, 201)["selector"]
+        == "a=b,c=d"
+    )
+    for stored in ("a=b,c=d", "c = d,a==b"):
+        Hold.objects.update(selector=stored)
+        for typed in ("a=b,c=d", "c=d , a in (b)"):
+            refusal = cast.releaser.refused("POST", "holds/", body | {"selector": typed})
+            assert refusal[:2] == (409, "already_held")
+
+
+def test_an_approver_previews_and_changes_the_plan_that_they_saw(cast, rig, kube, web):
+    path = f"holds/{rig.hold('1,100%').hold.pk}/"
+    seen = cast.viewer.get(path)["expect"]
+    tried = cast.approver.ok("PATCH", path, {"plan": "100%", "dry_run": True})
+    assert (tried["summary"], len(tried["matches"][0]["batches"])) == ("1, 100%", 1)
+
+    body = {"plan": "2,100%", "expect": seen, "comment": "Faster"}
+    assert cast.approver.ok("PATCH", path, body)["summary"] == "2, 100%"
+    assert AuditEvent.objects.get(action="hold_changed").comment == "Faster"
+    status, code, message = cast.admin.refused("PATCH", path, body | {"plan": "100%"})
+    assert (status, code, "2, 100%" in message) == (409, "stale", True)
+    kube.kubectl("set", "image", "deploy/web", "app=app:v2")
+    assert rig.opened_after().plan["batches"][0]["replicas"] == 2
+
+
+def test_a_selector_gets_no_plan_that_one_of_its_held_workloads_cannot_follow(cast, rig, kube, web):
+    placed = cast.releaser.post("holds/", label(kube, "web") | {"selector": "a"}, 201)
+    rig.until(Claim.objects.filter(phase="held").exists)
+    body = {"plan": {"batches": ["100%"], "maxUnavailable": "100%"}}
+    assert cast.approver.refused("PATCH", f"holds/{placed['id']}/", body)[:2] == (
+        400,
+        "unsupported",
+    )
+
+
+def test_a_releaser_cannot_put_a_weaker_hold_in_the_place_of_one(cast, rig, kube, web):
+    strict = label(kube) | {"selector": "a=b"}
+    first = cast.approver.post("holds/", strict, 201)["id"]
+    label(kube, "web")  # which the mirror has not seen
+    weak = {"plan": {"batches": [{"replicas": "100%", "gate": "auto"}]}}
+    assert cast.releaser.refused("POST", "holds/", web | weak)[0] == 403
+    assert cast.releaser.refused("PATCH", f"holds/{first}/", weak)[0] == 403
+    for other in ({"kind": "deploy"}, {"selector": "c=d"}):
+        placed = cast.releaser.post("holds/", strict | weak | other, 201)
+        assert placed["workloads"][0]["hold"] == first
+    replaced = cast.approver.post("holds/", web | weak, 201)
+    assert "replaces_hold" in [warning["code"] for warning in replaced["warnings"]]

@@ -11,6 +11,8 @@ def test_the_list_is_filtered(cast, rig, kube, web):
         f"cluster=test&namespace={kube.namespace}": ["db", "web"],
         "kind=sts": ["db"],
         "name=web": ["web"],
+        "search=app:v1 stateful": ["db"],
+        "search=v2": [],
         "cluster=prod": [],
         "namespace=other": [],
     }.items():
@@ -39,8 +41,14 @@ def test_detach_ends_the_hold_and_its_release_and_restores_the_template(cast, ri
     shown = cast.viewer.get(path)
     assert (shown["hold"], shown["held"], shown["open_release"]) == (hold.pk, True, release.pk)
     assert (shown["images"], shown["stable_images"]) == ({"app": V2}, {"app": V1})
+    [listed] = cast.viewer.get("workloads/")["results"]
+    pods = listed["replicas"]
+    assert listed["running"] == [{"images": {"app": V1}, "pods": pods, "ready": pods}]
+    assert (listed["waiting_images"], listed["environment"]) == ({"app": V2}, rig.environment.name)
 
-    assert cast.approver.post(f"{path}detach/")["hold"] is None
+    assert cast.approver.refused("POST", f"{path}detach/", {"expect": "old"})[:2] == (409, "stale")
+    seen = {"expect": shown["if_detached"]["expect"]}
+    assert cast.approver.post(f"{path}detach/", seen)["hold"] is None
     rig.reach(release, "abandoned")
     assert rig.discover().images == {"app": V1}
     assert not Claim.objects.filter(ended_at=None).exists()

@@ -72,6 +72,7 @@ def build(rig, kube, url):
         **{name: {"pod": ids["pod"]} for name in ("releaseHook", "rearmHook")},
         **dict.fromkeys(("revertRelease", "overridePolicy", "overrideFreeze"), reason),
         "placeHold": target,
+        "changeHold": {"plan": "1,100%"},
         "savePlan": {"name": "new", "plan": "1,50%"},
         "editPlan": {"plan": "2,100%", "updated_at": saved.updated_at.isoformat()},
         "importPlan": {"text": "name: new\nbatches: [1]"},

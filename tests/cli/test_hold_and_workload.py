@@ -15,14 +15,26 @@ def test_a_held_workload_is_listed_restarted_and_let_go(cli, kube):
     hold = str(json.loads(added.stdout)["id"])
     assert cli("hold", "list", *here).stdout.splitlines()[1].split()[0] == hold
     row = cli("workload", "list", "deploy", *here).stdout.splitlines()[1].split()
-    assert row[2:] == ["Deployment/web", "2/2", hold, "-", "app=app:v1"]
+    assert row[2:6] + row[7:] == ["Deployment/web", "2/2", hold, "-", "app=app:v1", "-"]
+    assert "On a held Deployment, `helm --wait` and `--atomic` pass" in added.stderr
+    assert "`kubectl rollout undo` and `restart` are refused" in added.stderr
+    assert f"release wait deploy/web -n {kube.namespace} --image" in added.stderr
+    assert "DaemonSet" not in added.stderr
+
+    change = ["hold", "change", "deploy/web", *here, "--batches", "100%"]
+    assert cli(*change).exit_code == 1
+    assert "1 approval" in cli(*change, "--dry-run", user="approver").stdout
+    assert "batches of 100% (before: 1, 100%)" in cli(*change, user="approver").stdout
+    assert "with no gate" in cli("workload", "restart", "deploy/web", *here, "--dry-run").stdout
 
     before = {pod["metadata"]["name"] for pod in kube.pods()}
     assert cli("workload", "restart", "deploy/web", *here, "--wait").exit_code == 0
     assert kube.images() == {"app:v1": 2}
     assert before.isdisjoint(pod["metadata"]["name"] for pod in kube.pods())
 
-    assert cli("hold", "lift", "deploy/web", *here, user="approver").exit_code == 0
+    assert "Would lift" in cli("hold", "lift", hold, "--dry-run").stdout
+    lifted = cli("hold", "lift", "deploy/web", *here, user="approver")
+    assert "Its template and its pods stay as they are" in lifted.stdout
     wait_for(lambda: not is_frozen(kube))
     assert cli("hold", "lift", hold, user="approver").exit_code == 1
 
@@ -32,9 +44,19 @@ def test_one_workload_is_detached_from_a_hold_by_selector(cli, kube):
         kube.workload("Deployment", name, replicas=1)
         kube.patch("deployments", name, {"metadata": {"labels": {"tier": "front"}}})
     here = ["-n", kube.namespace]
-    added = cli("hold", "add", "-l", "tier=front", *here, "--batches", "100%")
+    add = ["hold", "add", *here, "--batches", "100%", "-l"]
+    assert "covers no workload" in cli(*add, "tier=back", "--dry-run").stderr
+    assert cli(*add, "tier=front", "--dry-run").stdout.count("1 approval") == 2
+    added = cli(*add, "tier=front")
     assert (added.exit_code, added.stdout.count("the hold is in force")) == (0, 2)
 
     assert cli("workload", "detach", "deploy/web", *here, user="approver").exit_code == 0
     wait_for(lambda: not is_frozen(kube))
     assert is_frozen(kube, "shop")
+    shown = cli("hold", "show", added.stdout.split()[2]).stdout
+    assert "shop: the hold is in force" in shown
+    assert "web: left out" in shown
+
+    kube.kubectl("set", "image", "deploy/shop", "app=app:next")
+    found = wait_for(lambda: cli("workload", "list", *here, "--search", "next").stdout)
+    assert found.splitlines()[1].split()[-2:] == ["app=app:v1", "app=app:next"]

@@ -29,9 +29,18 @@ def test_selectors_match_what_the_api_server_matches(kube):
     for text, expected in CASES.items():
         parsed = selectors.parse(text)
         assert selectors.matches(parsed, LABELS) == expected, text
-        for form in (text, selectors.as_text(parsed)):
+        for form in (text, selectors.as_text(parsed), selectors.canonical(text)):
             names = [each["metadata"]["name"] for each in kube.list("configmaps", form)]
             assert ("a" in names) == expected, form
+
+
+def test_each_selector_has_one_spelling():
+    for spellings in [
+        ["a=b", "a = b", "a==b", " a in (b) ", "a=b,a=b"],
+        ["a!=b", "a notin (b,b)"],
+        ["a in (b,c),!d,e", "e , ! d, a in( c, b )"],
+    ]:
+        assert {selectors.canonical(each) for each in spellings} == {spellings[0]}
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
+import json
 import re
 from pathlib import Path
 
 import pytest
 
 from dashboard.models import AuditEvent, Claim, Cluster, Environment, Hold, Membership, Team
-from dashboard.services import accounts
+from dashboard.services import accounts, plans
 from dashboard.services.access import CONSOLE
+from tests.support.rig import auto
 
 MANUAL = Path(__file__).parents[2] / "docs/configuration-file.md"
 EXAMPLE = re.search(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
@@ -35,7 +37,7 @@ def test_the_manuals_example_applies_whole_and_once_and_changes_in_place(
     assert Membership.objects.get(user__username="bob").role == "approver"
     assert Environment.objects.get().policy["approval_expiry"] == 4 * 3600
     rows = AuditEvent.objects.count()
-    assert command("apply", "-f", "-", input=text).output == "Nothing to change.\n"
+    assert command("apply", "-f", "-", input=text).stdout == "Nothing to change.\n"
     assert AuditEvent.objects.count() == rows
 
     holds = list(Hold.objects.values_list("pk", flat=True))
@@ -92,3 +94,29 @@ def test_every_run_names_a_workload_whose_manifest_would_lift_its_hold(rig, kube
     rig.until(lambda: Claim.objects.filter(phase="held").count() == 2)
     again = command("apply", "-f", "-", input=text, status=1)
     assert (again.stdout, "web: Not protected" in again.stderr) == ("Nothing to change.\n", True)
+
+
+def holding(kube, selector, plan):
+    environment = {"name": "test", "cluster": "test", "namespaces": [kube.namespace]}
+    environment["holds"] = [{"selector": each, "plan": plan} for each in selector]
+    return json.dumps({"teams": [{"name": "shop", "environments": [environment]}]})
+
+
+def test_a_selector_is_the_same_hold_in_any_spelling(command, rig, kube):
+    said = command("apply", "-f", "-", input=holding(kube, ["c=d,a = b"], [1])).output
+    assert "with a=b,c=d: This hold covers no workload" in said
+    Hold.objects.update(selector="c == d, a=b")
+    said = command("apply", "-f", "-", input=holding(kube, ["a==b,c=d"], [1])).output
+    assert ("Nothing to change" in said, "covers no workload" in said) == (True, True)
+    twice = holding(kube, ["a=b", "a = b"], [1])
+    assert "already" in command("apply", "-f", "-", input=twice, status=2).output
+
+
+def test_a_releaser_cannot_weaken_a_hold_through_its_saved_plan(command, rig, kube):
+    text, team = holding(kube, ["a=b"], "careful"), rig.environment.team
+    plans.save_plan(rig.releaser, team, "1,100%", "careful")
+    command("apply", "-f", "-", input=text)
+    before = Hold.objects.get().plan
+    plans.save_plan(rig.releaser, team, auto("100%"), "careful")
+    assert "keeps its copy" in command("apply", "-f", "-", input=text).output
+    assert Hold.objects.get().plan == before

@@ -1,97 +1,157 @@
-"""Place holds, by name or by label selector, and lift them."""
+"""Place holds, by name or by label selector, change their plans, and lift them."""
+
+from collections.abc import Callable
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 
+from dashboard.kube.protection import UNPROTECTED
 from dashboard.kube.workloads import KINDS
 from dashboard.models import Role
-from dashboard.services import access, holds
-from dashboard.services.errors import NotFound, Refusal
+from dashboard.plans.dump import plan_yaml
+from dashboard.plans.parse import parse_plan
+from dashboard.plans.plan import Plan
+from dashboard.services import access, effects, hold_coverage, holds
+from dashboard.services.errors import Conflict, Refusal
+from dashboard.services.hold_previews import Preview
 from dashboard.services.inspection import Target
-from dashboard.web.forms import CommentForm, PlanChoiceForm
+from dashboard.web.effects_page import Confirmation, confirm
+from dashboard.web.forms import PlanChoiceForm
 from dashboard.web.hold_forms import SelectorHoldForm
-from dashboard.web.requests import actor_of, cleaned, lacks, newest, number
-from dashboard.web.views.workloads import find
+from dashboard.web.requests import actor_of, cleaned, is_background, lacks, newest, number
 
 
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
     page = newest(access.holds(actor_of(request)), number(request, "before"))
-    unprotected = holds.unprotected(page.rows)
-    rows = [(hold, unprotected[hold.pk]) for hold in page.rows]
-    return render(request, "workloads/holds.html", {"page": page, "rows": rows})
+    context = {"page": page, "rows": hold_coverage.of(page.rows)}
+    return render(request, "workloads/holds.html", context)
+
+
+@require_safe
+def show(request: HttpRequest, pk: int) -> HttpResponse:
+    actor = actor_of(request)
+    hold = holds.find(actor, pk)
+    team, [coverage] = hold.environment.team, hold_coverage.of([hold])
+    context = {
+        "hold": hold,
+        "coverage": coverage,
+        "plan": plan_yaml(parse_plan(hold.plan)),
+        "cluster": hold.environment.cluster,
+        "not_approver": lacks(access.roles(actor)[team.pk], Role.APPROVER, team),
+    }
+    return render(request, "workloads/placed.html", context)
 
 
 def by_name(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
-    workload, team = find(actor, pk)
-    form = PlanChoiceForm(request.POST or None, access.plans(actor).filter(team=team))
-    refusal = None
-    if form.is_bound:
-        try:
-            cleaned(form)
-            _place(request, form, Target.of(workload))
-            return redirect("workload", pk)
-        except Refusal as error:
-            refusal = error
-    else:
+    workload, team = holds.find_workload(actor, pk)
+    if request.method != "POST":
         access.require(actor, team, Role.RELEASER, "place a hold")
-    context = {"form": form, "workload": workload, "refusal": refusal}
-    return render(request, "workloads/hold.html", context, status=_status(refusal))
+    plans = access.plans(actor).filter(team=team)
+    # There is nothing that must be typed, so the page opens with its preview.
+    first = {"source": "short", "short": PlanChoiceForm.SHORT}
+    first |= {"source": "saved", "saved": str(plans[0].pk)} if plans else {}
+    form, back = PlanChoiceForm(request.POST or first, plans), reverse("workload", args=[pk])
+    return _placing(request, form, lambda: Target.of(workload), back, {"workload": workload})
 
 
 def by_selector(request: HttpRequest) -> HttpResponse:
-    actor, refusal = actor_of(request), None
+    actor = actor_of(request)
     form = SelectorHoldForm(request.POST or None, access.plans(actor), access.environments(actor))
-    if form.is_bound:
-        try:
-            values = cleaned(form)
-            _place(
-                request, form, Target(values["cluster"], values["namespace"], values["kind"], "")
-            )
-            return redirect("holds")
-        except Refusal as error:
-            refusal = error
-    context = {"form": form, "kinds": list(KINDS), "refusal": refusal}
-    return render(request, "workloads/hold.html", context, status=_status(refusal))
+    return _placing(request, form, form.target, reverse("holds"), {"kinds": list(KINDS)})
+
+
+def change_plan(request: HttpRequest, pk: int) -> HttpResponse:
+    actor = actor_of(request)
+    hold = holds.find(actor, pk)
+    team, back = hold.environment.team, reverse("placed-hold", args=[pk])
+    if request.method != "POST":
+        access.require(actor, team, Role.APPROVER, "change a hold's plan")
+    current = plan_yaml(parse_plan(hold.plan))
+    first = {"source": "pasted", "pasted": current, "short": PlanChoiceForm.SHORT}
+    form = PlanChoiceForm(request.POST or first, access.plans(actor).filter(team=team))
+    context = {"hold": hold, "current": current, "back": back}
+    context["expect"] = holds.plan_fingerprint(hold)
+
+    def change(plan: Plan, shown: str) -> HttpResponse:
+        comment, expect = form.cleaned_data["comment"], request.POST.get("expect", "")
+        holds.change_plan(actor, pk, plan, comment, expect, shown)
+        messages.success(request, "The hold has the new plan. An open release keeps its own.")
+        return redirect(back)
+
+    return _planning(request, form, lambda p: holds.preview_plan(actor, pk, p), change, context)
 
 
 def lift(request: HttpRequest, pk: int) -> HttpResponse:
-    actor, refusal = actor_of(request), None
-    hold = access.holds(actor).filter(pk=pk).first()
-    if hold is None:
-        raise NotFound("not_found", f"There is no hold {pk} in your teams, or it was lifted")
-    form, team = CommentForm(request.POST or None), hold.environment.team
-    if request.method == "POST":
+    actor = actor_of(request)
+    hold = holds.find(actor, pk)
+    team = hold.environment.team
+    question = Confirmation(
+        f"Lift the hold on {hold}?",
+        f"Hold {pk} in {hold.environment.cluster}, placed by {hold.created_by}",
+        "Lift the hold",
+        reverse("placed-hold", args=[pk]),
+        lacks(access.roles(actor)[team.pk], Role.APPROVER, team),
+        done=f"Lifted the hold on {hold}",
+    )
+
+    def act(comment: str, expect: str) -> HttpResponse:
+        holds.lift(actor, pk, comment, expect)
+        return redirect("holds")
+
+    return confirm(request, question, lambda: effects.of_lift(hold, holds.covered_by(hold)), act)
+
+
+def _placing(
+    request: HttpRequest,
+    form: PlanChoiceForm,
+    target: Callable[[], Target],
+    back: str,
+    context: dict[str, Any],
+) -> HttpResponse:
+    actor = actor_of(request)
+
+    def preview(plan: Plan) -> Preview:
+        return holds.preview(actor, target(), plan, form.cleaned_data.get("selector", ""))
+
+    def place(plan: Plan, shown: str) -> HttpResponse:
+        selector, comment = form.cleaned_data.get("selector", ""), form.cleaned_data["comment"]
+        placed = holds.place(actor, target(), plan, selector, comment, shown)
+        weak = {UNPROTECTED, hold_coverage.HOLDS_NOTHING} & {w.code for w in placed.warnings}
+        level = messages.WARNING if weak else messages.SUCCESS
+        # The next page has the state of each workload, and the preview had the other warnings.
+        messages.add_message(request, level, f"Placed a hold on {placed.hold}.")
+        return redirect(back) if placed.hold.name else redirect("placed-hold", placed.hold.pk)
+
+    return _planning(request, form, preview, place, context | {"back": back})
+
+
+def _planning(
+    request: HttpRequest,
+    form: PlanChoiceForm,
+    foresee: Callable[[Plan], Preview],
+    act: Callable[[Plan, str], HttpResponse],
+    context: dict[str, Any],
+) -> HttpResponse:
+    """A plan is taken only as it was last previewed."""
+    refusal: Refusal | None = None
+    if form.is_bound:
         try:
-            holds.lift(actor, pk, cleaned(CommentForm(request.POST))["comment"])
-            messages.success(request, f"The hold on {hold} is lifted.")
-            return redirect("holds")
+            cleaned(form)
+            imported = form.plan()
+            try:
+                if "confirm" in request.POST:
+                    return act(imported.plan, request.POST["confirm"])
+            except Conflict as conflict:
+                refusal = conflict  # and below it, the preview as it is now
+            context |= {"preview": foresee(imported.plan), "imported": imported}
         except Refusal as error:
             refusal = error
-    context = {
-        "hold": hold,
-        "covered": holds.covered_by(hold),
-        "why_not": lacks(access.roles(actor)[team.pk], Role.APPROVER, team),
-        "form": form,
-        "refusal": refusal,
-    }
-    return render(request, "workloads/lift.html", context, status=_status(refusal))
-
-
-def _place(request: HttpRequest, form: PlanChoiceForm, target: Target) -> None:
-    values, imported = form.cleaned_data, form.plan()
-    placed = holds.place(
-        actor_of(request), target, imported.plan, values.get("selector", ""), values["comment"]
-    )
-    weak = any(warning.code == holds.UNPROTECTED for warning in placed.warnings)
-    level = messages.WARNING if weak else messages.SUCCESS
-    messages.add_message(request, level, f"Placed a hold on {placed.hold}.")
-    for text in [*(warning.text for warning in placed.warnings), *imported.notes]:
-        messages.warning(request, text)
-
-
-def _status(refusal: Refusal | None) -> int:
-    return refusal.status if refusal else 200
+    status = refusal.status if refusal and request.method == "POST" else 200
+    page = "workloads/hold_preview.html" if is_background(request) else "workloads/hold.html"
+    return render(request, page, context | {"form": form, "refusal": refusal}, status=status)

@@ -1,0 +1,41 @@
+"""Commands that no longer do what people expect once a workload is held, by its kind."""
+
+from collections.abc import Collection
+
+_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CloneSet")
+_WAIT = (
+    (
+        ("Deployment", "StatefulSet", "CloneSet"),
+        "`helm --wait` and `--atomic` pass while the change still waits for its release",
+    ),
+    (
+        ("DaemonSet",),
+        "Helm 3's `--wait` and `--atomic` pass while the change still waits for its release. "
+        "Helm 4 waits for the release, and `--atomic` undoes the change at its timeout",
+    ),
+)
+_UNDO = (
+    (("Deployment",), "`kubectl rollout undo` and `restart` are refused"),
+    (
+        ("StatefulSet", "DaemonSet"),
+        "`kubectl rollout undo` and `restart` only change the template, and so wait at the gates",
+    ),
+)
+
+
+def notes(kinds: Collection[str], workload: str, namespace: str) -> list[str]:
+    """With no kinds, for all of them. `workload` is KIND/NAME."""
+
+    def about(facts: tuple[tuple[tuple[str, ...], str], ...]) -> list[str]:
+        found = [([k for k in named if k in (kinds or _KINDS)], text) for named, text in facts]
+        return [f"On a held {' or '.join(named)}, {text}." for named, text in found if named]
+
+    where = f"{workload} -n {namespace}"
+    return [
+        *about(_WAIT),
+        f"  To wait for a change: rolloutweb release wait {where} --image IMAGE",
+        *about(_UNDO),
+        f"  To take an open release back: rolloutweb release rollback {where}",
+        "  To undo one that has finished: rolloutweb release revert ID --reason TEXT",
+        f"  To restart: rolloutweb workload restart {where}",
+    ]
