@@ -16,6 +16,18 @@ def public_url(text: str) -> str:
     return url
 
 
+def proxy_url(text: str) -> str:
+    url = text.strip().rstrip("/")
+    host = r"([\w.-]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?"
+    if url and not re.fullmatch(rf"https?://([\w.~%!$&'()*+,;=:-]+@)?{host}", url, re.ASCII):
+        # The value is not repeated, as it may hold a password.
+        raise ImproperlyConfigured(
+            "ROLLOUTWEB_OUTBOUND_PROXY must be like http://proxy.example.com:3128. "
+            "Percent-encode a USER:PASSWORD@ before the host."
+        )
+    return url
+
+
 def networks(text: str) -> list[IPv4Network | IPv6Network]:
     try:
         return [ip_network(item) for item in text.replace(",", " ").split()]

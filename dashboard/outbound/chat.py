@@ -6,9 +6,11 @@ from threading import get_ident
 from typing import Any
 
 from apprise import NotifyBase, NotifyFormat, NotifyType
+from requests import PreparedRequest, Response
+from requests.adapters import HTTPAdapter
 
 from dashboard.models import Topic
-from dashboard.outbound import wording
+from dashboard.outbound import guard, wording
 from dashboard.outbound.guard import Refused, guarded
 from dashboard.services import destinations
 from dashboard.services.errors import BadInput
@@ -37,6 +39,19 @@ class _Cause(logging.Handler):
             self.text = "cannot be reached, or refused the connection or the login"
 
 
+def _send_routed(adapter: HTTPAdapter, request: PreparedRequest, **options: Any) -> Response:
+    if watch := guard.current():
+        address = watch.route(request.url or "")
+        options["proxies"] = {"all": address} if address else {}
+    return _send_unrouted(adapter, request, **options)
+
+
+# Apprise takes a proxy only from the environment, which all threads share. Every request of its
+# plugins passes here, each redirect included.
+_send_unrouted = HTTPAdapter.send
+HTTPAdapter.send = _send_routed  # type: ignore[method-assign, assignment]
+
+
 def send(address: str, message: dict[str, Any]) -> None:
     try:
         service = destinations.plugin(address)
@@ -54,7 +69,8 @@ def send(address: str, message: dict[str, Any]) -> None:
                 body_format=body_format,
                 notify_type=_TYPES.get(message["event"], NotifyType.INFO),
             ):
-                raise watch.failure(f"{service.service_name} {cause.text}")
+                through = " (through the proxy)" if watch.proxied else ""
+                raise watch.failure(f"{service.service_name} {cause.text}{through}")
     finally:
         destinations.apprise_log.removeHandler(cause)
 

@@ -2,6 +2,7 @@
 
 It judges each socket as it connects, through Python's audit hook. That is after DNS resolution and
 for every redirect, whichever library made the socket, and leaves no gap between check and use.
+The one socket that it does not judge is to the operator's proxy: see `proxy`.
 """
 
 import os
@@ -15,6 +16,7 @@ from ipaddress import ip_address
 from threading import Timer
 from typing import Any
 
+from dashboard.outbound import proxy
 from dashboard.services import addresses
 
 
@@ -32,7 +34,14 @@ class Watch:
     def __init__(self) -> None:
         self._refusal: str | None = None
         self._expired = False
+        self.proxied = False
         self._sockets: list[socket.socket] = []
+
+    def route(self, url: str) -> str | None:
+        """The proxy for a request that is about to be made. The caller must use it, if any."""
+        address = proxy.for_url(url)
+        self.proxied = address is not None
+        return address
 
     def failure(self, otherwise: str) -> Unreachable:
         """What to raise once the exchange has failed: libraries wrap or swallow our own errors."""
@@ -49,7 +58,7 @@ class Watch:
 
     def admit(self, sock: socket.socket, address: Any) -> None:
         try:
-            self._refusal = addresses.refusal(ip_address(address[0]))
+            self._refusal = None if self.proxied else addresses.refusal(ip_address(address[0]))
         except ValueError:
             self._refusal = "Only a resolved IP address can be checked"
         if self._refusal:
@@ -73,6 +82,10 @@ class Watch:
 _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
 
 
+def current() -> Watch | None:
+    return _watch.get()
+
+
 @contextmanager
 def guarded(seconds: float) -> Iterator[Watch]:
     """Inside, this thread connects only where it may, and for this long in all.
@@ -80,7 +93,7 @@ def guarded(seconds: float) -> Iterator[Watch]:
     A timeout per read would let a receiver that drips bytes keep the thread for ever.
     """
     _install()
-    # A proxy would resolve names out of our sight, and .netrc would lend the server's passwords.
+    # Only `route` may choose a proxy, and .netrc would lend the server's passwords.
     for name, value in (("no_proxy", "*"), ("NETRC", os.devnull)):
         if os.environ.get(name) != value:
             os.environ[name] = value

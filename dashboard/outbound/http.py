@@ -1,16 +1,18 @@
 """One guarded HTTP request, for webhooks and checks."""
 
+from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
-from urllib.parse import unquote
+from urllib.parse import unquote_to_bytes
 
 import urllib3
 from urllib3 import exceptions
 
-from dashboard.outbound.guard import guarded
+from dashboard.outbound.guard import Unreachable, guarded
 
 MAX_BYTES = 1 << 20
 _CAUSES = (
+    (exceptions.ProxyError, "The proxy cannot be reached, or refused the connection"),
     (exceptions.NameResolutionError, "The host name does not resolve"),
     (exceptions.NewConnectionError, "The receiver cannot be reached"),
     (exceptions.TimeoutError, "The receiver took too long"),
@@ -23,6 +25,11 @@ _CAUSES = (
 class Answer:
     status: int
     body: bytes  # the first MAX_BYTES
+    forwarded: bool  # a proxy passed it on in the clear, or else made it up itself
+
+    @property
+    def source(self) -> str:
+        return "The proxy or the receiver" if self.forwarded else "The receiver"
 
 
 def request(
@@ -34,23 +41,35 @@ def request(
     seconds: float = 15,
 ) -> Answer:
     """Raises `guard.Unreachable`. A redirect is an answer like any other, and is not followed."""
-    with guarded(seconds) as watch, urllib3.PoolManager(retries=False, timeout=seconds) as pool:
+    with guarded(seconds) as watch:
         try:
-            sent = {"User-Agent": "Rolloutweb", **_credentials(url), **(headers or {})}
-            with pool.request(
-                method, url, body=body, headers=sent, redirect=False, preload_content=False
-            ) as response:
-                answer = Answer(response.status, response.read(MAX_BYTES))
+            parts = urllib3.util.parse_url(url)
+            sent = {"User-Agent": "Rolloutweb", **_basic(parts.auth), **(headers or {})}
+            bare = parts._replace(auth=None, fragment=None).url
+            with (
+                _pool(watch.route(url), seconds) as pool,
+                pool.request(
+                    method, bare, body=body, headers=sent, redirect=False, preload_content=False
+                ) as response,
+            ):
+                forwarded = watch.proxied and parts.scheme == "http"
+                answer = Answer(response.status, response.read(MAX_BYTES), forwarded)
         except (exceptions.HTTPError, OSError) as error:
             causes = (text for kind, text in _CAUSES if isinstance(error, kind))
             raise watch.failure(next(causes, "The connection broke off")) from None
         if watch.expired:
             raise watch.failure("The answer was cut short")
+    if answer.forwarded and answer.status == 407:
+        raise Unreachable("The proxy wants a user name and password, or other ones")
     return answer
 
 
-def _credentials(url: str) -> dict[str, str]:
-    auth = urllib3.util.parse_url(url).auth
-    return (
-        urllib3.make_headers(basic_auth=unquote(auth), basic_auth_encoding="utf-8") if auth else {}
-    )
+def _pool(proxy: str | None, seconds: float) -> urllib3.PoolManager:
+    if proxy is None:
+        return urllib3.PoolManager(retries=False, timeout=seconds)
+    login = _basic(urllib3.util.parse_url(proxy).auth, "Proxy-Authorization")
+    return urllib3.ProxyManager(proxy, proxy_headers=login, retries=False, timeout=seconds)
+
+
+def _basic(auth: str | None, header: str = "Authorization") -> dict[str, str]:
+    return {header: f"Basic {b64encode(unquote_to_bytes(auth)).decode()}"} if auth else {}

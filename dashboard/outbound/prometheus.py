@@ -45,7 +45,8 @@ def query(url: str, headers: Mapping[str, str], promql: str, seconds: float) -> 
         return _series(answer.status, json.loads(answer.body))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         what = " with something other than a query's result" if answer.status == 200 else ""
-        raise Unreachable(f"Prometheus answered {answer.status}{what}") from None
+        who = "The proxy or Prometheus" if answer.forwarded else "Prometheus"
+        raise Unreachable(f"{who} answered {answer.status}{what}") from None
 
 
 def _series(status: int, document: Any) -> list[Series]:

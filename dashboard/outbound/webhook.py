@@ -19,19 +19,20 @@ def send(
     extra: Mapping[str, str] | None = None,
     seconds: float = 15,
 ) -> None:
-    """Without a secret it goes unsigned."""
-    body, timestamp = json.dumps({"version": 1, "id": key, **message}).encode(), int(time.time())
-    headers = {
-        **(extra or {}),
-        "Content-Type": "application/json",
-        "Webhook-Id": key,
-        "Webhook-Timestamp": str(timestamp),
-    }
+    body = json.dumps({"version": 1, "id": key, **message}).encode()
+    headers = {**(extra or {}), "Content-Type": "application/json", **signed(secret, key, body)}
+    answer = http.request("POST", url, body=body, headers=headers, seconds=seconds)
+    if not 200 <= answer.status < 300:
+        hint = "; redirects are not followed" if 300 <= answer.status < 400 else ""
+        raise Unreachable(f"{answer.source} answered {answer.status}{hint}")
+
+
+def signed(secret: str, key: str, body: bytes) -> dict[str, str]:
+    """The headers that go with this body. Without a secret it goes unsigned."""
+    timestamp = int(time.time())
+    headers = {"Webhook-Id": key, "Webhook-Timestamp": str(timestamp)}
     if secret:
-        signed = f"{key}.{timestamp}.".encode() + body
-        signature = hmac.digest(base64.b64decode(secret.removeprefix("whsec_")), signed, "sha256")
+        text = f"{key}.{timestamp}.".encode() + body
+        signature = hmac.digest(base64.b64decode(secret.removeprefix("whsec_")), text, "sha256")
         headers["Webhook-Signature"] = f"v1,{base64.b64encode(signature).decode()}"
-    status = http.request("POST", url, body=body, headers=headers, seconds=seconds).status
-    if not 200 <= status < 300:
-        hint = "; redirects are not followed" if 300 <= status < 400 else ""
-        raise Unreachable(f"The receiver answered {status}{hint}")
+    return headers

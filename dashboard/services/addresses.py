@@ -34,12 +34,16 @@ def refusal(address: Address) -> str | None:
     site_local = isinstance(address, IPv6Address) and address.is_site_local
     if address.is_global and not (address.is_reserved or site_local):
         return None
-    if any(address in network for network in settings.OUTBOUND_ALLOW):
+    if is_listed(address):
         return None
     return (
         f"{address} is a private or loopback address. "
         "An operator can allow its range in ROLLOUTWEB_OUTBOUND_ALLOW"
     )
+
+
+def is_listed(address: Address) -> bool:
+    return any(address in network for network in settings.OUTBOUND_ALLOW)
 
 
 def _tunnelled(address: IPv6Address) -> list[IPv4Address]:
