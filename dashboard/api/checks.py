@@ -9,12 +9,12 @@ from rest_framework.response import Response
 from dashboard.api import inputs
 from dashboard.api.base import Endpoint, one
 from dashboard.api.operations import Operation
-from dashboard.api.shapes import Json, Mirror, word
+from dashboard.api.shapes import Derived, Json, Mirror, field_for, word
 from dashboard.engine.values import Verdict
 from dashboard.models import Environment
 from dashboard.models.checks import CheckEndpoint
 from dashboard.plans.check import Kind, When
-from dashboard.services import access, check_results, endpoints
+from dashboard.services import access, check_results, endpoint_tests, endpoints
 from dashboard.services.access import Actor
 
 
@@ -22,6 +22,11 @@ def _credential(description: str | None = None) -> serializers.CharField:
     return serializers.CharField(
         default="", allow_blank=True, trim_whitespace=False, help_text=description
     )
+
+
+def _expect() -> serializers.CharField:
+    text = "The `expect` that you read. If it has changed since, the call is refused."
+    return serializers.CharField(required=False, help_text=text)
 
 
 class NewEndpoint(inputs.Input):
@@ -34,10 +39,18 @@ class NewEndpoint(inputs.Input):
     password = _credential()
     headers = serializers.DictField(child=serializers.CharField(), default=dict)
     secret = _credential("To sign a hook's calls with: 24 to 64 bytes in base64.")
+    expect = _expect()
+
+
+class Removal(inputs.Input):
+    force = serializers.BooleanField(
+        default=False, help_text="Remove it although holds, open releases or saved plans use it."
+    )
 
 
 class NewRequiredChecks(inputs.Commented):
     checks = Json("Checks")
+    expect = _expect()
 
 
 class EndpointFilters(inputs.ByName):
@@ -53,6 +66,7 @@ class CheckResultShape(Mirror):
     when = word(When)
     state = word(["pending", *Verdict])
     current = serializers.BooleanField(help_text="It counts for the next gate.")
+    measuring = serializers.BooleanField(help_text="It is still at work, so a pass is not final.")
 
 
 class CheckResults(serializers.Serializer[Any]):
@@ -61,15 +75,18 @@ class CheckResults(serializers.Serializer[Any]):
 
 class RequiredChecksShape(serializers.Serializer[Environment]):
     checks = Json("Checks")
+    expect = Derived(serializers.CharField(), endpoints.version_of_required)
 
 
 class CheckEndpointShape(serializers.ModelSerializer[CheckEndpoint]):
     hint = serializers.CharField(help_text="As much of the address as may be shown.")
     credentials = serializers.CharField(help_text="Which it has, in words.")
+    test = Derived(field_for(endpoint_tests.EndpointTest | None), endpoint_tests.latest)
+    expect = Derived(serializers.CharField(), endpoints.version_of)
 
     class Meta:
         model = CheckEndpoint
-        fields = ["name", "kind", "hint", "credentials", "updated_at"]
+        fields = ["name", "kind", "hint", "credentials", "updated_at", "test", "expect"]
 
 
 def _environment(actor: Actor, pk: int) -> Environment:
@@ -103,7 +120,8 @@ class Required(Endpoint):
     )
     def put(self, request: Request, pk: int) -> Response:
         environment, body = _environment(self.actor, pk), self.body()
-        endpoints.require_checks(self.actor, environment, body["checks"], body["comment"])
+        given, comment, expect = body["checks"], body["comment"], body.get("expect")
+        endpoints.require_checks(self.actor, environment, given, comment, expect)
         return self.answer(environment)
 
 
@@ -132,7 +150,19 @@ class OneCheckEndpoint(Endpoint):
         environment = _environment(self.actor, pk)
         return self.answer(endpoints.save(self.actor, environment, name, **self.body()))
 
-    @Operation("removeEndpoint", "Remove a check endpoint", "admin", status=204)
+    @Operation("removeEndpoint", "Remove a check endpoint", "admin", status=204, query=Removal)
     def delete(self, request: Request, pk: int, name: str) -> Response:
-        endpoints.remove(self.actor, _environment(self.actor, pk), name)
+        """One that is in use is refused with `in_use`, and the message names what uses it."""
+        endpoints.remove(self.actor, _environment(self.actor, pk), name, **self.query())
         return self.answer()
+
+
+class EndpointTrial(Endpoint):
+    @Operation(
+        "testEndpoint", "Test a check endpoint", "admin", CheckEndpointShape, 202, inputs.Input
+    )
+    def post(self, request: Request, pk: int, name: str) -> Response:
+        """The result appears as `test` in the list of endpoints. A hook is not called."""
+        environment = _environment(self.actor, pk)
+        self.body()
+        return self.answer(endpoint_tests.request(self.actor, environment, name))

@@ -59,6 +59,7 @@ urlpatterns = [
     path("environments/<int:pk>/checks/", checks.Required.as_view()),
     path("environments/<int:pk>/endpoints/", checks.CheckEndpoints.as_view()),
     path("environments/<int:pk>/endpoints/<str:name>/", checks.OneCheckEndpoint.as_view()),
+    path("environments/<int:pk>/endpoints/<str:name>/test/", checks.EndpointTrial.as_view()),
     path("clusters/", clusters.Clusters.as_view()),
     path("clusters/<int:pk>/", clusters.OneCluster.as_view()),
     path("clusters/<int:pk>/check/", clusters.ClusterCheck.as_view()),

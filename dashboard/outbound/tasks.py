@@ -5,7 +5,8 @@ from django.db import connection
 
 from dashboard.outbound.delivery import deliver
 from dashboard.outbound.measurement import measure
-from dashboard.services import bus
+from dashboard.outbound.trial import try_endpoint
+from dashboard.services import bus, endpoint_tests
 
 
 @shared_task(name=bus.DELIVER)
@@ -14,6 +15,14 @@ def deliver_message(delivery_id: int) -> None:
         deliver(delivery_id)
     finally:
         # Messages are rare, and a connection kept between them would not survive a restart.
+        connection.close()
+
+
+@shared_task(name=endpoint_tests.TASK)
+def test_endpoint(endpoint_id: int) -> None:
+    try:
+        try_endpoint(endpoint_id)
+    finally:
         connection.close()
 
 

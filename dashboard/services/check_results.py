@@ -59,9 +59,10 @@ def results(release: Release) -> list[CheckResult]:
         and not run.spent
         and run.rule in due
     ]
+    held_up = bool(intent.paused or intent.freeze or release.halt_code)
     started = {run.rule for run in current}
     return [_of_run(run, current=run in current) for run in runs] + [
-        _pending(check, batch, required=check in intent.required)
+        _pending(check, batch, required=check in intent.required, held_up=held_up)
         for check in due
         if check not in started
     ]
@@ -88,7 +89,7 @@ def has_checks(release: Release) -> bool:
     return bool(required or rules.plan_of(release).every_check)
 
 
-def _pending(check: Check, batch: int, *, required: bool) -> CheckResult:
+def _pending(check: Check, batch: int, *, required: bool, held_up: bool = False) -> CheckResult:
     once = "the rest of the gate is passed" if check.acts else "the gate is reached"
     return CheckResult(
         id=None,
@@ -100,7 +101,7 @@ def _pending(check: Check, batch: int, *, required: bool) -> CheckResult:
         current=True,
         state="pending",
         rule=describe_check(check),
-        verdict=f"Starts once {once}",
+        verdict="Not started, as the release is held up" if held_up else f"Starts once {once}",
         query=check.query,
         minimum=check.minimum,
         maximum=check.maximum,

@@ -205,7 +205,7 @@ def _count(run: CheckRun, reading: Reading, taken_at: datetime) -> None:
     if verdict is Verdict.FAILED or (passes and run.rule.kind is Kind.HOOK):
         end(run, verdict, text)
     elif passes:
-        _record(run, verdict, f"{text}. It is measured until the gate opens")
+        _record(run, verdict, f"{text}. It goes on measuring")
 
 
 def _wanted(release: Release, intent: Intent) -> set[tuple[Check, int, int]]:

@@ -13,13 +13,23 @@ from django.db.models import QuerySet
 from dashboard.models import Environment
 from dashboard.models.checks import CheckEndpoint
 from dashboard.plans.check import Check
-from dashboard.plans.checks import dump_checks, read_checks
+from dashboard.plans.checks import describe_check, dump_checks, read_checks
 from dashboard.plans.field import Field
 from dashboard.plans.plan import Plan, PlanError
 from dashboard.plans.text import read_documents
-from dashboard.services import access, audit, check_runs, destinations, governance, rules, vault
+from dashboard.services import (
+    access,
+    audit,
+    check_runs,
+    destinations,
+    endpoint_uses,
+    governance,
+    rules,
+    vault,
+)
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, Conflict, NotFound
+from dashboard.services.expecting import fingerprint, require_same
 from dashboard.services.names import check_slug
 
 MAX_PER_ENVIRONMENT = 50
@@ -29,6 +39,33 @@ _OURS = re.compile(r"host|content-.*|transfer-encoding|connection|webhook-.*", r
 
 def of(environment: Environment) -> QuerySet[CheckEndpoint]:
     return environment.endpoints.all()
+
+
+def find(environment: Environment, name: str) -> CheckEndpoint:
+    if endpoint := environment.endpoints.filter(name=name).first():
+        return endpoint
+    raise NotFound("not_found", f"{environment} has no endpoint '{name}'")
+
+
+def version_of(endpoint: CheckEndpoint | None) -> str:
+    """What `save` expects: the endpoint that it replaces, or that there is none."""
+    return fingerprint(endpoint and (endpoint.pk, endpoint.updated_at.timestamp()))
+
+
+def removal_of(endpoint: CheckEndpoint, uses: endpoint_uses.Uses) -> str:
+    """What `remove` expects."""
+    return fingerprint(version_of(endpoint), uses)
+
+
+def version_of_required(environment: Environment) -> str:
+    return fingerprint(rules.required_in(environment))
+
+
+def in_words(endpoint: CheckEndpoint) -> str:
+    saved = f"saved {endpoint.updated_at:%d %b %H:%M:%S} UTC"
+    host = endpoint.hint.partition("://")[2]  # or a page would make a dead link of it
+    facts = (endpoint.get_kind_display(), host, endpoint.credentials, saved)
+    return ", ".join(filter(None, facts))
 
 
 def save(
@@ -43,20 +80,23 @@ def save(
     password: str = "",
     headers: Mapping[str, str] | None = None,
     secret: str = "",
+    expect: str | None = None,
 ) -> CheckEndpoint:
     """It replaces all of an earlier one, so that no stored credential can follow a new address."""
-    with _managing(actor, environment, "set up a check endpoint") as current:
+    with managing(actor, environment, "set up a check endpoint") as current:
         check_slug(name, "endpoint")
+        endpoint = current.endpoints.filter(name=name).first()
+        require_same(expect, version_of(endpoint), _as_it_is(current, name, endpoint))
         if kind not in CheckEndpoint.Kind.values:
             raise BadInput("kind", f"The kind must be {' or '.join(CheckEndpoint.Kind.values)}")
         hint = _hint(url := url.strip())
         sent = _headers(headers or {}, token.strip(), username, password)
         plain = {"url": url, "headers": sent, "secret": _signing(kind, secret.strip())}
-        endpoint = current.endpoints.filter(name=name).first()
         if endpoint and endpoint.kind == kind and _holds(endpoint, plain):
             return endpoint
-        if endpoint and endpoint.kind != kind:
-            _refuse_if_required(current, name)
+        if endpoint and endpoint.kind != kind and (uses := endpoint_uses.of(endpoint)):
+            text = f"{name} must stay a {endpoint.kind} endpoint, as it is used by {uses}"
+            raise Conflict("in_use", text)
         if endpoint is None and current.endpoints.count() >= MAX_PER_ENVIRONMENT:
             raise Conflict("too_many", f"An environment can have {MAX_PER_ENVIRONMENT} endpoints")
         before = endpoint and _shown(endpoint)
@@ -64,6 +104,7 @@ def save(
         endpoint = endpoint or CheckEndpoint(environment=current, name=name)
         endpoint.kind, endpoint.hint, endpoint.sealed = kind, hint, vault.seal(plain)
         endpoint.credentials = ", ".join(word for word, value in given.items() if value)
+        endpoint.tested_at, endpoint.test_state, endpoint.test_text = None, "", ""
         endpoint.save()
         summary = f"{'Replaced' if before else 'Added'} the {kind} endpoint {name} of {current}"
         data = {"before": before, "after": _shown(endpoint)}
@@ -71,26 +112,52 @@ def save(
     return endpoint
 
 
-def remove(actor: Actor, environment: Environment, name: str) -> None:
-    with _managing(actor, environment, "remove a check endpoint") as current:
-        if (endpoint := current.endpoints.filter(name=name).first()) is None:
-            raise NotFound("not_found", f"{current} has no endpoint '{name}'")
-        _refuse_if_required(current, name)
+def remove(
+    actor: Actor,
+    environment: Environment,
+    name: str,
+    *,
+    force: bool = False,
+    expect: str | None = None,
+) -> None:
+    """With `force` it goes although holds, open releases or saved plans use it."""
+    with managing(actor, environment, "remove a check endpoint") as current:
+        endpoint = find(current, name)
+        uses = endpoint_uses.of(endpoint)
+        if why_not := why_kept(endpoint, uses):
+            raise Conflict("in_use", why_not)
+        changed = f"{name} or what uses it has changed since this page was opened. Look again"
+        require_same(expect, removal_of(endpoint, uses), changed)
+        if uses and not force:
+            raise Conflict("in_use", f"{name} is used by {uses}. To remove it, add `?force=true`")
         endpoint.delete()
-        summary, data = f"Removed the endpoint {name} of {current}", {"before": _shown(endpoint)}
+        summary = f"Removed the endpoint {name} of {current}" + f", used by {uses}" * bool(uses)
+        data = {"before": _shown(endpoint)}
         audit.record(actor, "endpoint_removed", summary, team=current.team, data=data)
 
 
+def why_kept(endpoint: CheckEndpoint, uses: endpoint_uses.Uses) -> str:
+    if uses.required:
+        return f"The required check {uses.required[0]} uses {endpoint}; change it first"
+    return ""
+
+
 def require_checks(
-    actor: Actor, environment: Environment, given: object, comment: str = ""
+    actor: Actor,
+    environment: Environment,
+    given: object,
+    comment: str = "",
+    expect: str | None = None,
 ) -> None:
     """`given` is a list of checks as a plan has them, or YAML text that holds one."""
     team, doing = environment.team, "change the required checks"
     with audit.refusals_recorded(actor, doing, team=team), transaction.atomic():
         access.require_admin(actor, team, doing)
-        checks = _read(given)
         locked = governance.lock_open_releases(team)
         current = _locked(environment)
+        # Before any other refusal, as each hands the form the current `expect`.
+        require_same(expect, version_of_required(current), _required_now(current))
+        checks = _read(given)
         _require_endpoints(current, checks)
         environment.checks = dump_checks(checks)
         if current.checks == environment.checks:
@@ -112,7 +179,7 @@ def require_known(environment: Environment, plan: Plan) -> None:
 
 
 @contextmanager
-def _managing(actor: Actor, environment: Environment, doing: str) -> Iterator[Environment]:
+def managing(actor: Actor, environment: Environment, doing: str) -> Iterator[Environment]:
     with audit.refusals_recorded(actor, doing, team=environment.team), transaction.atomic():
         access.require_admin(actor, environment.team, doing)
         yield _locked(environment)
@@ -149,12 +216,21 @@ def _require_endpoints(environment: Environment, checks: Iterable[Check]) -> Non
             )
 
 
-def _refuse_if_required(environment: Environment, name: str) -> None:
-    for check in rules.required_in(environment):
-        if check.endpoint == name:
-            raise Conflict(
-                "in_use", f"The required check {check.name} uses {name}; change it first"
-            )
+def _as_it_is(environment: Environment, name: str, endpoint: CheckEndpoint | None) -> str:
+    if endpoint is None:
+        return f"{environment} has no endpoint {name} now. Save again to add it"
+    return (
+        f"{environment} has an endpoint {name} that this form did not show "
+        f"({in_words(endpoint)}). Save again to replace it"
+    )
+
+
+def _required_now(environment: Environment) -> str:
+    checks = [f"{each.name} ({describe_check(each)})" for each in rules.required_in(environment)]
+    return (
+        f"The checks have changed since this page was opened. {environment} now requires "
+        f"{', '.join(checks) or 'none'}. Save again to replace that with yours"
+    )
 
 
 def _hint(url: str) -> str:

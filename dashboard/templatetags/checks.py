@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 from django import template
 from django.utils import timezone
 
-from dashboard.models import Release
+from dashboard.models import CheckEndpoint, Release
 from dashboard.plans.check import Kind
 from dashboard.plans.checks import format_number
-from dashboard.services import check_results
+from dashboard.services import check_results, endpoint_tests
 from dashboard.services.check_results import CheckResult, Measurement
+from dashboard.services.endpoint_tests import Outcome
 
 register = template.Library()
 
@@ -21,6 +22,12 @@ SLACK = timedelta(seconds=5)  # for the queue and the request, beyond a query's 
 EARLIER_SHOWN = 30
 # Each borrows the shape and colour of a release's state.
 _LOOKS = {"running": "progressing", "passed": "ready", "failed": "halted", "pending": "pending"}
+_TESTS = {
+    Outcome.PENDING: ("progressing", "Testing"),
+    Outcome.PASSED: ("ready", "Test passed"),
+    Outcome.UNCLEAR: ("waiting", "Test unclear"),
+    Outcome.FAILED: ("halted", "Test failed"),
+}
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,13 @@ def show_results(release: Release) -> dict[str, object]:
         "earlier": [_row(result, 0) for result in earlier[:EARLIER_SHOWN]],
         "earlier_count": len(earlier),
     }
+
+
+@register.inclusion_tag("checks/endpoint_test.html", name="endpoint_test")
+def show_test(endpoint: CheckEndpoint) -> dict[str, object]:
+    test = endpoint_tests.latest(endpoint)
+    look, word = _TESTS[test.state] if test else ("", "")
+    return {"endpoint": endpoint, "test": test, "look": look, "word": word}
 
 
 def plot(result: CheckResult) -> Plot | None:

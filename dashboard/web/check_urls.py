@@ -10,4 +10,9 @@ urlpatterns = [
         checks.remove_endpoint,
         name="endpoint-remove",
     ),
+    path(
+        "rules/environments/<int:pk>/endpoints/<slug:name>/test/",
+        checks.test_endpoint,
+        name="endpoint-test",
+    ),
 ]

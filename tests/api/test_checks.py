@@ -27,4 +27,13 @@ def test_an_admin_sets_up_checks_that_then_guard_a_release(cast, rig, kube):
 
     [result] = rig.until(running)
     assert (result["name"], result["state"], result["batch"]) == ("errors", "running", 2)
-    assert (result["required"], result["minimum"]) == (True, 1)
+    assert (result["required"], result["minimum"], result["measuring"]) == (True, 1, True)
+
+    cast.admin.ok("PUT", f"{base}checks/", {"checks": [], "expect": required["expect"]})
+    stale = {"checks": [check], "expect": required["expect"]}
+    assert cast.admin.refused("PUT", f"{base}checks/", stale)[:2] == (409, "stale")
+    endpoint = f"{base}endpoints/metrics/"
+    assert cast.approver.refused("POST", f"{endpoint}test/")[0] == 403
+    assert cast.admin.ok("POST", f"{endpoint}test/", status=202)["test"]["state"] == "pending"
+    assert f"used by the open release {release.pk} " in cast.admin.refused("DELETE", endpoint)[2]
+    assert cast.admin.send("DELETE", f"{endpoint}?force=true").status_code == 204

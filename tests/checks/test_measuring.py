@@ -84,6 +84,17 @@ def test_a_failure_interrupts_the_pass_that_has_not_seen_it(shop):
         lease.check()
 
 
+def test_a_tolerated_measurement_interrupts_the_pass_that_would_open_the_gate(shop):
+    run = a_run(shop, QUERY | {"count": 1, "failureLimit": 1})
+    later()
+    check_runs.report(check_runs.claim(run.pk), Reading(True, "0", 0))
+    lease = Lease.take(run.release.workload_id)
+    later()
+    check_runs.report(check_runs.claim(run.pk), Reading(False, "2", 2))
+    with pytest.raises(Interrupted):
+        lease.check()
+
+
 @pytest.mark.parametrize(
     ("fault", "text"),
     [
@@ -101,7 +112,7 @@ def test_whatever_is_not_a_result_is_a_failure(shop, receiver, settings, fault, 
     elif fault == "guard":
         settings.OUTBOUND_ALLOW = []
     elif fault == "removed":
-        endpoints.remove(CONSOLE, shop, "metrics")
+        endpoints.remove(CONSOLE, shop, "metrics", force=True)
     later()
     measure(run.pk)
     run.refresh_from_db()

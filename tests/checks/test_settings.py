@@ -21,7 +21,7 @@ from dashboard.services import (
 from dashboard.services.access import CONSOLE
 from dashboard.services.errors import BadInput
 from tests.checks.test_measuring import QUERY, a_run
-from tests.support.pages import a_release, signed_in, text
+from tests.support.pages import a_release, signed_in, text, value
 
 MANUAL = Path(__file__).parents[2] / "docs/checks.md"
 ENDPOINT = {"name": "m", "kind": "prometheus", "url": "https://p.example.com/s3cr3t"}
@@ -31,8 +31,12 @@ def test_an_admin_sets_up_checks_and_no_credential_is_shown_or_follows_a_new_add
     for role in ("admin", "approver"):
         accounts.add_user(CONSOLE, role, team="shop", role=role)
     admin, place = signed_in("admin"), f"/rules/environments/{shop.pk}"
-    given = ENDPOINT | {"token": "s3cr3t", "headers": "X-Key: s3cr3t"}
-    checks = {"checks": "- {prometheus: m, query: up, min: 1}"}
+
+    def seen(path):
+        return {"expect": value(admin.get(f"{place}/{path}"), "expect")}
+
+    given = ENDPOINT | {"token": "s3cr3t", "headers": "X-Key: s3cr3t"} | seen("endpoints/")
+    checks = {"checks": "- {prometheus: m, query: up, min: 1}"} | seen("checks/")
     assert signed_in("approver").post(f"{place}/endpoints/", given).status_code == 403
     assert "which prod lacks" in text(admin.post(f"{place}/checks/", checks))
     refused = admin.post(f"{place}/endpoints/", given | {"name": "no name"})
@@ -45,8 +49,10 @@ def test_an_admin_sets_up_checks_and_no_credential_is_shown_or_follows_a_new_add
     assert "m (at least 1 in 3 measurements, 30s apart)" in text(page)
     assert "token, headers" in text(page)
     stored = [*AuditEvent.objects.values(), *shop.endpoints.values()]
-    assert (refused.status_code, "s3cr3t" in f"{refused.text}{page.text}{stored}") == (400, False)
-    admin.post(f"{place}/endpoints/", ENDPOINT | {"url": "https://other.example.com"})
+    assert (refused.status_code, refused["Cache-Control"]) == (400, "no-store")
+    assert "s3cr3t" not in f"{admin.get(f'{place}/endpoints/?name=m').text}{page.text}{stored}"
+    other = {"url": "https://other.example.com"} | seen("endpoints/?name=m")
+    admin.post(f"{place}/endpoints/", ENDPOINT | other)
     assert vault.unseal(shop.endpoints.get().sealed)["headers"] == {}
 
 

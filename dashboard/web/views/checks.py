@@ -1,16 +1,17 @@
 """An environment's check endpoints and the checks that it requires."""
 
+from dataclasses import replace
 from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
 from dashboard.models import Environment, Role
 from dashboard.plans.dump import tidy_yaml
-from dashboard.services import access, endpoints
+from dashboard.services import access, endpoint_tests, endpoint_uses, endpoints
 from dashboard.services.errors import BadInput
 from dashboard.web.confirming import Question, ask
 from dashboard.web.forms import CommentForm
@@ -25,15 +26,8 @@ _EXAMPLE = """\
 
 
 def _secret(label: str, help_text: str = "") -> forms.CharField:
-    widget = forms.PasswordInput({"autocomplete": "new-password"})
+    widget = forms.PasswordInput({"autocomplete": "new-password"}, render_value=True)
     return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
-
-
-class Unechoed(forms.Textarea):
-    """Like a password's field, it comes back empty after a refusal."""
-
-    def format_value(self, value: Any) -> None:
-        return None
 
 
 class EndpointForm(forms.Form):
@@ -43,8 +37,8 @@ class EndpointForm(forms.Form):
     )
     url = forms.CharField(
         label="Address",
-        help_text="Such as https://prometheus.example.com. It is not shown again.",
-        widget=Unechoed({"rows": 1, "spellcheck": "false"}),
+        help_text="Such as https://prometheus.example.com. Once saved, it is not shown again.",
+        widget=forms.TextInput({"spellcheck": "false", "autocomplete": "off"}),
     )
     token = _secret("Bearer token", "Or a user name and password, or neither.")
     username = forms.CharField(label="User name", required=False)
@@ -53,7 +47,7 @@ class EndpointForm(forms.Form):
         label="Headers",
         required=False,
         help_text="One to a line, such as X-Scope-OrgID: shop.",
-        widget=Unechoed({"rows": 2, "spellcheck": "false"}),
+        widget=forms.Textarea({"rows": 2, "spellcheck": "false", "autocomplete": "off"}),
     )
     secret = _secret("Signing secret", "For a hook. Make one with: openssl rand -base64 32")
 
@@ -75,53 +69,81 @@ class RequiredForm(CommentForm):
 def add_endpoint(request: HttpRequest, pk: int) -> HttpResponse:
     environment, why_not = _environment(request, pk)
 
+    name = request.POST.get("name", request.GET.get("name", "")).strip()
+    old = next((each for each in endpoints.of(environment) if each.name == name), None)
+
     def save(headers: str, **values: Any) -> None:
         endpoints.save(actor_of(request), environment, headers=_headers(headers), **values)
 
     question = Question(
         f"Add a check endpoint to {environment}",
-        "Plans use it by its name. Its address and credentials are stored encrypted. "
-        "An endpoint of the same name is replaced, credentials and all.",
+        "Plans use it by its name. Its address and credentials are stored encrypted.",
         "Save the endpoint",
         reverse("rules"),
         why_not,
+        expect=endpoints.version_of(old),
     )
-    return ask(request, question, EndpointForm, save)
+    if old:
+        question = replace(
+            question,
+            title=f"Replace the endpoint {old} of {environment}",
+            effect=f"It is now: {endpoints.in_words(old)}. Nothing of that is kept, so give the "
+            "address and the credentials again. Open releases use the new ones at once.",
+            button="Replace the endpoint",
+        )
+    initial = {"name": old.name, "kind": old.kind} if old else {}
+    return ask(request, question, EndpointForm, save, initial)
+
+
+def test_endpoint(request: HttpRequest, pk: int, name: str) -> HttpResponse:
+    environment, _ = _environment(request, pk)
+    if request.method != "POST":
+        return redirect("rules")
+    endpoint = endpoint_tests.request(actor_of(request), environment, name)
+    return redirect(f"{reverse('rules')}#endpoint-{endpoint.pk}")
 
 
 def remove_endpoint(request: HttpRequest, pk: int, name: str) -> HttpResponse:
     environment, why_not = _environment(request, pk)
-    get_object_or_404(endpoints.of(environment), name=name)
+    endpoint = get_object_or_404(endpoints.of(environment), name=name)
+    uses = endpoint_uses.of(endpoint)
+
+    def remove(expect: str) -> None:
+        endpoints.remove(actor_of(request), environment, name, force=True, expect=expect)
+
+    effect = f"No hold, open release, saved plan or required check of {environment} uses it."
+    if uses:
+        effect = (
+            f"It is used by {uses}. Without it, no check that names it can pass in "
+            f"{environment}, and nobody can start a release there with a plan that names it."
+        )
     question = Question(
-        f"Remove the endpoint {name}?",
-        f"Every check in {environment} that uses it will fail, in open releases too.",
+        f"Remove the endpoint {name} of {environment}?",
+        f"It is: {endpoints.in_words(endpoint)}. {effect}",
         "Remove the endpoint",
         reverse("rules"),
-        why_not,
+        why_not or endpoints.why_kept(endpoint, uses),
         danger=True,
+        expect=endpoints.removal_of(endpoint, uses),
     )
-    return ask(
-        request,
-        question,
-        forms.Form,
-        lambda: endpoints.remove(actor_of(request), environment, name),
-    )
+    return ask(request, question, forms.Form, remove)
 
 
 def required(request: HttpRequest, pk: int) -> HttpResponse:
     environment, why_not = _environment(request, pk)
     stored = environment.checks and tidy_yaml(environment.checks)
 
-    def save(checks: str, comment: str) -> None:
-        endpoints.require_checks(actor_of(request), environment, checks, comment)
+    def save(checks: str, comment: str, expect: str) -> None:
+        endpoints.require_checks(actor_of(request), environment, checks, comment, expect)
 
     question = Question(
         f"The checks that {environment} requires",
-        "Every release must pass them, whatever its plan, and promoting does not skip them. "
+        "Every release must pass them, whatever its plan. Only an emergency skips them. "
         "An open release keeps those it started under, and gets new ones too.",
         "Save the checks",
         reverse("rules"),
         why_not,
+        expect=endpoints.version_of_required(environment),
     )
     return ask(request, question, RequiredForm, save, {"checks": stored or ""})
 
