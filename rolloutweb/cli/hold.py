@@ -112,7 +112,7 @@ def _print_preview(preview: Json, output: str) -> None:
 
 
 def _state(hold: Json, workload: Json) -> str:
-    if workload["unprotected"]:
+    if workload.get("unprotected"):
         return "not protected"
     if workload["held"] and workload["hold"] != hold["id"]:
         return f"held with the plan of hold {workload['hold']}"
