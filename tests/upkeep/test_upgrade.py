@@ -297,7 +297,11 @@ def assert_nothing_has_happened(shop, pods, standing, events, template_changes):
         gate = shop.gate(app, V2, 2)["gate"]
         assert (gate["approvals"], gate["approvals_needed"]) == (1, 2), app.name
     assert shop.standing() == standing
-    assert shop.template_changes() == template_changes
+    # The earlier version has no mark for a change that a hold keeps back, and calls it ungated.
+    assert template_changes == {
+        key: (workload, "ungated" if mark == "held" else mark, release)
+        for key, (workload, mark, release) in shop.template_changes().items()
+    }
     for app, now in shop.pods().items():
         assert pods[app].items() <= now.items(), app.name
         # A Deployment's own surge is filled with spare pods, of the stable version.
