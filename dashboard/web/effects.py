@@ -36,7 +36,7 @@ def revert(undone: Release, waiting: Release | None) -> str:
         effect = f"Every pod returns to {version}."
     if waiting and (waiting.paused or waiting.halt_code):
         effect += f" Release {waiting.pk} does that, and is resumed: {_sentence(waiting.reason)}"
-    effect += " It needs no approval and passes no check."
+    effect += " It needs no approval, and no check runs."
     if freeze := freezes.of_environment(undone.environment, timezone.now()):
         effect += f" It goes ahead although releases are held: {_sentence(freeze.text)}"
     return f"{effect} {_FLAGGED}"
