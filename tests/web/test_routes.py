@@ -76,10 +76,12 @@ MATRIX = {
     "workload": ("held", TEAM, NO_POST),
     "start": ("free", RELEASERS, RELEASERS_ACT),
     "hold": ("free", RELEASERS, RELEASERS_ACT),
-    "detach": ("held", (IN, 404, 302, 302, 302), APPROVERS_ACT),
-    "restart": ("held", (IN, 404, 302, 302, 302), RELEASERS_ACT),
+    "detach": ("held", TEAM, APPROVERS_ACT),
+    "restart": ("held", TEAM, RELEASERS_ACT),
     "holds": (None, SIGNED_IN, NO_POST),
     "hold-selector": (None, SIGNED_IN, (IN, 400, 403, 302, 302)),
+    "placed-hold": ("hold", TEAM, NO_POST),
+    "hold-plan": ("hold", (IN, 404, 403, 403, 200), APPROVERS_ACT),
     "lift": ("hold", TEAM, APPROVERS_ACT),
     "plans": (None, SIGNED_IN, NO_POST),
     "plan-save": (None, SIGNED_IN, (IN, 400, 403, 302, 302)),
@@ -167,6 +169,9 @@ def test_each_route_answers_each_person_as_their_role_allows(rig, kube):
             elif route in ("start", "again", "plan-save", "plan-edit"):
                 shown = value(clients["releaser"].post(path, form), "confirm")
                 response = client.post(path, form | {"confirm": shown, "expect": plans.NO_PLAN})
+            elif route in ("hold", "hold-selector", "hold-plan"):
+                shown = value(clients["admin"].post(path, form), "confirm")
+                response = client.post(path, form | expected(route, path) | {"confirm": shown})
             elif route == "plan-delete":
                 response = client.post(path, {"expect": plans.version_of(saved)})
             elif route.startswith("channel"):
