@@ -11,6 +11,7 @@ from dashboard.kube.protection import UNPROTECTED
 from dashboard.models import Cluster, Environment, Hold, Team, Workload
 from dashboard.plans.checks import dump_checks
 from dashboard.plans.dump import dump_plan
+from dashboard.plans.field import Field
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan, PlanError
 from dashboard.services import (
@@ -26,6 +27,7 @@ from dashboard.services import (
     members,
     plans,
     teams,
+    usernames,
 )
 from dashboard.services.access import Actor
 from dashboard.services.config_file import EnvironmentEntry, HoldEntry, TeamEntry, about
@@ -110,6 +112,7 @@ class _Run:
         self.unchanged: list[Hold] = []
         self.warnings: list[Reason] = []
         self._listed = {(entry.name, plan.name) for entry in entries for _, plan in entry.plans}
+        self._saved: list[tuple[Field, Team, Plan]] = []
         self._lock(entries)
         placed = [
             (self._environment(team, each), each)
@@ -117,6 +120,11 @@ class _Run:
             for team in [self._team(entry)]
             for each in entry.environments
         ]
+        # Only now, since a plan may name an endpoint that comes later in the file.
+        for at, team, plan in self._saved:
+            with about(at):
+                plans.require_endpoints(team, plan)
+            self.warnings += plans.endpoint_warnings(team, plan)
         # Last, when it is settled whose each namespace is.
         for environment, each in placed:
             for hold in each.holds:
@@ -136,7 +144,7 @@ class _Run:
                 team = teams.create(actor, entry.name)
             self.changes.append(f"team {team}: create")
         for at, name, role in entry.members:
-            member = team.memberships.filter(user__username=name).first()
+            member = team.memberships.filter(user__username=usernames.stored(name)).first()
             if member is None or member.given_role != role:
                 with about(at):
                     members.set_role(actor, team, name, role)
@@ -147,6 +155,7 @@ class _Run:
             if saved is None or saved.plan != dump_plan(plan):
                 with about(at):
                     plans.store(actor, team, plan)
+                self._saved.append((at, team, plan))
                 self.changes.append(
                     f"team {team}: {'change' if saved else 'save'} plan {plan.name}"
                 )

@@ -172,8 +172,10 @@ def _policy(section: Field) -> dict[str, object]:
             field.refuse("the value is empty; give one, or remove the key")
         if isinstance(defaults[key], bool):
             values[key] = scalars.flag(field)
+        elif key == "approvers":
+            values[key] = scalars.count(field, MAX_APPROVALS)
         else:
-            values[key] = scalars.count(field, MAX_APPROVALS) if key == "approvers" else field.value
+            values[key] = scalars.text(field)  # as on the page, where a duration needs its unit
         with about(field):
             governance.read_policy({key: values[key]})
     return values

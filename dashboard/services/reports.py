@@ -83,7 +83,7 @@ def lines(environment: Environment, rows: Sequence[TemplateChange]) -> list[Line
     wanted = ("team", "state", "started_by", "opened", "promoted", "cause_code")
     releases = Release.objects.only(*wanted).prefetch_related("emergencies").in_bulk(ids)
     effective = Approval.objects.filter(approvals.took_effect(), release__in=ids)
-    approvers = defaultdict(list)
+    approvers = defaultdict[int | None, list[str]](list)
     for release, name in effective.values_list("release", "name"):
         approvers[release].append(name)
     return [

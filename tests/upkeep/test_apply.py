@@ -120,3 +120,24 @@ def test_a_releaser_cannot_weaken_a_hold_through_its_saved_plan(command, rig, ku
     plans.save_plan(rig.releaser, team, auto("100%"), "careful")
     assert "keeps its copy" in command("apply", "-f", "-", input=text).output
     assert Hold.objects.get().plan == before
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        (
+            "environments: [{name: test, cluster: test, policy: {approval_expiry: 4}}]",
+            "needs a unit",
+        ),
+        ("plans: {careful: {batches: [1], checks: [{hook: nowhere}]}}", "endpoint 'nowhere'"),
+    ],
+)
+def test_a_value_that_would_mislead_later_is_refused(rig, command, people, keys, cause):
+    text = f"teams:\n  - name: shop\n    {keys}\n"
+    assert cause in command("apply", "-f", "-", input=text, status=2).output
+
+
+def test_a_member_named_in_another_case_is_added_once(command, people):
+    text = "teams: [{name: shop, members: {ALICE: approver}}]"
+    command("apply", "-f", "-", input=text)
+    assert command("apply", "-f", "-", input=text).stdout == "Nothing to change.\n"

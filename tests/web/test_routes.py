@@ -69,6 +69,7 @@ MATRIX = {
     "required-checks": ("environment", TEAM, ADMINS_ACT),
     "endpoint-add": ("environment", TEAM, ADMINS_ACT),
     "endpoint-remove": ("environment endpoint", TEAM, ADMINS_ACT),
+    "endpoint-test": ("environment endpoint", (IN, 404, 302, 302, 302), ADMINS_ACT),
     "freeze": ("team", TEAM, ADMINS_ACT),
     "stop": ("team", TEAM, RELEASERS_ACT),
     "freeze-lift": ("freeze", TEAM, ADMINS_ACT),
