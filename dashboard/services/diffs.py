@@ -17,7 +17,6 @@ from dashboard.models import Release, Role
 # Masking is a guess, so those who need not judge a change see no variable's value and no argument.
 VALUES_ROLE = Role.RELEASER
 MOST_CHANGES = 200
-LONGEST = 20_000  # characters of one value; past this only its length is given
 _CONTEXT = 120  # characters kept on each side of the difference in a long value
 _COMMANDS = ("args", "command")
 _FREE_MAPS = ("annotations", "options", "volumeAttributes")
@@ -123,7 +122,7 @@ def _change(path: Path, before: Any, after: Any, *, values: bool) -> Change:
 def _shown(path: Path, value: Any) -> str:
     parent, key = ("", "", *path)[-2:]
     written = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    if len(written) > LONGEST:
+    if len(written) > masking.LONGEST:
         return f"{masking.MASK} ({len(written):,} characters)"
     if isinstance(value, _Order):
         return ", ".join(value)

@@ -10,6 +10,7 @@ from dashboard.engine import decide
 from dashboard.engine.values import State
 from dashboard.kube import templates
 from dashboard.models import Emergency, Release, Role
+from dashboard.models.fields import is_readable
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import OnFailure
 from dashboard.services import (
@@ -58,7 +59,7 @@ def revertible(release: Release) -> Release | None:
     if not release.open:
         return last if last == release else None
     undoes = release.change == Release.Change.TEMPLATE and (
-        templates.same_version(release.template, last.previous)
+        is_readable(last) and templates.same_version(release.template, last.previous)
     )
     return last if undoes and not (release.back or release.emergency or release.outcome) else None
 

@@ -7,7 +7,6 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from dashboard.engine.values import State
-from dashboard.kube import templates
 from dashboard.models import Release, Role
 from dashboard.services import access, effects, holds, inventory, overview, standing
 from dashboard.services.workload_search import matching
@@ -45,7 +44,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "holds": [hold for hold in inventory.holds_on(workload) if hold.environment.team == team],
         "page": page,
         "steps": overview.steps_of(page.rows),
-        "current": latest and templates.images(latest.template) == stands.stable_images and latest,
+        "current": latest and latest.images == stands.stable_images and latest,
         "oldest": versions.values_list("pk", flat=True).last(),
         "repeatable": role.includes(Role.RELEASER),
         "not_releaser": lacks(role, Role.RELEASER, team),
