@@ -10,7 +10,7 @@ import django_stubs_ext
 
 from rolloutweb import access_settings, keyrings, logs
 from rolloutweb.datadir import data_dir, data_path
-from rolloutweb.outbound_settings import networks, public_url
+from rolloutweb.outbound_settings import networks, proxy_url, public_url
 from rolloutweb.redis_settings import verified_url
 from rolloutweb.serving.private_redis import running_url
 
@@ -74,6 +74,7 @@ REDIS_URL = verified_url(os.environ.get("REDIS_URL", "")) or running_url(DATA_DI
 PUBLIC_URL = public_url(os.environ.get("ROLLOUTWEB_PUBLIC_URL", ""))
 # Private and loopback ranges that notifications may be sent to.
 OUTBOUND_ALLOW = networks(os.environ.get("ROLLOUTWEB_OUTBOUND_ALLOW", ""))
+OUTBOUND_PROXY = proxy_url(os.environ.get("ROLLOUTWEB_OUTBOUND_PROXY", ""))
 
 LOGGING = logs.configuration()
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from dashboard.controller import pod_history, subjects
 from dashboard.controller.passes import Pass
-from dashboard.controller.subjects import Measured as Measured
+from dashboard.controller.subjects import Measured
 from dashboard.engine import checks, decide, measuring
 from dashboard.engine.measuring import Reading
 from dashboard.engine.values import Intent, Verdict

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from dashboard.controller import checking, claims, evidence, pod_history, unready
 from dashboard.controller.passes import SOON, Pass
+from dashboard.controller.subjects import Measured
 from dashboard.engine import decide
 from dashboard.engine.decide import Decision
 from dashboard.engine.values import Aim, Intent, Motion, Reason, State, Tally
@@ -58,7 +59,7 @@ def step(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
     labels = evidence.show_batches(this, release, intent, snapshot, added, goal)
     motion = Motion(quiet=snapshot.observed and not writes and not labels)
 
-    measured = checking.Measured(pods if before.opened else [], survivors=end < start)
+    measured = Measured(pods if before.opened else [], survivors=end < start)
     if checking.watch(this, release, intent, measured):
         return step(this, release, snapshot)
     decision = decide.advance(intent, before, tally, motion, this.now)

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from dashboard.controller import checking, claims, evidence, rollbacks, spares
 from dashboard.controller.passes import AT_REST, SOON, Pass
+from dashboard.controller.subjects import Measured
 from dashboard.engine import decide
 from dashboard.engine.values import Aim, Intent, Motion, Reason, State
 from dashboard.kube import control, lifecycle, ownership, protection, templates
@@ -93,7 +94,7 @@ def _drive(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
     labels = evidence.show_pods(this, release, intent, snapshot, goal)
     steps = replace(steps, pod_writes=[*steps.pod_writes, *(labels if claim else ())])
 
-    measured = checking.Measured(snapshot.pods_of(release.digest) if before.opened else [])
+    measured = Measured(snapshot.pods_of(release.digest) if before.opened else [])
     if checking.watch(this, release, intent, measured):
         return step(this, snapshot)
     if claim is None and intent.back:

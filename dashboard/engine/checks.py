@@ -26,7 +26,8 @@ def guarding(intent: Intent, opened: int, opening: Opening | None) -> tuple[Chec
     found += [r.check for r in intent.results if (r.verdict, r.batch) == (Verdict.DEFERRED, opened)]
     if intent.promoted:
         # Promoting waives the evidence. It does not mean "ship this without its migration".
-        found = [check for check in found if check.acts or check in intent.required]
+        kept = {*intent.required, *intent.of_hold}
+        found = [check for check in found if check.acts or check in kept]
     return tuple(dict.fromkeys(found))
 
 

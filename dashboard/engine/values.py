@@ -86,6 +86,7 @@ class Intent:
     freeze: Reason | None = None  # in force now, and binding this release
     changes_at: datetime | None = None  # time changes a freeze, an approval or a check
     required: tuple[Check, ...] = ()  # by the environment
+    of_hold: tuple[Check, ...] = ()  # the plan's checks that are its hold's
     results: tuple[Result, ...] = ()
 
     @property

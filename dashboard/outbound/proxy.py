@@ -20,7 +20,7 @@ _INTERNAL = (".internal", ".local", ".localdomain", ".localhost", ".svc")
 
 def for_url(url: str) -> str | None:
     """The proxy's address, or None to connect directly."""
-    if not (proxy := getattr(settings, "OUTBOUND_PROXY", "")):
+    if not (proxy := settings.OUTBOUND_PROXY):
         return None
     host = (parse_url(url).host or "").strip("[]").lower()
     try:

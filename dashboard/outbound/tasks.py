@@ -6,7 +6,7 @@ from django.db import connection
 from dashboard.outbound.delivery import deliver
 from dashboard.outbound.measurement import measure
 from dashboard.outbound.trial import try_endpoint
-from dashboard.services import bus, endpoint_tests
+from dashboard.services import bus
 
 
 @shared_task(name=bus.DELIVER)
@@ -18,7 +18,7 @@ def deliver_message(delivery_id: int) -> None:
         connection.close()
 
 
-@shared_task(name=endpoint_tests.TASK)
+@shared_task(name=bus.TEST_ENDPOINT)
 def test_endpoint(endpoint_id: int) -> None:
     try:
         try_endpoint(endpoint_id)

@@ -13,6 +13,7 @@ from kombu.exceptions import OperationalError
 RECONCILE = "dashboard.reconcile"
 DELIVER = "dashboard.deliver"
 MEASURE = "dashboard.measure"
+TEST_ENDPOINT = "dashboard.test_endpoint"
 BEAT = "dashboard.beat"
 OUTBOUND = "outbound"  # the queue of all that waits for somebody else's server
 LIVE = "rolloutweb:live"  # {"team": id, "release": id or null}: a page has something new to show
@@ -40,6 +41,10 @@ def send_delivery(delivery_id: int) -> bool:
 
 def send_measure(run_id: int) -> bool:
     return _send(MEASURE, run_id, OUTBOUND)
+
+
+def send_endpoint_test(endpoint_id: int) -> bool:
+    return _send(TEST_ENDPOINT, endpoint_id, OUTBOUND)
 
 
 def send_beat(process: str) -> bool:

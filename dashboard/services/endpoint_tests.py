@@ -13,7 +13,6 @@ from dashboard.models.checks import CheckEndpoint
 from dashboard.services import audit, bus, endpoints
 from dashboard.services.access import Actor
 
-TASK = "dashboard.test_endpoint"
 # The person is waiting, so a test that gets lost is not sent again.
 PATIENCE = timedelta(minutes=1)
 
@@ -42,7 +41,7 @@ def request(actor: Actor, environment: Environment, name: str) -> CheckEndpoint:
         endpoint.save(update_fields=["tested_at", "test_state"])
         summary = f"Asked for a test of the endpoint {name} of {current}"
         audit.record(actor, "endpoint_tested", summary, team=current.team)
-        transaction.on_commit(partial(bus._send, TASK, endpoint.pk, bus.OUTBOUND))
+        transaction.on_commit(partial(bus.send_endpoint_test, endpoint.pk))
     return endpoint
 
 

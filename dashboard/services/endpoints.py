@@ -248,10 +248,12 @@ def _headers(given: Mapping[str, str], token: str, username: str, password: str)
         raise BadInput("token", "Give one of a token, a user name and an Authorization header")
     if ":" in username or (password and not username):
         raise BadInput("username", "A password needs a user name, which cannot hold a colon")
+    if audit.storable(username + password) != username + password:
+        raise BadInput("password", "The user name or password has a character that cannot be sent")
     if token:
         headers["Authorization"] = f"Bearer {token}"
     elif username:
-        pair = f"{username}:{password}".encode(errors="replace")
+        pair = f"{username}:{password}".encode()
         headers["Authorization"] = f"Basic {base64.b64encode(pair).decode()}"
     if len(headers) > MAX_HEADERS:
         raise BadInput("headers", f"An endpoint can have {MAX_HEADERS} headers")

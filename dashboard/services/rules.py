@@ -99,6 +99,7 @@ def intent_of(release: Release) -> Intent:
         freeze=frozen.reason,
         changes_at=min(filter(None, changes), default=None),
         required=required,
+        of_hold=_hold_checks(release),
         results=results,
     )
 
@@ -115,7 +116,7 @@ def began_held(release: Release) -> bool:
     return "hold_checks" in release.policy
 
 
-def hold_checks(release: Release) -> tuple[Check, ...]:
+def _hold_checks(release: Release) -> tuple[Check, ...]:
     """Those of its plan that are its hold's. A promotion does not skip them."""
     # One by one, since checks of different batches may share a name.
     return tuple(read_checks(Field([each]))[0] for each in release.policy.get("hold_checks", ()))

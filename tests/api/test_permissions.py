@@ -47,6 +47,7 @@ MATRIX = {
     "PUT environments/ID/checks/": ("admin", 200, {"checks": [{"hook": "smoke"}]}),
     "GET environments/ID/endpoints/": ("viewer", 200, None),
     "PUT environments/ID/endpoints/NAME/": ("admin", 200, {"kind": "hook", "url": URL}),
+    "POST environments/ID/endpoints/NAME/test/": ("admin", 202, None),
     "DELETE environments/ID/endpoints/NAME/": ("admin", 204, None),
     "GET freezes/": ("viewer", 200, None),
     "POST freezes/": ("admin", 201, {"team": "shop", **FUTURE}),

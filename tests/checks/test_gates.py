@@ -201,3 +201,13 @@ def test_a_release_without_checks_reads_none_of_their_tables(rig, kube):
     with CaptureQueriesContext(connection) as queries:
         rig.reach(rig.start(plan="100%"), "succeeded")
     assert not [query for query in queries if "dashboard_check" in query["sql"]]
+
+
+def test_neither_another_plan_nor_a_promotion_skips_a_holds_check(rig, kube, receiver):
+    kube.workload("Deployment", replicas=1)
+    rig.hold({"batches": ["100%"], "checks": [hook()]})
+    receiver.status = 503
+    release = rig.gate(rig.start(plan="100%"), 1)
+    decisions.promote(rig.approver, release.pk)
+    rig.reach(release, "halted")
+    assert release.reason == "The check afterBatch failed: The receiver answered 503 (ci)"

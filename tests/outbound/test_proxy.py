@@ -1,8 +1,11 @@
 """The egress proxy, played by a server on loopback. Names resolve from a table, never by DNS."""
 
 import json
+import os
 import socket
 import ssl
+import subprocess
+import sys
 from base64 import b64encode
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -142,3 +145,15 @@ def test_a_mistake_in_the_setting_is_refused_without_repeating_it(text):
     with pytest.raises(ImproperlyConfigured, match="must be like") as refusal:
         proxy_url(text)
     assert "s3cr3t" not in str(refusal.value)
+
+
+def test_the_variable_becomes_the_setting(tmp_path):
+    code = "from rolloutweb import settings; print(settings.OUTBOUND_PROXY)"
+    given = {
+        "ROLLOUTWEB_OUTBOUND_PROXY": "http://proxy.test:3128",
+        "ROLLOUTWEB_DATA": str(tmp_path),
+    }
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code], env=os.environ | given, text=True
+    )
+    assert printed.strip() == "http://proxy.test:3128"
