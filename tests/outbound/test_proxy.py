@@ -151,7 +151,7 @@ def test_the_variable_becomes_the_setting(tmp_path):
     code = "from rolloutweb import settings; print(settings.OUTBOUND_PROXY)"
     given = {
         "ROLLOUTWEB_OUTBOUND_PROXY": "http://proxy.test:3128",
-        "ROLLOUTWEB_DATA": str(tmp_path),
+        "ROLLOUTWEB_DATA_DIR": str(tmp_path),
     }
     printed = subprocess.check_output(
         [sys.executable, "-c", code], env=os.environ | given, text=True
