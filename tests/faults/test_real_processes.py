@@ -66,6 +66,12 @@ def test_a_hanging_cluster_takes_few_threads_goes_stale_and_catches_up(stack, ku
         over.wait()
         request.hang_up()
 
+    # The far cluster is the same sandbox, so the near one must leave it a namespace.
+    operator = stack.api("admin")
+    [near] = call(operator, "GET", f"environments/?cluster={CLUSTER}")["results"]
+    kept = {name for (name,) in stack.sql("SELECT namespace FROM dashboard_workload")}
+    narrowed = {"namespaces": sorted({kube.namespace, *kept})}
+    assert call(operator, "PATCH", f"environments/{near['id']}/", narrowed)
     over = threading.Event()
     with Kube(kube.sandbox) as far, FaultyProxy(kube.sandbox, tmp_path / "far") as proxy:
         connection = ["far", "--kubeconfig", proxy.kubeconfig, "--team", TEAM]
