@@ -12,7 +12,7 @@ from dashboard.api.release_shapes import ReleasePreview, ReleaseRow, ReleaseShap
 from dashboard.api.shapes import Json
 from dashboard.engine.values import State
 from dashboard.models import Batch, Release
-from dashboard.services import access, overview, proposals, releases, replays
+from dashboard.services import access, overview, proposals, releases, replays, usernames
 from dashboard.services.access import Actor
 
 KEY, REPLAYED = "Idempotency-Key", "Idempotent-Replayed"
@@ -55,7 +55,7 @@ class ReleaseFilters(inputs.Period, inputs.ByWorkload):
         "kind": "workload__kind",
         "name": "workload__name",
         "state": "state__in",
-        "started_by": "started_by__iexact",
+        "started_by": lambda actor, name: Q(started_by=usernames.stored(name)),
         "open": "ended_at__isnull",
         "since": "created_at__gte",
         "until": "created_at__lt",

@@ -1,10 +1,12 @@
 """Make the installation say what a configuration file says: all of it or none, adding only."""
 
 import hashlib
+from collections import defaultdict
 from dataclasses import asdict, dataclass, field, replace
 
 from django.db import transaction
 from django.db.models import Q
+from django.utils import timezone
 
 from dashboard.engine.values import Reason
 from dashboard.kube.protection import UNPROTECTED
@@ -17,6 +19,7 @@ from dashboard.plans.plan import Plan, PlanError
 from dashboard.services import (
     access,
     audit,
+    ci_tokens,
     clusters,
     config_file,
     endpoints,
@@ -26,6 +29,7 @@ from dashboard.services import (
     holds,
     members,
     plans,
+    recognition,
     teams,
     usernames,
 )
@@ -35,6 +39,7 @@ from dashboard.services.errors import BadInput, Refusal
 from dashboard.services.inspection import Subject
 
 Key = tuple[str, str, str, str, str]  # a hold's cluster, namespace, kind, name and selector
+Twins = dict[Cluster, recognition.Verdicts]
 
 
 @dataclass
@@ -51,8 +56,9 @@ def apply(actor: Actor, source: bytes, *, dry_run: bool) -> Applied:
     except PlanError as error:
         raise BadInput("file", str(error)) from error
     # The clusters must be asked outside any transaction, so a rehearsal finds out what to ask.
+    twins = _look_for_twins(entries)
     with transaction.atomic():
-        rehearsal = _Run(actor, entries, {})
+        rehearsal = _Run(actor, entries, {}, twins)
         transaction.set_rollback(True)
     subjects, warnings = _examine(rehearsal.touched)
     warnings += rehearsal.warnings
@@ -63,11 +69,20 @@ def apply(actor: Actor, source: bytes, *, dry_run: bool) -> Applied:
     if dry_run or not rehearsal.changes:
         return Applied(rehearsal.changes, warnings)
     with transaction.atomic():
-        changes = _Run(actor, entries, subjects).changes
+        changes = _Run(actor, entries, subjects, twins).changes
         data = {"sha256": hashlib.sha256(source).hexdigest(), "changes": changes}
         audit.record(actor, "file_applied", "A configuration file was applied", data=data)
     everything = {subject.uid: subject for each in subjects.values() for subject in each}
     return Applied(changes, warnings, len(holds.await_claims([*everything.values()])))
+
+
+def _look_for_twins(entries: list[TeamEntry]) -> Twins:
+    """Which other connections lead to the clusters whose namespaces the file gives out."""
+    namespaces = defaultdict[str, list[str]](list)
+    for environment in (each for team in entries for each in team.environments):
+        namespaces[environment.cluster] += [name for _, name in environment.namespaces]
+    named = Cluster.objects.filter(name__in=namespaces)
+    return {c: recognition.compare_stored(c, namespaces[c.name]) for c in named}
 
 
 def _about(hold: Hold, warning: Reason) -> Reason:
@@ -104,7 +119,11 @@ class _Run:
     """One way through the file, inside the caller's transaction."""
 
     def __init__(
-        self, actor: Actor, entries: list[TeamEntry], subjects: dict[Key, list[Subject]]
+        self,
+        actor: Actor,
+        entries: list[TeamEntry],
+        subjects: dict[Key, list[Subject]],
+        twins: Twins,
     ) -> None:
         self._actor, self._subjects = actor, subjects
         self.changes: list[str] = []
@@ -114,6 +133,8 @@ class _Run:
         self._listed = {(entry.name, plan.name) for entry in entries for _, plan in entry.plans}
         self._saved: list[tuple[Field, Team, Plan]] = []
         self._lock(entries)
+        for cluster, verdicts in twins.items():
+            clusters.note_twins(actor, cluster, verdicts)
         placed = [
             (self._environment(team, each), each)
             for entry in entries
@@ -146,10 +167,14 @@ class _Run:
         for at, name, role in entry.members:
             member = team.memberships.filter(user__username=usernames.stored(name)).first()
             if member is None or member.given_role != role:
+                began = timezone.now()
                 with about(at):
-                    members.set_role(actor, team, name, role)
+                    user = members.set_role(actor, team, name, role).user
                 was = f" (was {member.role})" if member else ""
-                self.changes.append(f"team {team}: make {name} {role}{was}")
+                revoked = ci_tokens.revoked_since(user, began)
+                self.changes.append(
+                    f"team {team}: make {user} {role}{was}{revoked and '.'}{revoked}"
+                )
         for at, plan in entry.plans:
             saved = team.plans.filter(name=plan.name).first()
             if saved is None or saved.plan != dump_plan(plan):

@@ -10,14 +10,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
-from django.contrib.auth.models import User
 from django.db.models import F, Q, QuerySet, Value
 from django.db.models.functions import Concat
 from django.db.models.lookups import Exact
 
 from dashboard.kube.workloads import kind_named
 from dashboard.models import AuditEvent, Team
-from dashboard.services import access, approvals
+from dashboard.services import access, approvals, usernames
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput
 from dashboard.services.exports import in_order, past
@@ -86,7 +85,7 @@ def _chains(actor: Actor, search: Search) -> list[QuerySet[AuditEvent]]:
     equal: dict[str, object] = {
         "release": search.release,
         "workload_name": search.workload.rpartition("/")[2],
-        "actor": _as_recorded(search.actor),
+        "actor": search.actor and usernames.stored(search.actor),
         "action": search.action,
         "cluster": search.cluster,
     }
@@ -94,11 +93,6 @@ def _chains(actor: Actor, search: Search) -> list[QuerySet[AuditEvent]]:
     actions = approvals.ACTIONS if search.action == "approve" else [search.action]
     narrowed = [_equal(rows, equal | {"action": action}) for action in actions]
     return [each.filter(chain=chain) for chain in sorted(chains) for each in narrowed]
-
-
-def _as_recorded(name: str) -> str:
-    user = User.objects.filter(username__iexact=name[:LONGER_THAN_ANY]).first() if name else None
-    return user.username if user else name
 
 
 def _equal(rows: QuerySet[AuditEvent], values: dict[str, object]) -> QuerySet[AuditEvent]:

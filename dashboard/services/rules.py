@@ -30,7 +30,7 @@ from dashboard.plans.checks import dump_checks, read_checks
 from dashboard.plans.field import Field
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Gate, Plan
-from dashboard.services import freezes, inventory
+from dashboard.services import freezes, inventory, usernames
 
 PROMOTION = 0  # the `opening` of an approval that is for all the remaining gates
 
@@ -46,8 +46,7 @@ def bind(release: Release) -> None:
         # An annotation says "name", "address" or "Name <address>".
         address = parseaddr(release.author)[1] or release.author
         people = User.objects.filter(
-            Q(username__iexact=release.author)
-            | Q(username__iexact=address)
+            Q(username__in=[usernames.stored(release.author), usernames.stored(address)])
             | Q(email__iexact=address)
         )
         release.authors = sorted(people.values_list("username", flat=True))

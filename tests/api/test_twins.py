@@ -187,3 +187,16 @@ def test_an_old_twins_hold_gets_one_claim_and_opens_its_release_for_the_owner(ri
     rig.approve(release, 1)
     rig.reach(release, "succeeded")
     assert (Claim.objects.count(), Release.objects.count()) == (1, 1)
+
+
+def test_a_configuration_file_finds_a_twin_that_nothing_had_compared_yet(
+    operator, rig, kube, proxy
+):
+    operator.post(
+        "clusters/", {"name": "twin", "kubeconfig": json.dumps(at(proxy.kubeconfig))}, 201
+    )
+    Cluster.objects.update(site=None)
+    entry = {"name": "twin", "cluster": "twin", "namespaces": [kube.namespace]}
+    file = json.dumps({"teams": [{"name": "other", "environments": [entry]}]})
+    with pytest.raises(Conflict, match="same cluster as test"):
+        applying.apply(CONSOLE, file.encode(), dry_run=False)

@@ -4,7 +4,7 @@ import pytest
 from django.contrib.auth.models import User
 
 from dashboard.models import AuditEvent, Team, Token
-from dashboard.services import accounts, teams, tokens
+from dashboard.services import accounts, applying, teams, tokens
 from dashboard.services.access import CONSOLE, Actor
 from tests.api.conftest import Caller
 from tests.support.pages import signed_in, text
@@ -59,4 +59,11 @@ def test_a_token_that_was_kept_is_marked_and_goes_when_its_maker_is_removed(ann)
     assert text(client.get(team)).count("no longer manages") == 1
     page = client.post(f"{team}members/{ann.pk}/remove/", follow=True)
     assert "are revoked: for-shop of shop-ci." in text(page)
+    assert revoked() == {"for-shop"}
+
+
+def test_a_configuration_file_that_demotes_an_admin_names_the_tokens_that_go(ann):
+    file = b"teams: [{name: shop, members: {ann: viewer}}]"
+    [change] = applying.apply(CONSOLE, file, dry_run=False).changes
+    assert change.endswith("are revoked: for-shop of shop-ci.")
     assert revoked() == {"for-shop"}

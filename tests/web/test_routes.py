@@ -37,7 +37,7 @@ MATRIX = {
     "login": (None, ANYONE, (400,) * 5),
     "sso": (None, (404,) * 5, (405,) * 5),  # SSO is off here
     "openid_connect_callback": (None, (404,) * 5, (405,) * 5),
-    "logout": (None, (IN, 405, 405, 405, 405), (IN,) * 5),
+    "logout": (None, LOOKS_AWAY, (IN,) * 5),
     "setup": ("secret", (404,) * 5, (404,) * 5),
     "home": (None, SIGNED_IN, NO_POST),
     "live": (None, TEAM, NO_POST),

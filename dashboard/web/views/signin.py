@@ -10,7 +10,6 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
-from django.views.decorators.http import require_POST
 
 from dashboard.services import passwords
 from dashboard.services.errors import Refusal
@@ -48,10 +47,11 @@ def sign_in(request: HttpRequest) -> HttpResponse:
 @csrf_exempt
 def sign_out(request: HttpRequest) -> HttpResponse:
     """Someone who is signed out already has nothing to protect, and no reason to come back here."""
-    return _sign_out(request) if request.user.is_authenticated else redirect("login")
+    if not request.user.is_authenticated:
+        return redirect("login")
+    return _sign_out(request) if request.method == "POST" else redirect("home")
 
 
-@require_POST
 @csrf_protect
 def _sign_out(request: HttpRequest) -> HttpResponse:
     actor = actor_of(request)
