@@ -85,8 +85,8 @@ class ApprovalShape(serializers.ModelSerializer[Approval]):
     def get_valid(self, approval: Approval) -> bool:
         """Whether it opened its gate or still can. One for a withdrawn offer is void."""
         release = approval.release
-        if approval.opening == rules.PROMOTION and release.promoted:
-            return not approval.void
+        if approval.promoted:
+            return True
         if any(batch.opening == approval.opening for batch in release.batches.all()):
             return not approval.void
         return release.open and approval in rules.counting(
@@ -126,16 +126,21 @@ class BatchRow(serializers.ModelSerializer[Batch]):
 
 
 class BatchShape(BatchRow):
+    skip = serializers.SerializerMethodField()
     pods = serializers.SerializerMethodField()
     gone_pods = serializers.SerializerMethodField()
     failed_pods = serializers.SerializerMethodField()
 
     class Meta(BatchRow.Meta):
-        fields = [*BatchRow.Meta.fields, "pods", "gone_pods", "failed_pods"]
+        fields = [*BatchRow.Meta.fields, "skip", "pods", "gone_pods", "failed_pods"]
 
     def get_gate(self, batch: Batch) -> str:
         """The gate before it, in words."""
         return describe_gate(self.context["gates"][batch.number])
+
+    def get_skip(self, batch: Batch) -> str:
+        """Who skips its gate, and which checks still run, as a sentence; or empty."""
+        return str(self.context["skips"].get(batch.number, ""))
 
     def get_pods(self, batch: Batch) -> list[Pod]:
         return [pod for pod in batch.pods if not pod.get("gone")]
@@ -221,7 +226,9 @@ class ReleaseShape(ReleaseRow):
 
     def to_representation(self, release: Release) -> dict[str, Any]:
         prefetch_related_objects([release], "batches")
-        self.context["gates"] = gates.by_batch(release, list(release.batches.all()))
+        batches = list(release.batches.all())
+        self.context["gates"] = gates.by_batch(release, batches)
+        self.context["skips"] = gates.skips(release, batches)
         return super().to_representation(release)
 
     def get_has_checks(self, release: Release) -> bool:

@@ -212,6 +212,7 @@ class Approval(models.Model):
     comment = models.TextField(blank=True)
     at = models.DateTimeField(default=timezone.now)
     void = models.BooleanField(default=False)  # it lapsed before its gate opened
+    promoted = models.BooleanField(default=False)  # a vote whose promotion has opened a gate
 
     class Meta:
         ordering = ["id"]

@@ -11,9 +11,9 @@ ACTIONS = ("approve", "promote")  # of the audit rows that each record one appro
 
 
 def took_effect() -> Q:
-    """An approval that opened its gate, or a vote in a promotion that came about."""
+    """An approval that opened its gate, or a vote in a promotion that opened one."""
     opened = Batch.objects.filter(release=OuterRef("release"), opening=OuterRef("opening"))
-    return Q(void=False) & (Exists(opened) | Q(opening=PROMOTION, release__promoted=True))
+    return (Q(void=False) & Exists(opened)) | Q(promoted=True)
 
 
 def voided(events: Iterable[AuditEvent]) -> set[int]:
@@ -23,7 +23,9 @@ def voided(events: Iterable[AuditEvent]) -> set[int]:
         return set()
     on_offer = Q(opening=F("release__opening"), release__offered_at__isnull=False)
     forward = Q(void=False, release__ended_at=None, release__back=False)
-    counts = took_effect() | (forward & (on_offer | Q(opening=PROMOTION)))
+    counts = took_effect() | (
+        forward & Q(release__emergency="") & (on_offer | Q(opening=PROMOTION))
+    )
     given = Approval.objects.filter(release__in={event.release for event in events})
     rows = list(given.annotate(counts=counts).values_list("release", "name", "at", "counts"))
     void = set()

@@ -133,6 +133,11 @@ def _letting_go(workload: Workload) -> list[str]:
             f"{workload} stays held until release {release.pk} ({_names(release.images)}) ends. "
             "That release keeps its gates, and a newer template would wait for a release too"
         ]
+    scaling = [f"Release {release.pk} goes on changing its size"] if release else []
+    return [*_freed(workload, claim), *scaling]
+
+
+def _freed(workload: Workload, claim: Claim) -> list[str]:
     images, free = (
         _unreleased_in_spec(workload, claim),
         f"Changes to {workload} wait for no release",
@@ -149,7 +154,7 @@ def _letting_go(workload: Workload) -> list[str]:
             f"{free} any more. Its template stays as it is. If the one that release {rejected.pk} "
             f"rolled back ({_names(rejected.images)}) is applied again, {_UNGATED}"
         ]
-    return [f"{free} any more. Its template and its pods stay as they are"]
+    return [f"{free} any more. Its template stays as it is, and no pod is replaced"]
 
 
 def _rewriting(workload: Workload, claim: Claim, images: str) -> str:

@@ -98,12 +98,20 @@ def revert(actor: Actor, release_id: int, reason: str, expect: str | None = None
     return current
 
 
+def override_refusal(release: Release, *, freeze_only: bool) -> Conflict | None:
+    if release.back or release.outcome:
+        return Conflict("ending", "The release is rolling back or ending, and cannot go forward")
+    if freeze_only and freezes.of_release(release, timezone.now()).reason is None:
+        return Conflict("not_frozen", "No freeze is holding this release")
+    if release.emergency and not freeze_only:
+        return Conflict("already_emergency", "The release is past the rules already")
+    return None
+
+
 def override(actor: Actor, release_id: int, reason: str, expect: str | None = None) -> Release:
     """Skip every remaining gate and check, the policy and any freeze, but not readiness."""
     with deciding(actor, release_id, Role.ADMIN, "ship past the policy") as release:
-        _require_forward(release, reason)
-        if release.emergency:
-            raise Conflict("already_emergency", "The release is past the rules already")
+        _require_override(release, reason, freeze_only=False)
         situations.require_seen(release, "override", expect)
         _declare(actor, release, Emergency.Kind.OVERRIDE, reason)
     return release
@@ -114,9 +122,7 @@ def override_freeze(
 ) -> Release:
     """Exempt the release from the freezes in force now. Its gates and later freezes stand."""
     with deciding(actor, release_id, Role.ADMIN, "override a freeze") as release:
-        _require_forward(release, reason)
-        if rules.intent_of(release).freeze is None:
-            raise Conflict("not_frozen", "No freeze is holding this release")
+        _require_override(release, reason, freeze_only=True)
         situations.require_seen(release, "override_freeze", expect)
         _declare(actor, release, Emergency.Kind.FREEZE, reason)
     return release
@@ -147,7 +153,7 @@ def _start_revert(actor: Actor, undone: Release, reason: str) -> Release:
     environment = access.environment(actor, target.cluster, target.namespace)
     access.require(actor, environment.team, Role.RELEASER, "revert a release")
     plan = parse_plan(undone.plan).at_once("revert").without_waits()
-    request = proposals.Request(target, replace(plan, on_failure=OnFailure.HALT), emergency=True)
+    request = proposals.Request(target, replace(plan, on_failure=OnFailure.HALT), revert=True)
     if undone.change == Release.Change.SCALE:
         request = replace(request, replicas=undone.from_replicas)
     else:
@@ -174,10 +180,10 @@ def _require_reason(reason: str) -> None:
         raise BadInput("reason", "An emergency needs a reason")
 
 
-def _require_forward(release: Release, reason: str) -> None:
+def _require_override(release: Release, reason: str, *, freeze_only: bool) -> None:
     _require_reason(reason)
-    if release.back or release.outcome:
-        raise Conflict("ending", "The release is rolling back or ending, and cannot go forward")
+    if refusal := override_refusal(release, freeze_only=freeze_only):
+        raise refusal
 
 
 def _declare(actor: Actor, release: Release, kind: Emergency.Kind, reason: str) -> None:

@@ -87,6 +87,9 @@ def store(release: Release, before: Mapping[str, Any], pods: PodRows | None = No
         # Too few for the gate just passed, they must not come to suffice for the ones left.
         _void(release.pk, rules.PROMOTION)
     intent = rules.intent_of(release)
+    if intent.promoted and not intent.emergency and _has_passed_a_gate(release, before):
+        votes = [given.pk for given in rules.counting(release, intent.policy, now)]
+        Approval.objects.filter(pk__in=votes, opening=rules.PROMOTION).update(promoted=True)
     if release.pk and release.back and not before.get("back"):
         release.problem_code = release.problem = ""  # it was in the way forward
     problem = Reason(release.problem_code, release.problem) if release.problem_code else None
@@ -115,6 +118,11 @@ def store(release: Release, before: Mapping[str, Any], pods: PodRows | None = No
     outbox.release_changed(release, before)
 
 
+def _has_passed_a_gate(release: Release, before: Mapping[str, Any]) -> bool:
+    succeeded = release.outcome == State.SUCCEEDED != before.get("outcome")
+    return succeeded or release.opened != before.get("opened", 0)
+
+
 def _asked(release: Release, intent: Intent, before: Mapping[str, Any]) -> int:
     """A request for approval stands while its gate comes and goes, until somebody acts."""
     if release.state == State.AWAITING_APPROVAL and not intent.approvals:
@@ -141,7 +149,7 @@ def _store_batches(release: Release, intent: Intent, pods: PodRows | None, now: 
         whole = rules.with_every_gate(release, intent)
         statuses = status.batch_statuses(whole, release.progress, started)
         needed = {each.number: each.gate for each in statuses if each.gate}
-        skipper = approvals.skipper(release)
+        skipper = "" if release.back or release.outcome else approvals.skipper(release)
     for derived in status.batch_statuses(intent, release.progress, started):
         batch = rows.get(derived.number) or Batch(release=release, number=derived.number)
         before = values_of(batch)

@@ -38,7 +38,7 @@ class Request:
     restart: bool = False
     template: Json = field(default_factory=dict)
     source: str = ""  # whose template that is, in words
-    emergency: bool = False
+    revert: bool = False  # an emergency one
 
 
 @dataclass(frozen=True)
@@ -85,12 +85,12 @@ def propose(environment: Environment, request: Request) -> Proposal:
             if request.replicas is not None:
                 return _scale(client, subject, plan, request.replicas)
             proposal = _upgrade(client, subject, plan, request, halted)
-            return proposal if request.restart or request.emergency else _over_hold(proposal)
+            return proposal if request.restart else _over_hold(proposal, request)
         except PlanError as error:
             raise BadInput("plan", str(error)) from error
 
 
-def _over_hold(proposal: Proposal) -> Proposal:
+def _over_hold(proposal: Proposal, request: Request) -> Proposal:
     """A change made by hand passes the approvals and checks that one from outside would."""
     subject = proposal.subject
     workload = Workload(
@@ -106,6 +106,8 @@ def _over_hold(proposal: Proposal) -> Proposal:
     try:
         parse_plan(dump_plan(plan))
     except PlanError as error:
+        if request.revert:  # it skips the gates, which are there only for its record
+            return proposal
         raise PlanError(f"With the checks of its hold, the plan is too large: {error}") from error
     return replace(proposal, plan=plan, raised=plan != proposal.plan)
 

@@ -158,6 +158,8 @@ def create(actor: Actor, proposal: Proposal, request: Request, comment: str) -> 
         author=actor.acts_for,
         authors=actor.authors,
         author_known=actor.is_known_author,
+        # From the first moment, or approvers would be asked about its gate.
+        emergency=Emergency.Kind.REVERT if request.revert else "",
         total=proposal.total,
         offered_at=now,
         opening=1,

@@ -22,19 +22,20 @@ def expects(release: Release) -> dict[str, str]:
     stop = progress.last_stop(release, "pause", "halted", "resume") if stopped else None
     direction = (release.pk, release.digest, release.back)
     standstill = (*direction, release.paused, release.halt_code, stop and stop.pk)
+    # Rolling back again resumes a rollback, so it must not undo a pause that it has not seen.
+    pause = progress.last_stop(release, "pause") if release.back and release.paused else None
     # The next gate's coming on offer is no news. Its withdrawal is.
     withdrawals = release.opening - bool(release.offered_at)
-    ahead = fingerprint(*standstill, release.opened, withdrawals)
-    frozen = (
-        freezes.in_force(release, timezone.now()) if release.reason_code in freezes.CODES else []
-    )
+    # A pause or a halt hides a freeze from the release's reason.
+    held = stopped or release.reason_code in freezes.CODES
+    emergency = fingerprint(*standstill, freezes.in_force(release, timezone.now()) if held else [])
     return {
         "pause": fingerprint(*direction),
         "resume": fingerprint(*standstill),
-        "rollback": fingerprint(*(standstill if release.back else direction)),
-        "promote": ahead,
-        "override": fingerprint(ahead, frozen),
-        "override_freeze": fingerprint(*standstill, frozen),
+        "rollback": fingerprint(*direction, pause and pause.pk),
+        "promote": fingerprint(*standstill, release.opened, withdrawals),
+        "override": emergency,
+        "override_freeze": emergency,
     }
 
 

@@ -54,6 +54,7 @@ class Row:
     state: str
     size: str
     gate: str
+    skip: str  # who skipped the gate
     approvals: list[Approval]
     opens_at: datetime | None
     seconds: int | None  # that it took to become ready, or that it has been moving
@@ -71,7 +72,7 @@ def rows_of(release: Release, offer: Offer | None, policy: Policy) -> list[Row]:
     given = _approvals(release.pk)
     standing = rules.counting(release, policy, timezone.now()) if offer and given else []
     batches = _batches(release.pk)
-    needed = gates.by_batch(release, batches)
+    needed, skips = gates.by_batch(release, batches), gates.skips(release, batches)
     rows, before = [], release.from_replicas or 0
     for batch in batches:
         offered = offer if offer and offer.batch == batch.number else None
@@ -79,7 +80,8 @@ def rows_of(release: Release, offer: Offer | None, policy: Policy) -> list[Row]:
         among, opening = (standing, release.opening) if offered else (given, batch.opening)
         approvals = [approval for approval in among if approval.opening == opening]
         gate = needed[batch.number]
-        rows.append(_row(release, batch, gate, abs(batch.target - before), offered, approvals))
+        adds, skip = abs(batch.target - before), skips.get(batch.number, "")
+        rows.append(_row(release, batch, gate, skip, adds, offered, approvals))
         before = batch.target
     return rows
 
@@ -126,6 +128,7 @@ def _row(
     release: Release,
     batch: Batch,
     gate: Gate,
+    skip: str,
     adds: int,
     offer: Offer | None,
     approvals: list[Approval],
@@ -145,6 +148,7 @@ def _row(
         state=state,
         size=f"{change}, to {batch.target:,} {'replicas' if scaled else f'of {release.total:,}'}",
         gate=describe_gate(gate),
+        skip=skip,
         approvals=approvals,
         opens_at=offer.opens_at if offer and batch.wait and not batch.skipped_by else None,
         seconds=int((until - batch.opened_at).total_seconds())

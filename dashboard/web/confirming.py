@@ -26,7 +26,9 @@ class Question:
 
 
 class ReasonForm(forms.Form):
-    reason = forms.CharField(label="Reason", max_length=2000, widget=forms.Textarea({"rows": 2}))
+    reason = forms.CharField(
+        label="Reason", max_length=2000, widget=forms.Textarea({"rows": 2, "data-draft": True})
+    )
 
 
 def ask(

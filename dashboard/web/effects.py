@@ -16,6 +16,11 @@ def rollback(release: Release) -> str:
         effect = f"The workload {size}."
     elif release.opened:
         effect = "Every new pod is replaced by one of the stable version, within the usual limits."
+    elif any(claim.leftovers for claim in release.workload.claims.filter(ended_at=None)):
+        effect = (
+            "No batch has begun, but an earlier release has left pods of another version. "
+            "They are replaced by pods of the stable version, within the usual limits."
+        )
     elif release.applied:
         effect = "No batch has begun. The stable template is written back into the workload."
     else:
@@ -47,7 +52,7 @@ def override(release: Release) -> str:
         "The release needs no further approval, wait or check, and no freeze holds it. "
         "Each batch must still be ready before the next, and a later stop of all releases holds it."
     )
-    return f"{effect}{_standstill(release)} {_FLAGGED}"
+    return f"{effect}{_held_up(release)} {_FLAGGED}"
 
 
 def override_freeze(release: Release) -> str:
@@ -55,13 +60,15 @@ def override_freeze(release: Release) -> str:
         "The freezes in force now no longer hold this release. "
         "Its gates still do, and so does any freeze that begins later."
     )
-    return f"{effect}{_standstill(release)} {_FLAGGED}"
+    return f"{effect}{_held_up(release)} {_FLAGGED}"
 
 
-def _standstill(release: Release) -> str:
-    if not (release.paused or release.halt_code):
-        return ""
-    return f" It stays {release.state} until someone resumes it: {_sentence(release.reason)}"
+def _held_up(release: Release) -> str:
+    freeze = freezes.of_release(release, timezone.now()).reason
+    words = f" It passes this: {_sentence(freeze.text)}" if freeze else ""
+    if release.paused or release.halt_code:
+        words += f" It stays {release.state} until someone resumes it: {_sentence(release.reason)}"
+    return words
 
 
 def _replicas(count: int | None) -> str:

@@ -65,6 +65,7 @@ def context_of(actor: Actor, release: Release, role: Role, form: CommentForm) ->
         "surge": Surge.stored(release.surge) if release.open else None,
         "emergencies": _emergencies(release.pk),
         "policy": policy.in_words(),
+        "expiry": policy.approval_expiry,
         "plan": plan,
         "plan_yaml": plan_yaml(plan),
         "hooked": release.hooked_pods if release.open else [],

@@ -150,9 +150,7 @@ def print_diff(diff: Json) -> None:
 def _gate(batch: Json) -> str:
     if batch["state"] == "skipped":
         return ""
-    if not batch.get("skipped_by"):
-        return str(batch["gate"])
-    return f"{batch['gate']}, skipped by {batch['skipped_by']}"
+    return ". ".join(filter(None, [batch["gate"], batch.get("skip")]))
 
 
 def _approvers(release: Json, batch: Json) -> str:

@@ -1,5 +1,7 @@
 """Pages that were left open, dialogs, and clicks that come twice."""
 
+from functools import partial
+
 import pytest
 from playwright.sync_api import expect
 
@@ -31,23 +33,25 @@ def actions(server, release, actor="approver"):
 
 
 def test_a_tab_last_seen_with_a_disabled_button_does_not_approve_a_later_batch(
-    visit, start, server
+    visit, start, server, kube
 ):
-    release = start({"batches": [{"replicas": 1, "approvals": 2}, "50%", "100%"]})
-    api = server.api("second-approver")
-    server.api("approver").post(f"releases/{release}/approve/", {"batch": 1})
+    release = start({"batches": [{"replicas": 1, "approvals": 1}, "50%", "100%"]})
+    approve = partial(server.api("second-approver").post, f"releases/{release}/approve/")
+    kube.patch("deployments", "web", {"spec": {"minReadySeconds": 500}})  # batch 1 cannot be ready
+    approve({"batch": 1})
     page = visit("approver", f"/releases/{release}/")
-    expect(page.locator("#do-approve")).to_be_disabled()
+    expect(page.locator("#do-approve")).to_have_text("Approve batch 2")
     set_hidden(page, True)
-    for batch in (1, 2):
-        api.post(f"releases/{release}/approve/", {"batch": batch})
-        server.wait_for_release(release, reason=f"Batch {batch + 1} needs 1 approval")
+    kube.patch("deployments", "web", {"spec": {"minReadySeconds": 0}})
+    server.wait_for_release(release, reason="Batch 2 needs 1 approval")
+    approve({"batch": 2})
+    server.wait_for_release(release, reason="Batch 3 needs 1 approval")
 
     set_hidden(page, False)
     button(page, THIRD).click(force=True)
 
-    expect(page.locator("#changed")).to_contain_text("It said “Approve batch 1")
-    assert actions(server, release) == ["approve"]
+    expect(page.locator("#changed")).to_contain_text("It said “Approve batch 2”")
+    assert actions(server, release) == []
 
 
 def test_a_dialog_keeps_the_keyboard_and_what_it_asked(visit, release, server, colleague):
@@ -84,7 +88,8 @@ def test_an_old_resume_leaves_a_later_pause_and_its_link_can_be_clicked(visit, r
 
 
 def test_a_double_click_approves_once_and_shows_no_error(visit, release, server):
-    page = visit("approver", f"/releases/{release}/", java_script_enabled=False)
+    page = visit("approver", f"/releases/{release}/")
+    set_hidden(page, True)  # or the button would change between the clicks
     expect(button(page, SECOND)).to_be_enabled()
     unanswered = []
 
@@ -119,3 +124,36 @@ def test_a_page_works_on_after_signing_in_again_from_its_banner(visit, release):
     button(page, "Pause").click()
 
     expect(page.locator("#status")).to_contain_text("approver paused the release")
+
+
+def test_a_comment_outlasts_a_session_that_has_expired(visit, release):
+    page = visit("approver", f"/releases/{release}/")
+    page.get_by_label("Comment").fill("Errors are up")
+    page.context.clear_cookies(name="rolloutweb_session")
+    button(page, "Pause").click()
+    page.get_by_label("User name").fill("approver")
+    page.get_by_label("Password").fill(PASSWORD)
+    button(page, "Sign in").click()
+
+    expect(page.get_by_label("Comment")).to_have_value("Errors are up")
+    button(page, "Pause").click()
+    expect(page.locator("#status")).to_contain_text("approver paused the release: Errors are up")
+    expect(page.get_by_label("Comment")).to_have_value("")
+
+
+@pytest.mark.parametrize("decision", ["reject", "override"])
+def test_a_question_that_was_left_open_is_asked_again(visit, release, server, colleague, decision):
+    page = visit("admin", f"/releases/{release}/{decision}/")
+    page.get_by_label("Reason").fill("Thought it over")
+    colleague("approve", batch=2)
+    server.wait_for_release(release, reason="Batch 3 needs 1 approval")
+    if decision == "override":
+        colleague("pause", comment="Errors are up")
+
+    page.locator("main button").click()
+
+    expect(page.locator("#refusal")).to_contain_text("changed since you saw it")
+    now = "Reject batch 3" if decision == "reject" else "It stays paused until someone resumes it"
+    expect(page.locator("main")).to_contain_text(now)
+    expect(page.get_by_label("Reason")).to_have_value("Thought it over")
+    assert actions(server, release, "admin") == ["refused"]

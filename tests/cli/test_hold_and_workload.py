@@ -34,7 +34,7 @@ def test_a_held_workload_is_listed_restarted_and_let_go(cli, kube):
 
     assert "Would lift" in cli("hold", "lift", hold, "--dry-run").stdout
     lifted = cli("hold", "lift", "deploy/web", *here, user="approver")
-    assert "Its template and its pods stay as they are" in lifted.stdout
+    assert "Its template stays as it is, and no pod is replaced" in lifted.stdout
     wait_for(lambda: not is_frozen(kube))
     assert cli("hold", "lift", hold, user="approver").exit_code == 1
 

@@ -45,7 +45,7 @@ def test_a_restart_names_the_policy_the_checks_and_the_freeze_that_it_meets(rig,
 def test_a_lift_says_when_it_rewrites_the_spec(rig, kube, kind):
     kube.workload(kind, replicas=1)
     client, path = signed_in("approver"), f"/holds/{rig.hold('100%', kind).hold.pk}/lift/"
-    assert "Its template and its pods stay as they are" in text(client.get(path))
+    assert "Its template stays as it is, and no pod is replaced" in text(client.get(path))
     deploy(kube, kind, V2, 1)
     release = rig.gate(rig.opened_after(), 1)
     decisions.rollback(rig.releaser, release.pk)

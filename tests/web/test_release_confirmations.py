@@ -49,3 +49,10 @@ def test_a_scale_releases_timeline_and_record_count_replicas(rig, web):
     page = text(signed_in("viewer").get(f"/releases/{release.pk}/record/"))
     assert "Batch 1 started: scaling to 6 replicas" in page
     assert "To 8 replicas. Gate: 1 approval" in page
+
+
+def test_a_rollback_after_a_supersede_says_that_the_earlier_pods_are_replaced(shop):
+    release = a_release(shop, applied=True)
+    release.workload.claims.create(stable=release.previous, leftovers={"v2": 2})
+    page = text(signed_in("approver").get(f"/releases/{release.pk}/reject/"))
+    assert "has left pods of another version. They are replaced" in page

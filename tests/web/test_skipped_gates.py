@@ -6,8 +6,16 @@ import pytest
 from django.apps import apps
 
 from dashboard.engine.policy import Policy
-from dashboard.models import AuditEvent, Release
-from dashboard.services import decisions, emergencies, governance, history, reports
+from dashboard.models import AuditEvent, Delivery, Release
+from dashboard.services import (
+    channels,
+    decisions,
+    emergencies,
+    endpoints,
+    governance,
+    history,
+    reports,
+)
 from dashboard.services.errors import BadInput
 from tests.support.pages import MOVING, a_release, signed_in, text
 
@@ -16,8 +24,8 @@ WAITING = {"batches": [1, {"replicas": "100%", "approvals": 1, "wait": "2h"}]}
 
 @pytest.mark.parametrize("how", ["a promotion by approver", "an emergency by admin"])
 def test_a_skipped_gate_says_what_it_needed_and_who_skipped_it(rig, web, how):
-    plan = WAITING | {"checks": [{"maxRestarts": 0}]}
-    release = rig.gate(rig.start(plan=plan), 2)
+    plan = WAITING | {"checks": [{"maxRestarts": 0, "for": "1h"}]}
+    release = rig.reach(rig.start(plan=plan), "waiting", 2)
     if "promotion" in how:
         decisions.promote(rig.approver, release.pk)
     else:
@@ -27,6 +35,7 @@ def test_a_skipped_gate_says_what_it_needed_and_who_skipped_it(rig, web, how):
     for path in ("", "record/"):
         page = text(signed_in("viewer").get(f"/releases/{release.pk}/{path}"))
         assert f"Gate: 1 approval, 2h wait and 1 check. Skipped by {how}" in page
+        assert "except for" not in page
         assert page.count("No gate") == page.count("Skipped by") == 1
     approvals = history.page(rig.admin, history.Search(action="approve"), None, 10).rows
     assert [row.action for row in approvals] == ["promote"] * ("promotion" in how)
@@ -80,3 +89,46 @@ def test_the_migration_gives_back_the_gates_that_an_earlier_version_stored_as_no
 
     rows = list(release.batches.values_list("approvals_needed", "wait", "skipped_by"))
     assert rows == [(0, 0, ""), (0, 0, ""), (1, 7200, "a promotion by maria")]
+
+
+def test_a_promotion_that_has_lapsed_is_on_record_for_what_it_skipped_and_no_more(rig, web):
+    endpoints.require_checks(rig.admin, rig.environment, [{"name": "calm", "maxRestarts": 0}])
+    release = rig.gate(rig.start(plan="1,2,100%"), 2)
+    decisions.promote(rig.approver, release.pk)
+    rig.until(Release.objects.filter(opened=2).exists)
+    governance.set_policy(rig.admin, rig.environment, Policy(every_batch=True))
+    rig.gate(release, 3)
+
+    page = text(signed_in("viewer").get(f"/releases/{release.pk}/record/"))
+
+    assert "Skipped by a promotion by approver, except for the check calm" in page
+    assert page.lower().count("skipped") == 1
+    assert "Marked Approved" in page
+    assert "Void" not in page
+
+
+def test_a_lone_vote_does_not_count_because_an_emergency_followed(rig, web):
+    release = rig.start(plan={"batches": [{"replicas": "100%", "approvals": 2}]})
+    decisions.promote(rig.approver, release.pk)
+    emergencies.override(rig.admin, release.pk, "Hurry")
+    rig.reach(release, "succeeded")
+    assert reports.lines(rig.environment, list(release.changes.all()))[0].approved_by == []
+    assert "Void" in text(signed_in("viewer").get(f"/releases/{release.pk}/"))
+
+
+def test_a_promoted_release_that_turns_back_has_skipped_nothing(rig):
+    release = a_release(rig.environment, plan=WAITING, **MOVING)
+    decisions.promote(rig.approver, release.pk)
+    assert release.batches.last().skipped_by
+    decisions.rollback(rig.releaser, release.pk)
+    assert not release.batches.last().skipped_by
+
+
+def test_a_revert_of_a_held_workload_names_the_gate_that_it_skips_and_asks_nobody(rig, web):
+    release = rig.reach(rig.start(plan="100%"), "succeeded")
+    rig.hold("100%")
+    channels.add(rig.admin, release.team, "ops", "apprise", "json://example.com/")
+    revert = rig.reach(emergencies.revert(rig.releaser, release.pk, "Outage"), "succeeded")
+    page = text(signed_in("viewer").get(f"/releases/{revert.pk}/record/"))
+    assert "Gate: 1 approval. Skipped by an emergency by releaser" in page
+    assert not Delivery.objects.filter(event="approval_needed").exists()

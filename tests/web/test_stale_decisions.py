@@ -64,9 +64,27 @@ def test_an_old_page_can_always_stop_a_release_but_does_not_touch_its_rollback(s
     assert Release.objects.get().paused
 
 
+def test_a_rollback_can_be_forced_from_a_page_that_has_not_seen_it_halt(shop):
+    problem = {"problem_code": "not_ready", "problem": "pod web-3 is not ready"}
+    force = old_button(a_release(shop, back=True, **MOVING, **problem), "force-rollback")
+    Release.objects.update(halt_code="deadline", halt="It made no progress")
+    assert force().status_code == 302
+    assert Release.objects.get().forced
+
+
+def test_an_override_is_taken_although_a_batch_has_opened_meanwhile(shop):
+    release, admin = a_release(shop, plan=THREE, **MOVING), signed_in("admin")
+    path = f"/releases/{release.pk}/override/"
+    form = {"reason": "Hurry", "expect": value(admin.get(path), "expect")}
+    Release.objects.update(opened=2, covered=2, opening=2)
+    assert admin.post(path, form).status_code == 302
+    assert not buttons(admin.get(path))["Set the gates and the policy aside"]
+
+
+@pytest.mark.parametrize("paused", [False, True])
 @pytest.mark.parametrize("emergency", ["override", "override-freeze"])
-def test_an_old_emergency_form_does_not_pass_a_newer_stop(shop, colleague, emergency):
-    release, admin = a_release(shop), signed_in("admin")
+def test_an_old_emergency_form_does_not_pass_a_newer_stop(shop, colleague, emergency, paused):
+    release, admin = a_release(shop, paused=paused), signed_in("admin")
     stop = governance.stop_everything(colleague, shop.team, "A drill")
     path = f"/releases/{release.pk}/{emergency}/"
     form = {"reason": "It is only a drill", "expect": value(admin.get(path), "expect")}

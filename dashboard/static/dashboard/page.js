@@ -15,11 +15,12 @@ document.addEventListener("click", (event) => {
 });
 
 // A form that is on its way is not sent again: the repeat's refusal would hide the first's success.
+// Decisions are exempt. The server knows their repeats, and a pause must never be held back.
 const RESEND_AFTER = 10_000;
 const sentAt = new WeakMap();
 addEventListener("submit", (event) => {
   const { submitter, target, timeStamp } = event;
-  if (event.defaultPrevented || target.method !== "post") return;
+  if (event.defaultPrevented || target.method !== "post" || target.id === "decision") return;
   if (timeStamp - sentAt.get(submitter ?? target) < RESEND_AFTER) event.preventDefault();
   else sentAt.set(submitter ?? target, timeStamp);
 });
@@ -40,13 +41,17 @@ if (account) {
 }
 
 // A draft waits in this tab while its writer looks at a pod or sends the page's other form.
+// It is dropped once the server has taken it, which the page after the form shows.
+const sent = sessionStorage.getItem("sent");
+sessionStorage.removeItem("sent");
+if (sent && account && !document.getElementById("refusal")) sessionStorage.removeItem(sent);
 for (const field of document.querySelectorAll("[data-draft]")) {
   const key = `${document.getElementById("live")?.dataset.url ?? location.pathname} ${field.name}`;
   field.value ||= sessionStorage.getItem(key) ?? "";
   field.addEventListener("input", () => sessionStorage.setItem(key, field.value));
   // On the window, to come after whatever may cancel the submission.
   addEventListener("submit", (event) => {
-    if (event.target === field.form && !event.defaultPrevented) sessionStorage.removeItem(key);
+    if (event.target === field.form && !event.defaultPrevented) sessionStorage.setItem("sent", key);
   });
 }
 

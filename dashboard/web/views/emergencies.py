@@ -32,7 +32,8 @@ def declare(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
             question,
             effect=(effects.override_freeze if freeze_only else effects.override)(release),
             button="Override the freeze" if freeze_only else "Set the gates and the policy aside",
-            why_not=lacks(role, Role.ADMIN, release.team),
+            why_not=lacks(role, Role.ADMIN, release.team)
+            or str(emergencies.override_refusal(release, freeze_only=freeze_only) or ""),
             expect=situations.expects(release)[kind.replace("-", "_")],
         )
     return ask(request, question, ReasonForm, partial(service, actor, pk))
