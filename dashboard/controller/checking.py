@@ -54,10 +54,11 @@ def start(this: Pass, release: Release, intent: Intent, measured: Measured) -> b
         return False
     opening = decide.next_gate(intent, release.progress)
     known = checks.results(intent, release.progress, opening)
+    to_zero, by_hand = release.to_replicas == 0, release.origin == Release.Origin.PERSON
     endings = {
         check: ending
         for check in (() if measured.pods else live)
-        if (ending := checks.without_pods(intent, check, opening, to_zero=release.to_replicas == 0))
+        if (ending := checks.without_pods(intent, check, opening, to_zero=to_zero, by_hand=by_hand))
     }
     if not endings and all(check in known for check in live):
         return False

@@ -36,14 +36,15 @@ def batch_of(opening: Opening | None) -> int:
 
 
 def without_pods(
-    intent: Intent, check: Check, opening: Opening | None, *, to_zero: bool
+    intent: Intent, check: Check, opening: Opening | None, *, to_zero: bool, by_hand: bool
 ) -> tuple[Verdict, str] | None:
     """What becomes of a check while the release has no pod, or None if it can run all the same."""
     if opening and _needs_new_pods(intent, check):
         return Verdict.DEFERRED, f"there is no new pod yet; it runs after batch {opening.number}"
     if opening or not check.reads_pods:
         return None
-    if check in intent.required and not to_zero:
+    required = check in intent.required or (by_hand and check in intent.of_hold)
+    if required and not to_zero:
         # Or scaling to nothing and back would ship a version that nobody has measured.
         return Verdict.FAILED, "it is required, and there is no pod to measure"
     return Verdict.SKIPPED, "the workload has no pod to measure"

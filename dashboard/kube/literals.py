@@ -178,8 +178,8 @@ def _literals_in(section: Json) -> Iterator[_Found]:
         yield _command(_words(section.get("command")), _words(section.get("args")))
     if "httpGet" in section and isinstance(path := dig(section, "httpGet.path"), str):
         yield _secrets(path, masking.text(path)), ()
-    if isinstance(annotations := section.get("annotations"), dict):
-        for name, value in annotations.items():
+    for values in (section.get(key) for key in masking.FREE_MAPS):
+        for name, value in values.items() if isinstance(values, dict) else ():
             # Ours and kubectl's are long, and hold nothing of a pod's that is not found above.
             if isinstance(value, str) and not name.startswith(("rolloutweb.io/", "kubectl.")):
                 yield _variable(name, value)[0], ()

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 MASK = "••••••"
+FREE_MAPS = ("annotations", "options", "volumeAttributes")  # their keys name their values
 LONGEST = 20_000  # characters of one value; a longer one is hidden whole
 
 _NAME = re.compile(

@@ -5,6 +5,7 @@ an earlier pod of the same name, and asks Prometheus which pods have the series 
 """
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
@@ -34,7 +35,7 @@ def measure(run: CheckRun, url: str, headers: Mapping[str, str]) -> Reading:
     result = ask(check.query)
     reading = measuring.of_series(check, [(series.name, series.value) for series in result])
     if reading.ok and (missing := _without_series(run, selectors, result, ask)):
-        reading = measuring.blank(f"the query has no series for {_in_words(missing)}")
+        reading = measuring.blank(missing)
     # A pod that scaling has added gets the same time to be scraped as the first ones had.
     young = {n for n, at in _since(run).items() if time.time() < at + check.delay}
     if reading.blank and selectors and young:
@@ -66,17 +67,26 @@ def _reads_earlier_pods(run: CheckRun, selectors: Sequence[Selector], ask: Ask) 
 
 def _without_series(
     run: CheckRun, selectors: Sequence[Selector], result: Sequence[Series], ask: Ask
-) -> set[str]:
-    """The ready pods that the result leaves out. One series is enough: errors may have none."""
-    selectors = [each for each in selectors if each.label]
-    needed = {name for s in selectors if not s.optional for name in run.subject[s.variable]}
-    if not (needed := needed & _since(run).keys()):
-        return set()
-    found = _named(result, selectors)
-    if not found & needed or pod_selectors.chooses_series(run.rule.query):
-        present = ask(_any_of(map(_presence, selectors)))
-        found = _named(present, selectors)
-    return needed - found
+) -> str:
+    """Which ready pods lack a series of a metric that the query reads, in words.
+
+    One series for each metric is enough: a pod may have served requests and no errors.
+    """
+    by_metric = defaultdict(list)
+    for selector in (each for each in selectors if each.label):
+        by_metric[selector.text.partition("{")[0]].append(selector)
+    for metric, same in by_metric.items():
+        needed = {name for s in same if not s.optional for name in run.subject[s.variable]}
+        needed &= _since(run).keys()
+        found = _named(result, same)
+        if needed and (not found & needed or pod_selectors.chooses_series(run.rule.query)):
+            found = _named(ask(_any_of(map(_presence, same))), same)
+            which = f" of {metric}" if metric and len(by_metric) > 1 else ""
+        else:
+            which = ""
+        if missing := needed - found:
+            return f"the query has no series{which} for {_in_words(missing)}"
+    return ""
 
 
 def _presence(selector: Selector) -> str:

@@ -5,24 +5,25 @@ from dataclasses import replace
 
 from dashboard.plans.check import Check, Kind, When
 from dashboard.plans.checks import MAX_NAME
-from dashboard.plans.plan import Plan
+from dashboard.plans.plan import EVERYTHING, BatchPlan, Gate, OnFailure, Plan, Size, Sizing
 from dashboard.plans.schedule import closed, targets
 
 
 def raised(plan: Plan, floor: Plan, total: int) -> Plan:
     """Each gate of the floor goes before the first batch that moves a pod from behind it.
 
-    The plan keeps its sizes, waits and options.
+    The plan keeps its waits and its sizes, but gains the floor's canary if it has none.
     """
-    plan, floor = closed(plan, total), closed(floor, total)
+    floor = closed(floor, total)
+    plan = _with_canary(closed(plan, total), floor, total)
     batches, ends = list(plan.batches), targets(plan, total)
+
+    def first_past(pods: int) -> int:
+        return next((index for index, end in enumerate(ends) if end > pods), len(batches))
+
     floor_ends = targets(floor, total)
-
-    def first_to_reach(pods: int) -> int:
-        return next((i for i, end in enumerate(ends) if end >= pods), len(batches) - 1)
-
     for position, required in enumerate(floor.batches):
-        index = first_to_reach(floor_ends[position - 1] + 1) if position else 0
+        index = min(first_past(floor_ends[position - 1]), len(batches) - 1) if position else 0
         batch, before = batches[index], required.gate.checks
         # They are meant to measure new pods, and before the first batch there is none.
         late = [c for c in before if c.kind is not Kind.HOOK] if position and not index else []
@@ -33,11 +34,39 @@ def raised(plan: Plan, floor: Plan, total: int) -> Plan:
         )
         after = _joined(batch.after, (replace(c, when=When.AFTER_BATCH) for c in late))
         batches[index] = replace(batch, gate=gate, after=after)
-        index = first_to_reach(floor_ends[position])
-        batches[index] = replace(
-            batches[index], after=_joined(batches[index].after, required.after)
+        index = max(first_past(floor_ends[position]) - 1, 0)
+        batch = batches[index]
+        batches[index] = replace(batch, after=_joined(batch.after, required.after))
+    rolls_back = floor.every_check and floor.on_failure is OnFailure.ROLLBACK
+    return replace(
+        plan,
+        batches=tuple(batches),
+        checks=_joined(plan.checks, floor.checks),
+        on_failure=OnFailure.ROLLBACK if rolls_back else plan.on_failure,
+    )
+
+
+def _with_canary(plan: Plan, floor: Plan, total: int) -> Plan:
+    """The floor's checks must see a few new pods before there are more, as under its own plan."""
+    around_each = [c for c in floor.checks if c.when in (When.BEFORE_BATCH, When.AFTER_BATCH)]
+    checked = (
+        end
+        for end, batch, following in zip(
+            targets(floor, total), floor.batches, floor.batches[1:], strict=False
         )
-    return replace(plan, batches=tuple(batches), checks=_joined(plan.checks, floor.checks))
+        if end and not all(c.acts for c in (*around_each, *batch.after, *following.gate.checks))
+    )
+    canary, ends = next(checked, total), targets(plan, total)
+    if next((end for end in ends if end), 0) <= canary:
+        return plan
+    batches = list(plan.batches)
+    if plan.sizing is not Sizing.CUMULATIVE or not ends[0]:
+        sizes = [Size(max(end, canary)) if end < total else EVERYTHING for end in ends]
+        batches = [replace(batch, size=size) for batch, size in zip(batches, sizes, strict=True)]
+    first, *rest = batches
+    canary_batch = BatchPlan(Size(canary), first.gate, first.auto_stated)
+    batches = [canary_batch, replace(first, gate=Gate()), *rest]
+    return replace(plan, sizing=Sizing.CUMULATIVE, batches=tuple(batches))
 
 
 def checks_from(floor: Plan, plan: Plan) -> list[Check]:

@@ -199,7 +199,9 @@ def _count(run: CheckRun, reading: Reading, taken_at: datetime) -> None:
     holds_up = reading.excused or (run.state == Verdict.PASSED and not reading.ok)
     run.text = audit.storable(reading.note) if holds_up else ""
     run.good_until = taken_at + measuring.good_for(run.rule) if reading.ok else None
-    run.due_at = timezone.now() + timedelta(seconds=run.rule.interval)
+    # What had no value is tried again soon, or one blip would close the gate for a long interval.
+    soon = min(run.rule.interval, measuring.OLDEST_SECONDS)
+    run.due_at = timezone.now() + timedelta(seconds=soon if reading.excused else run.rule.interval)
     run.leased_until = run.missed_at = None
     run.save(update_fields=["state", "text", "good_until", "due_at", "leased_until", "missed_at"])
     if verdict is Verdict.FAILED or (passes and run.rule.kind is Kind.HOOK):

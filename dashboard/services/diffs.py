@@ -19,7 +19,6 @@ VALUES_ROLE = Role.RELEASER
 MOST_CHANGES = 200
 _CONTEXT = 120  # characters kept on each side of the difference in a long value
 _COMMANDS = ("args", "command")
-_FREE_MAPS = ("annotations", "options", "volumeAttributes")
 
 Path = tuple[str, ...]
 
@@ -129,7 +128,7 @@ def _shown(path: Path, value: Any) -> str:
     if key in _COMMANDS and isinstance(value, list):
         words = masking.arguments([str(word) for word in value], getattr(value, "program", ""))
         return " ".join(shlex.quote(w) if len(w.split()) != 1 else w for w in words)
-    if parent in _FREE_MAPS:
+    if parent in masking.FREE_MAPS:
         return masking.named(key, written)
     if key == "value":
         return masking.named(parent, written)

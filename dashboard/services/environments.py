@@ -14,6 +14,7 @@ from dashboard.services import (
     audit,
     bus,
     clusters,
+    holds,
     progress,
     recognition,
     shown,
@@ -143,11 +144,18 @@ def _take_away(actor: Actor, environment: Environment, rows: QuerySet[Namespace]
     cluster, team = environment.cluster, environment.team
     busy = clusters.busy_namespaces(cluster)
     at_work = [name for name in sorted(busy) if access.given_to(cluster.pk, name) == environment]
+    overruled = [name for name in at_work if access.owner_of(cluster.pk, name) != environment]
     names = [row.name for row in rows]
     rows.delete()
-    for name in at_work:
-        if access.given_to(cluster.pk, name) != environment:
+    for name in (name for name in at_work if access.given_to(cluster.pk, name) != environment):
+        releasing = Release.objects.filter(workload__cluster=cluster, workload__namespace=name)
+        if name not in overruled or releasing.filter(ended_at=None).exists():
             raise _in_use(f"Namespace {name}")
+        # They keep the namespace's owner out, who cannot lift another team's holds.
+        for hold in environment.holds.filter(namespace=name, lifted_at=None):
+            for workload in holds.covered_by(hold):
+                wakeups.intend(workload.pk)
+            holds.mark_lifted(actor, hold, "The namespace belongs to another environment")
     for name in names:
         summary = f"{environment} lost {clusters.in_words(name)} of {cluster}"
         audit.record(actor, "namespace_taken", f"Environment {summary}", team=team)

@@ -28,7 +28,9 @@ def preview(actor: Actor, request: Request) -> Proposal:
     proposal = proposals.propose(environment, request)
     warnings, freeze = [*proposal.warnings], freezes.of_environment(environment, timezone.now())
     if proposal.raised:
-        text = "The workload is held, so the approvals and checks of its hold's plan are added"
+        text = (
+            "The workload is held, so this plan is raised to meet its hold's approvals and checks"
+        )
         warnings.append(Reason("hold_floor", text))
     if freeze:
         warnings.append(Reason(freeze.code, f"No batch can begin yet. {freeze.text}"))

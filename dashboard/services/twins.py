@@ -83,7 +83,7 @@ def explain(row: Namespace, first: Namespace) -> str:
         f"Environment {row.environment} of team {row.environment.team} cannot use "
         f"{_shared(row, first)}: {first.cluster} is the same cluster, and environment "
         f"{first.environment} of team {first.environment.team} was there first. "
-        "Change the namespaces of one of the two"
+        "Change the namespaces of one of the two. Taking it from the later lifts its holds there"
     )
 
 

@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.management import call_command
 from django.db import DataError, IntegrityError, OperationalError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
@@ -41,7 +40,7 @@ def restore(backup: Backup, *, replace: bool) -> int:
             tables.drop_all()
             _load(backup)
             _take_keys(backup)  # first, since a migration may encrypt
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+            tables.migrate()
             age = max(0, int((timezone.now() - backup.manifest.moment).total_seconds()))
             skipped = tables.last_id(Release) + SKIPPED_IDS + age
             tables.set_last_id(Release, max(last_release, skipped))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from django.core.management import call_command
 from django.db import connection, models
 from django.db.migrations.loader import MigrationLoader
 from django.db.models.functions import Cast
@@ -93,6 +94,20 @@ def set_last_id(table: Table, last: int) -> None:
             cursor.execute(
                 "SELECT setval(pg_get_serial_sequence(%s, %s), %s)",
                 [name, table._meta.auto_field.column, last],
+            )
+
+
+def migrate() -> None:
+    """SQLite alters a table by making it anew, which forgets ids that no row has."""
+    sequences = "SELECT seq, name FROM sqlite_sequence"
+    with connection.cursor() as cursor:
+        had_tables = connection.vendor == "sqlite" and connection.introspection.table_names()
+        before = cursor.execute(sequences).fetchall() if had_tables else []
+    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    with connection.cursor() as cursor:
+        for last, name in before:
+            cursor.execute(
+                "UPDATE sqlite_sequence SET seq = max(seq, %s) WHERE name = %s", [last, name]
             )
 
 

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 import django
 from dj_database_url import ParseError, UnknownSchemeError
 from django.conf import settings
-from django.core.management import call_command
 from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
@@ -37,7 +36,9 @@ def prepare(*, check_keys: bool = True) -> None:
             # A migration may encrypt, which it must not do with the wrong keys.
             if check_keys and "dashboard_knownkey" in connection.introspection.table_names():
                 _check_keys()
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+            from rolloutweb.backups import tables  # it needs the settings
+
+            tables.migrate()
         if check_keys:
             _check_keys()
 

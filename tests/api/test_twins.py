@@ -8,7 +8,7 @@ from django.utils import timezone
 from dashboard.kube import kubeconfig
 from dashboard.kube.workloads import KINDS
 from dashboard.models import Claim, Cluster, Environment, Hold, Namespace, Release, Team, Workload
-from dashboard.services import applying, clusters, holds, inventory, twins, vault
+from dashboard.services import applying, clusters, environments, holds, inventory, twins, vault
 from dashboard.services.access import CONSOLE
 from dashboard.services.errors import Conflict
 from dashboard.services.inspection import Target
@@ -200,3 +200,20 @@ def test_a_configuration_file_finds_a_twin_that_nothing_had_compared_yet(
     file = json.dumps({"teams": [{"name": "other", "environments": [entry]}]})
     with pytest.raises(Conflict, match="same cluster as test"):
         applying.apply(CONSOLE, file.encode(), dry_run=False)
+
+
+def test_an_operator_ends_an_old_twins_hold_that_keeps_the_owner_out(rig, kube, cast):
+    kube.workload("Deployment", replicas=1)
+    theirs = unnoticed_twin(at(kube.kubeconfig), kube.namespace)
+    theirs.holds.create(
+        namespace=kube.namespace, kind="Deployment", name="web", plan={"batches": [1]}
+    )
+    inventory.mirror(theirs.cluster, KINDS["Deployment"], kube.get("deployments", "web"))
+    rig.until(held)
+    with pytest.raises(Conflict, match="another cluster connection"):
+        rig.start()
+
+    environments.remove(CONSOLE, theirs.pk)
+
+    rig.until(lambda: not Claim.objects.filter(ended_at=None).exists())
+    rig.reach(rig.start(plan="100%"), "succeeded")

@@ -211,3 +211,11 @@ def test_neither_another_plan_nor_a_promotion_skips_a_holds_check(rig, kube, rec
     decisions.promote(rig.approver, release.pk)
     rig.reach(release, "halted")
     assert release.reason == "The check afterBatch failed: The receiver answered 503 (ci)"
+
+
+def test_scaling_to_zero_does_not_get_a_release_past_its_holds_check(rig, kube):
+    kube.workload("Deployment", replicas=0)
+    rig.hold({"batches": ["100%"], "checks": [{"maxRestarts": 0}]})
+    rig.approve(release := rig.start(plan="100%"), 1)
+    rig.reach(release, "halted")
+    assert release.reason.endswith("it is required, and there is no pod to measure")

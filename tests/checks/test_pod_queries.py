@@ -80,12 +80,16 @@ def test_prometheus_is_asked_which_pods_a_result_is_about(sandbox, tmp_path, mon
             f"topk(1, total{PODS})",
             f"scalar(max(rate(total{PODS}[1m])))",
             f"max_over_time(sum(total{PODS})[1m:1s])",
-            f"sum(errors{PODS}) / sum(total{PODS})",
-            f"(sum(absent_errors{PODS}) or vector(0)) / sum(total{PODS})",
+            f'sum(total{{pod=~"$pods", pod!="b"}}) / sum(total{PODS})',
         ):
             assert reading(query) == "good", query
             assert reading(query, "abc") == "bad: the query has no series for pod c", query
         total = f"sum(total{PODS})"
+        ratio = f"(sum(absent_errors{PODS}) or vector(0)) / {total}"
+        assert reading(ratio) == "good"
+        assert reading(ratio, "abc") == "bad: the query has no series of total for pod c"
+        joined = f"max(errors{PODS} * on (pod) total{PODS})"
+        assert reading(joined) == "bad: the query has no series of errors for pod b"
         assert reading(total, "abc", unready="c") == "good"
         assert reading(total, "abc", delay=600).startswith("early: the query has no series")
         assert reading(f"{total} * 9", "abc", delay=600).startswith("bad: 18 is above")

@@ -268,3 +268,9 @@ def test_a_note_is_harmless_and_a_partial_answer_is_not(shop, prometheus, beside
     measure(run.pk)
     run.refresh_from_db()
     assert (run.state, "incomplete" in run.text) == ("passed" if good else "failed", not good)
+
+
+def test_a_blip_does_not_keep_the_gate_closed_for_a_long_interval(prometheus, watched):
+    watched(interval="1h")
+    take(prometheus, DOWN)
+    assert CheckRun.objects.get().due_at <= timezone.now() + timedelta(minutes=1)

@@ -129,3 +129,10 @@ def test_every_message_of_a_pod_is_masked_and_none_can_be_written_back():
     assert listed == answer(f"bad {MASK}")
     with pytest.raises(PatchError, match="masked"):
         Patch(PODS, listed["items"][0]).condition({"type": "Other", "status": "True"}).writes()
+
+
+@pytest.mark.parametrize("field", ["volumeAttributes", "options"])
+def test_a_volumes_secret_is_hidden_where_a_failed_mount_quotes_it(field):
+    about = {"spec": {"volumes": [{"name": "data", "csi": {field: {"accessKey": "hunter2pw"}}}]}}
+    shown = messages.masked("mount failed: s3fs bucket /mnt -k hunter2pw", [about])
+    assert shown == f"mount failed: s3fs bucket /mnt -k {MASK}"

@@ -34,9 +34,35 @@ def test_a_plan_that_meets_the_floor_is_unchanged():
     assert raised(HOLD, HOLD, 10) == HOLD
 
 
-def test_a_query_for_the_canary_measures_new_pods_although_there_is_one_batch():
-    floor = parse_plan({"batches": [1, {"replicas": "100%", "checks": [QUERY]}]})
-    plan = raised(parse_plan("100%"), floor, 10)
+CANARY = {"batches": [1, {"replicas": "100%", "checks": [QUERY]}], "onFailure": "rollback"}
+
+
+@pytest.mark.parametrize(
+    ("plan", "sizes"),
+    [
+        ("100%", [1, 10]),
+        ("1,100%", [1, 10]),
+        ({"numBatches": 2}, [1, 5, 10]),
+        ({"sizing": "incremental", "batches": [4, 6]}, [1, 4, 10]),
+    ],
+)
+def test_the_floors_query_measures_a_canary_before_more_pods_move(plan, sizes):
+    plan = parse_plan(dump_plan(raised(parse_plan(plan), parse_plan(CANARY), 10)))
+    steps = schedule(plan, 10)
+    assert [step.target for step in steps] == sizes
+    assert [check.name for check in steps[1].gate.checks] == ["errors"]
+    assert plan.on_failure == "rollback"
+
+
+def test_a_check_after_a_batch_of_the_floor_runs_before_any_pod_beyond_that_batch():
+    after = {"replicas": 5, "checks": [QUERY | {"when": "afterBatch"}]}
+    plan = raised(parse_plan("2,100%"), parse_plan({"batches": [1, after, "100%"]}), 10)
+    assert [len(batch.after) for batch in plan.batches] == [1, 0]
+
+
+def test_with_one_replica_the_floors_query_still_measures_the_new_pod():
+    floor = parse_plan(CANARY)
+    plan = raised(parse_plan("100%"), floor, 1)
     [batch] = plan.batches
     assert (batch.gate.checks, [check.name for check in batch.after]) == ((), ["errors"])
     assert checks_from(floor, plan) == list(batch.after)
