@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 
 from tests.support.browser import Visitors, chromium
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -30,3 +33,30 @@ def start(server, kube):
         return answer.json()["id"]
 
     return start_release
+
+
+@pytest.fixture
+def admin(server):
+    """Calls the API as the admin, who is also the operator, and gives the answer's body."""
+
+    def call(method, path, **body):
+        answer = server.api("admin").request(method, path, body or None)
+        assert answer.status < 300, answer.data
+        return answer.data and answer.json()
+
+    return call
+
+
+@pytest.fixture
+def environment(admin, server, kube):
+    """An environment for this test's namespace alone. Its rules and freezes are removed with it."""
+    name = kube.namespace.replace("test", "stage")
+    place = {"team": server.team, "cluster": server.cluster, "namespaces": [kube.namespace]}
+    pk = admin("POST", "environments/", name=name, **place)["id"]
+    yield SimpleNamespace(id=pk, name=name, path=f"environments/{pk}/")
+    # A test that failed may have left a hold or a release, which would keep the environment.
+    for hold in admin("GET", f"holds/?namespace={kube.namespace}")["results"]:
+        admin("DELETE", f"holds/{hold['id']}/")
+    for workload in admin("GET", f"workloads/?namespace={kube.namespace}")["results"]:
+        server.api("admin").post(f"workloads/{workload['id']}/detach/")
+    wait_for(lambda: server.api("admin").request("DELETE", f"environments/{pk}/").status == 204)

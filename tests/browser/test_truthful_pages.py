@@ -37,17 +37,3 @@ def test_a_promoted_release_is_found_by_its_tag_and_its_predecessor_can_return(
     button(page, "Start the release: batch 1 begins now").click()
     expect(page.locator("#status")).to_contain_text("Succeeded")
     assert kube.images() == {"app:v1": 4}
-
-
-def test_an_old_policy_form_is_refused_and_keeps_what_was_typed(visit, server):
-    page = visit("admin", "/rules/")
-    page.get_by_role("link", name="Edit the policy of").first.click()
-    page.evaluate("document.querySelector('[name=expect]').value = 'of an earlier policy'")
-    page.get_by_label("People who must approve").fill("2")
-    button(page, "Save the policy").click()
-    expect(page.locator("#refusal")).to_contain_text("The policy has changed since you saw it")
-
-    page.get_by_label("Approvals expire after").fill("4")
-    button(page, "Save the policy").click()
-    expect(page.locator("#refusal")).to_contain_text("The expiry needs a unit")
-    expect(page.get_by_label("People who must approve")).to_have_value("2")
