@@ -68,7 +68,7 @@ def cluster(row: Cluster) -> Shown:
 
 
 def channel(row: Channel) -> Shown:
-    events = ", ".join(row.events)
+    events = ", ".join(event.replace("_", " ") for event in row.events)
     now = f"Its events are now {events}, and a reminder is due after {row.remind_minutes} min"
     return Shown(f"Channel {row}", now)
 

@@ -47,6 +47,8 @@ def test_missing_credentials_are_not_ready_and_an_old_page_does_not_replace_newe
     [cluster] = admin("GET", f"clusters/?name={name}")["results"]
     working = inline(sandbox)
     admin("PATCH", f"clusters/{cluster['id']}/", kubeconfig=working)
+    button(page, "Replace the credentials").click()
+    expect(page.locator("#refusal")).to_contain_text("Either paste a kubeconfig or upload one")
     page.get_by_label("Kubeconfig").fill(working)
     button(page, "Replace the credentials").click()
     expect(page.locator("#refusal")).to_contain_text("changed after this page was loaded")

@@ -25,11 +25,10 @@ def test_old_forms_for_an_environments_rules(visit, admin, environment):
     policy, checks = f"{environment.path}policy/", f"{environment.path}checks/"
     page = visit("admin", rules)
     newer = admin("PUT", policy, policy={"approvers": 3})
-    typed = {"People who must approve": "2", "Comment": "For the audit"}
-    refused(page, "Save the policy", typed, "It is now: 3 approvals")
     refused(page, "Save the policy", {"Approvals expire after": "4"}, "The expiry needs a unit")
+    typed = {"People who must approve": "2", "Approvals expire after": "4h", "Comment": "Audit"}
+    refused(page, "Save the policy", typed, "It is now: 3 approvals")
     assert admin("GET", policy) == newer
-    page.get_by_label("Approvals expire after").fill("4h")
     save(page, "Save the policy")
     row = page.get_by_role("listitem").filter(has_text=f"Policy of {environment.name}")
     expect(row).to_contain_text("2 approvals")

@@ -172,7 +172,7 @@ def test_a_forced_rollback_ends_although_the_stable_version_no_longer_starts(
     for name in pods_of(kube, SLOW):  # or, updated in place, they would start at once again
         kube.patch("pods", name, {"metadata": {"annotations": {UNREADY: None}}})
     if held:
-        rig.hold(kind=kind)
+        rig.hold(auto("100%"), kind=kind)
     with Observer(kube, kind, floor=2) as observer:
         observer.allow(V2, 3)
         release = rig.start(plan=auto("100%"), kind=kind)

@@ -18,9 +18,9 @@ def denials(monkeypatch):
     """Every 403, also one that the product would have put up with."""
     seen, error = [], client_module._error
 
-    def recording(status, body):
+    def recording(status, body, *about):
         seen.extend([body] if status == 403 else [])
-        return error(status, body)
+        return error(status, body, *about)
 
     monkeypatch.setattr(client_module, "_error", recording)
     return seen

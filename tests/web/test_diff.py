@@ -1,5 +1,6 @@
 import pytest
 
+from dashboard.kube import masking
 from dashboard.kube.masking import MASK
 from dashboard.models import Role
 from dashboard.services import diffs
@@ -49,7 +50,7 @@ def listed(before, after):
         env("GITHUB", f"ghp_{SECRET}abcdefgh"),
         env("OPAQUE", RANDOM),
         env("HOOK", f"https://chat.example.com/services/T1/B2/{RANDOM}"),
-        env("BIG", "x" * diffs.LONGEST + SECRET),
+        env("BIG", "x" * masking.LONGEST + SECRET),
         spec(args=[f"--db-password={SECRET}"]),
         spec(args=[f"--db-password=two {SECRET}"]),
         spec(args=["--token", SECRET]),
