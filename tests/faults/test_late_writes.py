@@ -60,7 +60,8 @@ def test_a_worker_that_thaws_after_a_pause_writes_nothing(rig, kube, intercept, 
             raise
 
     with Observer(kube, kind, floor=2) as observer:
-        observer.allow(V2, 1)
+        # If the first new pod is ready in time, the second is asked for just before the scale-down.
+        observer.allow(V2, 2 if write == "scale-down" else 1)
         intercept(matches, freeze)
         assert refused
         decisions.rollback(rig.releaser, release.pk)
