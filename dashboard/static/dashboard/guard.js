@@ -19,6 +19,7 @@ function difference(now) {
   const same = now.meaning === seen.meaning && now.expect === (seen.expect ||= now.expect);
   if (!same && now.label === seen.label) return "The release has changed, though the button reads the same.";
   if (!same) return `The button has changed. It said “${seen.label}”.`;
+  seen.label = now.label; // it names its effect only once it is enabled
   if (now.warnings.some((code) => !seen.warnings.includes(code))) return "There is a new warning above.";
   return "";
 }
