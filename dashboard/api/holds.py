@@ -85,7 +85,7 @@ class HoldShape(HoldRow):
 
 
 class PlacedHold(HoldShape):
-    pass
+    """The hold as it stands just after it was placed."""
 
 
 class MatchShape(serializers.Serializer[Any]):

@@ -136,11 +136,11 @@ class BatchShape(BatchRow):
 
     def get_gate(self, batch: Batch) -> str:
         """The gate before it, in words."""
-        return describe_gate(self.context["gates"][batch.number])
+        return describe_gate(self.context["gates"][batch.number].gate)
 
     def get_skip(self, batch: Batch) -> str:
         """Who skips its gate, and which checks still run, as a sentence; or empty."""
-        return str(self.context["skips"].get(batch.number, ""))
+        return str(self.context["gates"][batch.number].skip)
 
     def get_pods(self, batch: Batch) -> list[Pod]:
         return [pod for pod in batch.pods if not pod.get("gone")]
@@ -226,9 +226,7 @@ class ReleaseShape(ReleaseRow):
 
     def to_representation(self, release: Release) -> dict[str, Any]:
         prefetch_related_objects([release], "batches")
-        batches = list(release.batches.all())
-        self.context["gates"] = gates.by_batch(release, batches)
-        self.context["skips"] = gates.skips(release, batches)
+        self.context["gates"] = gates.by_batch(release, list(release.batches.all()))
         return super().to_representation(release)
 
     def get_has_checks(self, release: Release) -> bool:

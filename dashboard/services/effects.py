@@ -11,7 +11,7 @@ from dashboard.kube import templates
 from dashboard.models import Claim, Hold, Release, TemplateChange, Workload
 from dashboard.plans.dump import describe_gate, dump_plan, summary
 from dashboard.plans.parse import parse_plan
-from dashboard.services import access, inventory, rules
+from dashboard.services import access, inventory, releases, rules
 from dashboard.services.access import Actor
 from dashboard.services.expecting import fingerprint, require_same
 
@@ -95,7 +95,7 @@ def of_restart(actor: Actor, workload: Workload) -> Effects:
         environment=owner,
         workload=workload,
         origin=Release.Origin.RESTART,
-        plan=dump_plan(parse_plan(hold.plan if hold else "100%").at_once("restart")),
+        plan=dump_plan(releases.restart_plan(hold)),
         total=workload.replicas,
         author_known=actor.is_known_author,
     )
@@ -138,10 +138,8 @@ def _letting_go(workload: Workload) -> list[str]:
 
 
 def _freed(workload: Workload, claim: Claim) -> list[str]:
-    images, free = (
-        _unreleased_in_spec(workload, claim),
-        f"Changes to {workload} wait for no release",
-    )
+    images = _unreleased_in_spec(workload, claim)
+    free = f"Changes to {workload} wait for no release"
     if images and _spec(workload, claim) != claim.rejected:
         return [
             f"{workload} stays held until the change in its spec ({images}) has had its release"

@@ -155,7 +155,6 @@ def require_checks(
         access.require_admin(actor, team, doing)
         locked = governance.lock_open_releases(team)
         current = _locked(environment)
-        # Before any other refusal, as each hands the form the current `expect`.
         require_same(expect, version_of_required(current), _required_now(current))
         checks = _read(given)
         _require_endpoints(current, checks)

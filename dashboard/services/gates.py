@@ -1,28 +1,41 @@
 """The gate that each batch had or will have, also where a release was let past it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from dashboard.engine import status
 from dashboard.engine.values import Verdict
 from dashboard.models import Batch, Release
+from dashboard.plans.check import Check
 from dashboard.plans.plan import Gate
 from dashboard.services import check_results, rules
 
 
-def by_batch(release: Release, batches: Sequence[Batch]) -> dict[int, Gate]:
-    checks = check_results.guarding(release)
-    if skipped := {batch.number for batch in batches if batch.skipped_by}:
+@dataclass(frozen=True)
+class BatchGate:
+    gate: Gate
+    skip: str  # who skipped it and which of its checks they did not, as a sentence; or empty
+
+
+def by_batch(release: Release, batches: Sequence[Batch]) -> dict[int, BatchGate]:
+    checks, skips = check_results.guarding(release), {}
+    if skipped := [batch for batch in batches if batch.skipped_by]:
+        skips = _skips(release, skipped, ahead=checks)
         whole = rules.with_every_gate(release, rules.intent_of(release))
         steps = status.steps_ahead(whole, release.total)
-        checks |= {step.number: step.gate.checks for step in steps if step.number in skipped}
-    return {b.number: Gate(b.approvals_needed, b.wait, checks.get(b.number, ())) for b in batches}
+        checks |= {step.number: step.gate.checks for step in steps if step.number in skips}
+    return {
+        batch.number: BatchGate(
+            Gate(batch.approvals_needed, batch.wait, checks.get(batch.number, ())),
+            skips.get(batch.number, ""),
+        )
+        for batch in batches
+    }
 
 
-def skips(release: Release, batches: Sequence[Batch]) -> dict[int, str]:
-    """By batch, who skipped its gate and which of its checks they did not, as a sentence."""
-    if not (skipped := [batch for batch in batches if batch.skipped_by]):
-        return {}
-    ahead = check_results.guarding(release)
+def _skips(
+    release: Release, skipped: Sequence[Batch], ahead: Mapping[int, tuple[Check, ...]]
+) -> dict[int, str]:
     passed = release.check_runs.filter(state=Verdict.PASSED).defer("subject", "measurements")
     sentences = {}
     for batch in skipped:

@@ -10,10 +10,10 @@ from dashboard.kube.client import Client
 from dashboard.kube.errors import Denied, Missing
 from dashboard.kube.resources import dig
 from dashboard.kube.workloads import KINDS
-from dashboard.models import Claim, Hold, Workload
+from dashboard.models import Claim, Hold
 from dashboard.plans.plan import Plan
 from dashboard.plans.schedule import Step, closed
-from dashboard.services import clusters, endpoints, hold_coverage, inventory, rules
+from dashboard.services import clusters, endpoints, hold_coverage, rules
 from dashboard.services.errors import BadInput, Refusal
 from dashboard.services.expecting import fingerprint, require_same
 from dashboard.services.inspection import Subject, Target, inspect, require_permissions
@@ -85,12 +85,6 @@ def examine(hold: Hold, plan: Plan) -> Preview:
     return Preview(hold, plan, matches, warnings)
 
 
-def holds_on(subject: Subject) -> list[Hold]:
-    """By its labels in the cluster, which the mirror may not have yet."""
-    values = inventory.describe(subject.kind, subject.obj)
-    return inventory.holds_on(Workload(cluster=subject.environment.cluster, **values))
-
-
 def _targets(client: Client, hold: Hold) -> list[Target]:
     place = hold.environment.cluster.name, hold.namespace
     if hold.name:
@@ -123,7 +117,7 @@ def _is_held_by(hold: Hold, target: Target) -> bool:
 
 def _stronger_hold(hold: Hold, subject: Subject) -> Hold | None:
     """A hold by name comes first, then those by selector from the oldest."""
-    first = None if hold.name else next(iter(holds_on(subject)), None)
+    first = None if hold.name else next(iter(subject.holds()), None)
     return None if first == hold else first
 
 

@@ -53,11 +53,13 @@ def find(actor: Actor, hold_id: int) -> Hold:
 
 def read_selector(text: str) -> str:
     try:
-        if len(text) > LONGEST_SELECTOR or len(selectors.canonical(text)) > LONGEST_SELECTOR:
+        if len(text) <= LONGEST_SELECTOR:
+            text = selectors.canonical(text)
+        if len(text) > LONGEST_SELECTOR:
             raise ValueError(f"it is longer than {LONGEST_SELECTOR} characters")
     except ValueError as error:
         raise BadInput("selector", f"The selector is not valid: {error}") from error
-    return selectors.canonical(text)
+    return text
 
 
 def same_target(hold: Hold) -> Hold | None:
@@ -267,7 +269,7 @@ def _refuse_second(hold: Hold) -> None:
 def _replaced(actor: Actor, found: Preview) -> list[Hold]:
     """A hold by name sets a selector's plan aside, which amounts to lifting that hold."""
     hold = found.hold
-    others = hold_previews.holds_on(found.subjects[0]) if hold.name else []
+    others = found.subjects[0].holds() if hold.name else []
     if replaced := [other for other in others if not other.name][:1]:
         access.require(actor, hold.environment.team, Role.APPROVER, "replace a selector's hold")
     return replaced

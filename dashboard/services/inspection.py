@@ -7,7 +7,7 @@ from dashboard.kube import control, errors, marks, surroundings
 from dashboard.kube.client import Client
 from dashboard.kube.resources import Json, Resource, dig
 from dashboard.kube.workloads.base import Kind, Snapshot
-from dashboard.models import Claim, Environment, Workload
+from dashboard.models import Claim, Environment, Hold, Workload
 from dashboard.services import access, inventory, twins
 from dashboard.services.errors import BadInput, Conflict
 from dashboard.services.names import check_namespace, check_workload_name, known_kind
@@ -43,6 +43,11 @@ class Subject:
     @property
     def uid(self) -> str:
         return str(self.obj["metadata"]["uid"])
+
+    def holds(self) -> list[Hold]:
+        """As `inventory.holds_on`, by its labels in the cluster: the mirror may be behind."""
+        values = inventory.describe(self.kind, self.obj)
+        return inventory.holds_on(Workload(cluster=self.environment.cluster, **values))
 
     def __str__(self) -> str:
         metadata = self.obj["metadata"]

@@ -17,10 +17,10 @@ CI_ROLES = (Role.VIEWER, Role.RELEASER)
 def add(actor: Actor, team: Team, name: str, role: Role) -> Membership:
     """Someone who is in the team already keeps their role."""
     with managing(actor, team, "add members"):
-        present = team.memberships.filter(user=_named(name)).first()
-        if present:
+        user = _named(name)
+        if present := team.memberships.filter(user=user).first():
             raise Conflict("member", f"{present} already. Change their role in the list")
-        return _give(actor, team, _named(name), role)
+        return _give(actor, team, user, role)
 
 
 def set_role(

@@ -11,9 +11,9 @@ from dashboard.engine.surge import Cause, Surge
 from dashboard.engine.values import CONFIG_GONE, Aim, Intent, Reason
 from dashboard.kube import autoscalers, control, errors, surroundings, templates
 from dashboard.kube.client import Client
-from dashboard.kube.resources import PODS, Json, dig
+from dashboard.kube.resources import PODS, Json
 from dashboard.kube.workloads.base import Goal
-from dashboard.models import Environment, Release, Workload
+from dashboard.models import Environment, Release
 from dashboard.plans import floor
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
@@ -92,17 +92,9 @@ def propose(environment: Environment, request: Request) -> Proposal:
 
 def _over_hold(proposal: Proposal, request: Request) -> Proposal:
     """A change made by hand passes the approvals and checks that one from outside would."""
-    subject = proposal.subject
-    workload = Workload(
-        cluster=subject.environment.cluster,
-        kind=subject.kind.name,
-        namespace=subject.obj["metadata"]["namespace"],
-        name=subject.obj["metadata"]["name"],
-        labels=dig(subject.obj, "metadata.labels", {}),
-    )
-    if (hold := inventory.hold_on(workload)) is None:
+    if not (holds := proposal.subject.holds()):
         return proposal
-    plan = floor.raised(proposal.plan, parse_plan(hold.plan), proposal.total)
+    plan = floor.raised(proposal.plan, parse_plan(holds[0].plan), proposal.total)
     try:
         parse_plan(dump_plan(plan))
     except PlanError as error:

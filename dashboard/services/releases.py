@@ -9,9 +9,10 @@ from django.utils import timezone
 from dashboard.engine import decide
 from dashboard.engine.values import Reason, State
 from dashboard.kube import templates
-from dashboard.models import Claim, Emergency, Release, Role
+from dashboard.models import Claim, Emergency, Hold, Release, Role
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
+from dashboard.plans.plan import Plan
 from dashboard.services import access, audit, freezes, inventory, progress, proposals, wakeups
 from dashboard.services.access import Actor
 from dashboard.services.errors import BadInput, Conflict
@@ -61,10 +62,13 @@ def restart(actor: Actor, target: Target, comment: str = "") -> Release:
         "name": target.name,
     }
     workload = access.workloads(actor).filter(cluster__name=target.cluster, **named).last()
-    hold = workload and inventory.hold_on(workload)
+    hold = inventory.hold_on(workload) if workload else None
     # Without a hold, `start` refuses it once it has checked who is asking.
-    plan = parse_plan(hold.plan if hold else "100%").at_once("restart")
-    return start(actor, Request(target, plan, restart=True), comment)
+    return start(actor, Request(target, restart_plan(hold), restart=True), comment)
+
+
+def restart_plan(hold: Hold | None) -> Plan:
+    return parse_plan(hold.plan if hold else "100%").at_once("restart")
 
 
 def again(actor: Actor, release_id: int, plan: object = None, *, before: bool = False) -> Request:

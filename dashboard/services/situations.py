@@ -41,10 +41,10 @@ def expects(release: Release) -> dict[str, str]:
 
 def require_seen(release: Release, decision: str, expect: str | None) -> None:
     if expect is not None:
-        require_same(expect, expects(release)[decision], has_changed(release))
+        require_same(expect, expects(release)[decision], _what_changed(release))
 
 
-def has_changed(release: Release) -> str:
+def _what_changed(release: Release) -> str:
     now = "It is rolling back: " if release.back and not release.paused else ""
     return f"The release has changed since you saw it, so nothing was done. {now}{release.reason}"
 

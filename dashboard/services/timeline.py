@@ -18,9 +18,8 @@ SHOWN = 30
 def latest(team_id: int, release_id: int) -> Iterable[AuditEvent]:
     """Newest first, with one row more to tell whether `history.page` would find earlier ones."""
     rows = AuditEvent.objects.filter(release=release_id, chain=team_id).order_by("-at", "-id")
-    return rows.only("at", "actor", "source", "action", "release", "summary", "comment")[
-        : SHOWN + 1
-    ]
+    shown = ("at", "actor", "source", "action", "release", "summary", "comment")
+    return rows.only(*shown)[: SHOWN + 1]
 
 
 def comment(actor: Actor, release_id: int, comment: str) -> AuditEvent:

@@ -16,7 +16,6 @@ from dashboard.engine.policy import Policy
 from dashboard.engine.values import LOST_READINESS, BatchState, State
 from dashboard.models import Approval, Batch, Release, prepared
 from dashboard.plans.dump import describe_gate
-from dashboard.plans.plan import Gate
 from dashboard.services import gates, rules
 from dashboard.services.progress import Offer
 
@@ -72,16 +71,15 @@ def rows_of(release: Release, offer: Offer | None, policy: Policy) -> list[Row]:
     given = _approvals(release.pk)
     standing = rules.counting(release, policy, timezone.now()) if offer and given else []
     batches = _batches(release.pk)
-    needed, skips = gates.by_batch(release, batches), gates.skips(release, batches)
+    needed = gates.by_batch(release, batches)
     rows, before = [], release.from_replicas or 0
     for batch in batches:
         offered = offer if offer and offer.batch == batch.number else None
         # At a gate that is still shut, an approval may have lapsed.
         among, opening = (standing, release.opening) if offered else (given, batch.opening)
         approvals = [approval for approval in among if approval.opening == opening]
-        gate = needed[batch.number]
-        adds, skip = abs(batch.target - before), skips.get(batch.number, "")
-        rows.append(_row(release, batch, gate, skip, adds, offered, approvals))
+        adds = abs(batch.target - before)
+        rows.append(_row(release, batch, needed[batch.number], adds, offered, approvals))
         before = batch.target
     return rows
 
@@ -127,8 +125,7 @@ def _batches(release_id: int) -> Iterable[Batch]:
 def _row(
     release: Release,
     batch: Batch,
-    gate: Gate,
-    skip: str,
+    needed: gates.BatchGate,
     adds: int,
     offer: Offer | None,
     approvals: list[Approval],
@@ -147,8 +144,8 @@ def _row(
         batch=batch,
         state=state,
         size=f"{change}, to {batch.target:,} {'replicas' if scaled else f'of {release.total:,}'}",
-        gate=describe_gate(gate),
-        skip=skip,
+        gate=describe_gate(needed.gate),
+        skip=needed.skip,
         approvals=approvals,
         opens_at=offer.opens_at if offer and batch.wait and not batch.skipped_by else None,
         seconds=int((until - batch.opened_at).total_seconds())

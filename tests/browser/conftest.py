@@ -36,6 +36,17 @@ def start(server, kube):
 
 
 @pytest.fixture
+def colleague(server, release):
+    """Decides on the test's `release` through the API, as a second approver."""
+
+    def decide(action, **body):
+        answer = server.api("second-approver").post(f"releases/{release}/{action}/", body)
+        assert answer.status == 200, answer.data
+
+    return decide
+
+
+@pytest.fixture
 def admin(server):
     """Calls the API as the admin, who is also the operator, and gives the answer's body."""
 

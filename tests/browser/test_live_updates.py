@@ -19,15 +19,6 @@ def page(visit, release):
     return page
 
 
-@pytest.fixture
-def colleague(server, release):
-    def decide(action, **body):
-        answer = server.api("second-approver").post(f"releases/{release}/{action}/", body)
-        assert answer.status == 200, answer.data
-
-    return decide
-
-
 def approvers(server, release):
     rows = server.api("viewer").get(f"audit/?release={release}").json()["results"]
     return {row["batch"]: row["actor"] for row in rows if row["action"] == "approve"}

@@ -18,15 +18,6 @@ def release(start, server):
     return release
 
 
-@pytest.fixture
-def colleague(server, release):
-    def decide(action, **body):
-        answer = server.api("second-approver").post(f"releases/{release}/{action}/", body)
-        assert answer.status == 200, answer.data
-
-    return decide
-
-
 def actions(server, release, actor="approver"):
     rows = server.api("viewer").get(f"audit/?release={release}").json()["results"]
     return [row["action"] for row in rows if row["actor"] == actor]

@@ -89,12 +89,12 @@ def record(request: HttpRequest, pk: int) -> HttpResponse:
     release = access.release(actor, pk)
     brought = list(release.changes.filter(environment=release.environment_id).order_by("id")[:1])
     required, batches = release.policy.get("checks"), list(release.batches.all())
-    needed, skips = gates.by_batch(release, batches), gates.skips(release, batches)
+    needed = gates.by_batch(release, batches)
     rows = list(events.everything(actor, events.Search(release=pk)))
     context = {
         "release": release,
         "role": access.roles(actor)[release.team_id],
-        "batches": [(each, needed[each.number], skips.get(each.number)) for each in batches],
+        "batches": [(each, needed[each.number].gate, needed[each.number].skip) for each in batches],
         "policy": rules.policy_at_start(release).in_words(),
         "required": required and tidy_yaml(required),
         "plan": plan_yaml(rules.plan_of(release)),

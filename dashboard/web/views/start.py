@@ -10,19 +10,18 @@ from dashboard.kube import templates
 from dashboard.kube.workloads import KINDS
 from dashboard.models import Role
 from dashboard.plans.plan import Plan
-from dashboard.services import access, inventory, releases
+from dashboard.services import access, holds, inventory, releases
 from dashboard.services.errors import BadInput, Conflict, Refusal
 from dashboard.services.expecting import fingerprint
 from dashboard.services.inspection import Target
 from dashboard.services.proposals import Proposal, Request
 from dashboard.web.forms import AgainForm, PlanChoiceForm, StartForm
 from dashboard.web.requests import actor_of, cleaned, is_background
-from dashboard.web.views.workloads import find
 
 
 def start(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
-    workload, team = find(actor, pk)
+    workload, team = holds.find_workload(actor, pk)
     if request.method != "POST":
         access.require(actor, team, Role.RELEASER, "start a release")
     claim = inventory.live_claim(workload.uid)

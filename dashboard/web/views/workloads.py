@@ -13,8 +13,6 @@ from dashboard.services.workload_search import matching
 from dashboard.web.effects_page import Confirmation, confirm
 from dashboard.web.requests import PAGE, actor_of, lacks, newest, number
 
-find = holds.find_workload
-
 
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
@@ -29,7 +27,7 @@ def pick(request: HttpRequest) -> HttpResponse:
 @require_safe
 def show(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
-    workload, team = find(actor, pk)
+    workload, team = holds.find_workload(actor, pk)
     role = access.roles(actor)[team.pk]
     own = access.releases(actor).filter(workload=workload)
     versions = own.filter(change=Release.Change.TEMPLATE)
@@ -55,7 +53,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
 
 def restart(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
-    workload, team = find(actor, pk)
+    workload, team = holds.find_workload(actor, pk)
     question = Confirmation(
         f"Restart {workload.name}?",
         f"{workload} in {workload.cluster}",
@@ -72,7 +70,7 @@ def restart(request: HttpRequest, pk: int) -> HttpResponse:
 
 def detach(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
-    workload, team = find(actor, pk)
+    workload, team = holds.find_workload(actor, pk)
     question = Confirmation(
         f"Detach {workload.name}?",
         f"{workload} in {workload.cluster}",
