@@ -4,9 +4,10 @@ A result does not say which samples went into it. So this waits until the query 
 an earlier pod of the same name, and asks Prometheus which pods have the series that it reads.
 """
 
+import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
 from dashboard.engine import measuring
@@ -60,7 +61,7 @@ def _reads_earlier_pods(run: CheckRun, selectors: Sequence[Selector], ask: Ask) 
         )
     current = [each for each in selectors if each.current and now < began + LOOKBACK]
     parts = [f"count by ({s.label}) (timestamp({s.text}) < {began:.3f})" for s in current]
-    if parts and (old := _named(ask(_any_of(parts)), current).intersection(reused)):
+    if parts and (old := _named(reused, ask(_any_of(parts)), current)):
         return f"Prometheus still has samples of {_in_words(old)} from before this check began"
     return ""
 
@@ -73,14 +74,14 @@ def _without_series(
     One series for each metric is enough: a pod may have served requests and no errors.
     """
     by_metric = defaultdict(list)
-    for selector in (each for each in selectors if each.label):
+    for selector in selectors:
         by_metric[selector.text.partition("{")[0]].append(selector)
     for metric, same in by_metric.items():
         needed = {name for s in same if not s.optional for name in run.subject[s.variable]}
         needed &= _since(run).keys()
-        found = _named(result, same)
-        if needed and (not found & needed or pod_selectors.chooses_series(run.rule.query)):
-            found = _named(ask(_any_of(map(_presence, same))), same)
+        found = _named(needed, result, same)
+        if needed and (not found or pod_selectors.chooses_series(run.rule.query)):
+            found = _named(needed, ask(_any_of(map(_presence, same))), same)
             which = f" of {metric}" if metric and len(by_metric) > 1 else ""
         else:
             which = ""
@@ -101,9 +102,14 @@ def _any_of(queries: Iterable[str]) -> str:
     return " or ".join(dict.fromkeys(queries))
 
 
-def _named(result: Sequence[Series], selectors: Sequence[Selector]) -> set[str]:
+def _named(
+    pods: Collection[str], result: Sequence[Series], selectors: Sequence[Selector]
+) -> set[str]:
+    """Those of the pods that have a series. "web-1:80" names web-1, and "web-10:80" does not."""
     labels = {selector.label.strip("\"'`") for selector in selectors}
-    return {each.labels[label] for each in result for label in labels if label in each.labels}
+    values = (each.labels.get(label, "") for each in result for label in labels)
+    name = re.compile(rf"(?<![a-z0-9])(?:{promql.any_of(list(pods))})(?![a-z0-9])")
+    return {found for value in values for found in name.findall(value)}.intersection(pods)
 
 
 def _since(run: CheckRun) -> dict[str, float]:

@@ -12,7 +12,6 @@ LOOKBACK = 300  # seconds for which Prometheus, by default, takes a sample for t
 
 _STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`"""
 _TOKEN = re.compile(rf"{_STRING}|#[^\n]*|\$\{{\w+\}}|\[[^\]]*\]|[$\w:.]+|[=!]~|!=|\S", re.DOTALL)
-_WHOLE_VARIABLE = re.compile(r"""["'`]?\^?\(?\$\{?(pods|batch_pods)\}?\)?\$*["'`]?""")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800, "y": 31536000, "": 1}
 _OPERATORS = {"and", "or", "unless", "bool", "atan2", "group_left", "group_right", "default"}
 _CHOOSING = {"topk", "bottomk", "limitk", "limit_ratio", "unless", "and"}
@@ -21,8 +20,8 @@ _CHOOSING = {"topk", "bottomk", "limitk", "limit_ratio", "unless", "and"}
 @dataclass
 class Selector:
     text: str  # the metric and its matchers, with the variables not yet filled in
-    label: str = ""  # the one that holds a pod's whole name, if there is one
-    variable: str = "pods"
+    label: str  # the one that holds a pod's name, alone or as in "web-0:8080"
+    variable: str
     range: float = 0  # seconds, as all of these
     shift: float = 0  # by offsets and subqueries
     optional: bool = False  # the query says itself what it means if there is no such series
@@ -30,7 +29,7 @@ class Selector:
     @property
     def current(self) -> bool:
         """It reads each series' latest sample, whose time Prometheus can be asked for."""
-        return bool(self.label) and not (self.range or self.shift or self.text.startswith("{"))
+        return not (self.range or self.shift or self.text.startswith("{"))
 
     @property
     def reach(self) -> float:
@@ -93,15 +92,11 @@ def _selector(before: str, inside: list[str]) -> list[Selector]:
     """None or one. A matcher that leaves the pods out, with `!~`, does not select them."""
     named = re.fullmatch(r"[A-Za-z_:][\w:.]*", before) and before.lower() not in _OPERATORS
     text = f"{before if named else ''}{{{' '.join(inside)}}}"
-    matchers = [
-        (label, value)
-        for label, operator, value in zip(inside, inside[1:], inside[2:], strict=False)
-        if operator in ("=~", "=") and set(promql.variables(value)) & set(promql.POD_VARIABLES)
-    ]
-    for label, value in matchers:
-        if whole := _WHOLE_VARIABLE.fullmatch(value):
-            return [Selector(text, label, whole[1])]
-    return [Selector(text)] if matchers else []
+    for label, operator, value in zip(inside, inside[1:], inside[2:], strict=False):
+        used = [name for name in promql.POD_VARIABLES if name in promql.variables(value)]
+        if used and operator in ("=~", "="):
+            return [Selector(text, label, used[0])]
+    return []
 
 
 def _look_back(selectors: list[Selector], brackets: str) -> None:

@@ -1,5 +1,6 @@
 """A query's result must be about all the new pods, and about no earlier pod of the same name."""
 
+import json
 import time
 from types import SimpleNamespace
 
@@ -32,7 +33,7 @@ PODS = '{pod=~"$pods"}'
         (f"(sum(x{PODS}) or vector(0)) / y{PODS}", [("pod", 300, True), ("pod", 300, False)]),
         (f"x{PODS} unless y{PODS}", [("pod", 300, False), ("pod", 300, True)]),
         (f"absent_over_time(x{PODS}[1m])", [("pod", 60, True)]),
-        ('x{instance=~"($pods):80"}', [("", 300, False)]),
+        ('x{instance=~"($pods):80"}', [("instance", 300, False)]),
         ('x{pod!~"$pods", job="$workload"}', []),
         ("rate(x{pod=~$pods[1m]))", []),
     ],
@@ -49,10 +50,20 @@ class Samples:
 
     def collect(self):
         for name, pods in {"total": "ab", "errors": "a", "lingering": "a"}.items():
-            family = GaugeMetricFamily(name, "Made up", labels=["pod"])
+            family = GaugeMetricFamily(name, "Made up", labels=["pod", "address"])
             for pod in pods:
-                family.add_metric([pod], 1, self.gone_at if name == "lingering" else None)
+                at = self.gone_at if name == "lingering" else None
+                family.add_metric([pod, f"{pod}.web:80"], 1, at)
             yield family
+
+
+def a_run(query, pods, since, reused=(), delay=0):
+    workload = SimpleNamespace(namespace="shop", name="web")
+    return SimpleNamespace(
+        rule=Check("errors", Kind.PROMETHEUS, query=query, maximum=5, delay=delay),
+        release=SimpleNamespace(workload=workload, pk=1, opened=1),
+        subject={"pods": [*pods], "batch_pods": ["a"], "since": since, "reused": [*reused]},
+    )
 
 
 def test_prometheus_is_asked_which_pods_a_result_is_about(sandbox, tmp_path, monkeypatch):
@@ -60,14 +71,7 @@ def test_prometheus_is_asked_which_pods_a_result_is_about(sandbox, tmp_path, mon
 
     def reading(query, pods="ab", age=0, unready="", reused="", delay=0):
         since = {pod: began - age for pod in pods if pod not in unready}
-        subject = {"pods": [*pods], "batch_pods": ["a"], "since": since, "reused": [*reused]}
-        workload = SimpleNamespace(namespace="shop", name="web")
-        run = SimpleNamespace(
-            rule=Check("errors", Kind.PROMETHEUS, query=query, maximum=5, delay=delay),
-            release=SimpleNamespace(workload=workload, pk=1, opened=1),
-            subject=subject,
-        )
-        found = queries.measure(run, url, {})
+        found = queries.measure(a_run(query, pods, since, reused, delay), url, {})
         return "good" if found.ok else f"{'early' if found.excused else 'bad'}: {found.note}"
 
     with metrics.prometheus(sandbox, "", tmp_path) as url:
@@ -81,6 +85,8 @@ def test_prometheus_is_asked_which_pods_a_result_is_about(sandbox, tmp_path, mon
             f"scalar(max(rate(total{PODS}[1m])))",
             f"max_over_time(sum(total{PODS})[1m:1s])",
             f'sum(total{{pod=~"$pods", pod!="b"}}) / sum(total{PODS})',
+            'total{address=~"($pods).web:80"}',
+            'sum(rate(total{address=~"(${pods})[.].*"}[1m]))',
         ):
             assert reading(query) == "good", query
             assert reading(query, "abc") == "bad: the query has no series for pod c", query
@@ -103,6 +109,18 @@ def test_prometheus_is_asked_which_pods_a_result_is_about(sandbox, tmp_path, mon
         old = f"sum(lingering{PODS})"
         assert reading(old, "a") == "good"
         assert reading(old, "a", reused="a").startswith("early: Prometheus still has samples of")
+        old = 'sum(lingering{address=~"($pods).*"})'
+        assert reading(old, "a") == "good"
+        assert reading(old, "a", reused="a").startswith("early: Prometheus still has samples of")
+
+
+def test_a_pod_is_not_taken_for_one_whose_name_begins_with_its_own(receiver):
+    series = [{"metric": {"at": f"web-{n}:80"}, "value": [0, "1"]} for n in (10, 2)]
+    answer = {"status": "success", "data": {"resultType": "vector", "result": series}}
+    receiver.body = json.dumps(answer).encode()
+    pods = ["web-1", "web-10", "web-2"]
+    run = a_run('x{at=~"($pods):80"}', pods, dict.fromkeys(pods, 0))
+    assert queries.measure(run, receiver.url, {}).note == "the query has no series for pod web-1"
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "CloneSet"])
