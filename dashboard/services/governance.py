@@ -28,12 +28,7 @@ def read_policy(given: Mapping[str, object]) -> Policy:
             close = difflib.get_close_matches(str(key), values, n=1, cutoff=0)
             raise BadInput("policy", f"A policy has no setting '{key}'. Did you mean {close[0]}?")
         if key == "approval_expiry":
-            if isinstance(value, str) and (bare := value.strip().lstrip("+0")).isdecimal():
-                raise BadInput("policy", f"The expiry needs a unit, as in {bare}h or {bare}m")
-            try:
-                value = parse_duration(value or 0)
-            except PlanError as error:
-                raise BadInput("policy", f"{key}: {error}") from error
+            value = _expiry(value)
         elif key == "approvers":
             if type(value) is not int or not 0 <= value <= MAX_APPROVALS:
                 raise BadInput("policy", f"{key} must be a number from 0 to {MAX_APPROVALS}")
@@ -41,6 +36,17 @@ def read_policy(given: Mapping[str, object]) -> Policy:
             raise BadInput("policy", f"{key} must be true or false")
         values[key] = value
     return Policy(**values)
+
+
+def _expiry(given: object) -> int:
+    """In seconds. Whoever types a bare 4 does not mean four seconds, so text needs a unit."""
+    try:
+        seconds = parse_duration(given or 0)
+    except PlanError as error:
+        raise BadInput("policy", f"approval_expiry: {error}") from error
+    if seconds and isinstance(given, str) and not any(map(str.isalpha, given)):
+        raise BadInput("policy", f"The expiry needs a unit, as in {seconds}h or {seconds}m")
+    return seconds
 
 
 def set_policy(
