@@ -26,7 +26,6 @@ from dashboard.services.inspection import Target
 from dashboard.services.proposals import Request
 from tests.support.pages import MOVING, a_release, ended, pod
 
-PERSON = "curator"
 NOWHERE = "http://127.0.0.1:9/"  # never called: nothing is bypassed, and no check names it
 ENV = [
     {"name": "LOG_LEVEL", "value": "debug"},
@@ -36,12 +35,14 @@ ENV = [
 
 def furnish(namespace):
     """The Deployments web, crashing, held and free are running there. Prints routes' arguments."""
-    user = accounts.add_user(CONSOLE, PERSON, operator=True, team="gallery", role=Role.ADMIN)
+    # A test worker may come back to this module, and its server still has the last visit's team.
+    person, name = (namespace.replace("test", word) for word in ("curator", "gallery"))
+    user = accounts.add_user(CONSOLE, person, operator=True, team=name, role=Role.ADMIN)
     user.password = User.objects.get(username="admin").password
     user.save()
     actor, cluster = Actor.of(user, "test"), Cluster.objects.get(name="sandbox")
-    team = accounts.ensure_team(CONSOLE, "gallery")
-    environment = clusters.give_namespaces(CONSOLE, cluster, team, "gallery", [namespace])
+    team = accounts.ensure_team(CONSOLE, name)
+    environment = clusters.give_namespaces(CONSOLE, cluster, team, name, [namespace])
     kind, client = KINDS["Deployment"], clusters.client_for(cluster)
     objects = {obj["metadata"]["name"]: obj for obj in client.list(kind.resource, namespace)}
     rows = {name: inventory.mirror(cluster, kind, obj) for name, obj in objects.items()}
@@ -64,7 +65,8 @@ def furnish(namespace):
         "ended": earlier.pk,
         "huge": _huge(environment).pk,
         "batch": 1,
-        "token": accounts.create_token(CONSOLE, PERSON),
+        "person": person,
+        "token": accounts.create_token(CONSOLE, person),
         "held": rows["held"].pk,
         "free": rows["free"].pk,
         "hold": holds.place(actor, Target.of(rows["held"]), "1,100%").hold.pk,

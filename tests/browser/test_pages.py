@@ -52,7 +52,7 @@ def pages(ids):
 
 
 def test_no_page_has_a_serious_violation_or_is_wider_than_a_phone(visit, showcase):
-    page, ids = visit("curator"), showcase
+    page, ids = visit(showcase["person"]), showcase
     states = [f"/releases/{ids[name]}/" for name in ("crashing", "ended", "huge")]
     states += [f"/releases/{ids['crashing']}/pods/{ids['crashing-pod']}/"]
     states += [f"/releases/{ids['huge']}/batches/1/", f"/workloads/{ids['free']}/"]
@@ -80,7 +80,7 @@ def test_no_page_has_a_serious_violation_or_is_wider_than_a_phone(visit, showcas
 
 
 def test_a_failing_pod_opens_to_its_logs_while_a_draft_waits_and_is_then_sent(visit, showcase):
-    page = visit("curator", f"/releases/{showcase['crashing']}/")
+    page = visit(showcase["person"], f"/releases/{showcase['crashing']}/")
     page.get_by_label("Write to the timeline").fill("Looking at <the> logs")
     page.get_by_label("Comment").fill("Roll back?")
 
@@ -97,7 +97,7 @@ def test_a_failing_pod_opens_to_its_logs_while_a_draft_waits_and_is_then_sent(vi
 
 
 def test_searches_apply_as_they_are_typed_and_stay_in_the_address(visit, showcase):
-    page = visit("curator")
+    page = visit(showcase["person"])
     with without_reloading(page):
         page.get_by_label("Search releases").press_sequentially("hug")
         page.get_by_label("Section").select_option("Recently ended")
@@ -114,7 +114,7 @@ def test_searches_apply_as_they_are_typed_and_stay_in_the_address(visit, showcas
 
 
 def test_the_plan_editor_previews_as_one_types_and_keeps_the_text(visit, showcase):
-    page = visit("curator", f"/plans/{showcase['plan']}/edit/")
+    page = visit(showcase["person"], f"/plans/{showcase['plan']}/edit/")
     targets, text = page.locator("#preview td.number"), page.get_by_label("Plan file")
     with without_reloading(page):
         page.get_by_label("Try it with this many replicas").fill("200")
@@ -140,7 +140,7 @@ def test_the_plan_editor_previews_as_one_types_and_keeps_the_text(visit, showcas
 
 
 def test_an_earlier_version_is_released_again_from_the_workloads_history(visit, showcase):
-    page = visit("curator", f"/workloads/{showcase['free']}/")
+    page = visit(showcase["person"], f"/workloads/{showcase['free']}/")
     page.get_by_role("link", name="Release this version again").click()
     expect(page.locator("#preview .image")).to_have_text("app app:v1 → app:v0")
 
