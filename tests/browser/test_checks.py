@@ -1,3 +1,4 @@
+import re
 import uuid
 
 from playwright.sync_api import expect
@@ -26,8 +27,11 @@ def test_an_endpoint_is_added_and_tested_and_its_query_measures_while_people_dec
         page.get_by_label("Bearer token").fill("")
         button(page, "Save the endpoint").click()
 
+        prometheus.may_answer.clear()
         page.get_by_role("button", name=f"Test the endpoint {name}").click()
         row = page.get_by_role("listitem").filter(has_text=name)
+        expect(row).to_contain_text("Waiting for the result")
+        prometheus.may_answer.set()
         expect(row).to_contain_text("Test passed · Prometheus answered a query")
         assert faults_of(page) == []
 
@@ -44,7 +48,11 @@ def test_an_endpoint_is_added_and_tested_and_its_query_measures_while_people_dec
             expect(checks).to_contain_text("Prometheus answered 503")
             expect(checks).not_to_contain_text("Passing")
             expect(status).to_contain_text("Batch 2 needs 1 approval")
-            prometheus.body, prometheus.status = result(0.9), 200
+            prometheus.status = 200
+            expect(checks).to_contain_text("Passing")
+            # The line is lifted over the measurements without a value, and set down again.
+            expect(checks.locator("path.line")).to_have_attribute("d", re.compile("^M.*L.*M"))
+            prometheus.body = result(0.9)
             expect(status).to_contain_text("Rolled back")
             expect(checks).to_contain_text("0.9 is above the limit of 0.01")
 

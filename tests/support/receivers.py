@@ -38,7 +38,8 @@ class Receiver(_Server):
     def __init__(self, host="127.0.0.1"):
         super().__init__(_Http, host)
         self.url, self.status, self.redirect, self.drips = f"http://{self.address}", 200, "", False
-        self.body = b""
+        self.body, self.may_answer = b"", Event()
+        self.may_answer.set()
 
     @property
     def messages(self):
@@ -51,6 +52,7 @@ class _Http(BaseHTTPRequestHandler):
         server.received.append(
             SimpleNamespace(method=self.command, path=self.path, headers=self.headers, body=body)
         )
+        server.may_answer.wait(60)
         self.send_response(307 if server.redirect else server.status)
         self.send_header("Location", server.redirect)
         self.end_headers()
