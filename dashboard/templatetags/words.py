@@ -6,18 +6,18 @@ from datetime import UTC, datetime
 
 from django import template
 from django.utils import timezone
-from django.utils.html import escape, format_html
+from django.utils.html import escape, format_html, urlize
 from django.utils.safestring import mark_safe
 
 from dashboard.kube import templates
 from dashboard.kube.resources import Json
-from dashboard.models import Role
+from dashboard.models import Release, Role
 from dashboard.plans import dump
 from dashboard.plans.checks import describe_check
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
 from dashboard.plans.scalars import format_duration
-from dashboard.services import diffs, heartbeats, releases
+from dashboard.services import diffs, freezes, heartbeats, releases
 
 UNFOLDED = 8  # changes of a template; the others are a click away
 _CONTAINERS = ("containers", "initContainers")
@@ -85,6 +85,14 @@ def reference(image: str) -> str:
 def commands(message: str) -> str:
     """Messages put commands between backticks, for terminals. A page shows them as code."""
     return mark_safe(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(message)))
+
+
+@register.filter
+def reason(release: Release) -> str:
+    """Why it is in its state. Where that quotes a person, their links can be clicked."""
+    if release.reason_code in ("paused", "rejected", *freezes.CODES):
+        return mark_safe(urlize(release.reason, nofollow=True, autoescape=True))
+    return commands(release.reason)
 
 
 @register.filter

@@ -12,7 +12,6 @@ from dashboard.models import AuditEvent, Emergency, Release, Role, prepared
 from dashboard.plans.dump import plan_yaml
 from dashboard.services import (
     approvals,
-    freezes,
     freshness,
     progress,
     releases,
@@ -53,7 +52,6 @@ def context_of(actor: Actor, release: Release, role: Role, form: CommentForm) ->
         "stale": freshness.why_stale(release),
         "role": role,
         "scaled": release.change == Release.Change.SCALE,
-        "quotes_a_person": release.reason_code in ("paused", "rejected", *freezes.CODES),
         "going_back": effects.rollback(release),
         "began_held": rules.began_held(release),
         "rows": rows,

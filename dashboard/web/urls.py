@@ -24,6 +24,7 @@ urlpatterns = [
     path("live/", site.stream, name="live"),
     path("login/", signin.sign_in, name="login"),
     path("logout/", signin.sign_out, name="logout"),
+    path("signed-in/", signin.still_signed_in, name="signed-in"),
     path("sso/", sso.start, name="sso"),
     # The name and the argument are those by which allauth finds the address to come back to.
     path(

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.support.browser import button
+from tests.support.waiting import wait_for
 
 
 def test_a_rejected_release_keeps_its_void_and_its_refused_approval(visit, start, server, kube):
@@ -38,6 +39,9 @@ def test_a_scale_release_counts_replicas_through_an_emergency_and_its_revert(vis
     expect(page.locator("#status")).to_contain_text("Succeeded")
     expect(page.locator("#batch-2")).to_contain_text("1 approval. Skipped by an emergency by admin")
     expect(page.locator("#events")).to_contain_text("Batch 2 started: scaling to 3 replicas")
+    page.get_by_role("link", name="Printable record").click()
+    expect(page.locator("main")).to_contain_text("1 approval. Skipped by an emergency by admin")
+    page.go_back()
     page.get_by_role("link", name="Emergency revert…").click()
     expect(page.locator("main")).to_contain_text("That removes 2 of 3 pods")
 
@@ -49,3 +53,21 @@ def test_a_scale_release_counts_replicas_through_an_emergency_and_its_revert(vis
         expect(page.locator("#preview")).to_contain_text(cause)
     emergency = server.api("viewer").get(f"emergencies/?release={release}").json()["results"][0]
     server.api("approver").post(f"emergencies/{emergency['id']}/review/", {})
+
+
+def test_the_report_calls_a_held_change_held_and_then_rejected(
+    visit, admin, server, kube, environment
+):
+    kube.workload("Deployment", replicas=2)
+    target = {"cluster": server.cluster, "namespace": kube.namespace, "kind": "Deployment"}
+    admin("POST", "holds/", name="web", plan="1,100%", **target)
+    kube.kubectl("set", "image", "deploy/web", "app=app:v2")
+    [release] = wait_for(lambda: admin("GET", f"releases/?namespace={kube.namespace}")["results"])
+    server.wait_for_release(release["id"], state="awaiting_approval")
+
+    page = visit("viewer", f"/audit/changes/?environment={environment.id}")
+    mark = page.get_by_role("listitem").filter(has_text="app=app:v2").locator(".state").first
+    expect(mark).to_have_text("Held")
+    admin("POST", f"releases/{release['id']}/reject/", batch=1, comment="No")
+    page.reload()
+    expect(mark).to_have_text("Rejected")

@@ -7,9 +7,15 @@ from tests.support.browser import PATIENCE, button
 from tests.support.server import Api, Installation
 
 
+def sign_in_at_the_provider(page):
+    page.get_by_role("link", name="Continue with single sign-on").click()
+    page.get_by_placeholder("sub").fill("s1")
+    button(page, "Authorize").click()
+
+
 def test_a_person_signs_in_at_an_openid_provider_and_gets_their_groups_role(browser, tmp_path):
     with oidc.provider() as provider, browser.new_context() as context:
-        provider.knows("s1", preferred_username="sam", groups=["developers"])
+        provider.knows("s1", preferred_username="o'neil@example.com", groups=["developers"])
         installation = Installation(
             tmp_path / "data", ROLLOUTWEB_PASSWORD_LOGIN="off", **provider.env
         ).migrated()
@@ -23,12 +29,16 @@ def test_a_person_signs_in_at_an_openid_provider_and_gets_their_groups_role(brow
             page = context.new_page()
             page.goto(f"{running.url}/settings/teams/")
             expect(page.get_by_label("Password")).to_have_count(0)
-            page.get_by_role("link", name="Continue with single sign-on").click()
-            page.get_by_placeholder("sub").fill("s1")
-            button(page, "Authorize").click()
+            sign_in_at_the_provider(page)
 
             expect(page).to_have_url(f"{running.url}/settings/teams/")
             expect(page.get_by_role("listitem")).to_contain_text("you are releaser")
+            expect(page.locator("form.account")).to_contain_text("o'neil@example.com")
+
+            provider.knows("s1", _claim_names={"groups": "src1"})
+            button(page, "Sign out").click()
+            sign_in_at_the_provider(page)
+            expect(page.get_by_role("alert")).to_contain_text("confirmed, and are unchanged")
         assert provider.env["ROLLOUTWEB_OIDC_CLIENT_SECRET"] not in running.output
 
 

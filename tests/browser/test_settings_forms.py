@@ -18,6 +18,10 @@ def test_a_refused_cluster_keeps_its_kubeconfig_and_a_broken_one_can_be_removed(
     expect(page.get_by_role("alert")).to_contain_text("is no cluster name")
     expect(page.get_by_label("Kubeconfig")).to_have_value(json.dumps(config))
     page.get_by_label("Cluster name").fill("broken")
+    page.get_by_label("Kubeconfig").fill('kind: Config\nusers: "open')
+    button(page, "Add and check the cluster").click()
+    expect(page.get_by_role("alert")).to_contain_text("line 2: not valid YAML")
+    page.get_by_label("Kubeconfig").fill(json.dumps(config))
     button(page, "Add and check the cluster").click()
     expect(page.get_by_role("alert")).to_contain_text("is unreachable")
 
@@ -59,6 +63,15 @@ def test_removing_an_admin_names_and_revokes_their_ci_tokens_and_an_old_tab_is_r
     button(old, "Change the role").click()
     expect(old.get_by_role("alert")).to_contain_text("They are no longer in the team")
     assert operator.request("DELETE", f"teams/{team}/").status == 204
+
+
+def test_a_common_password_is_refused(visit):
+    page = visit("admin", "/settings/users/")
+    page.get_by_label("User name").fill("newcomer")
+    page.get_by_label("Password").fill("password123")
+    button(page, "Add the user").click()
+    expect(page.get_by_role("alert")).to_contain_text("too common")
+    expect(page.get_by_label("User name")).to_have_value("newcomer")
 
 
 def test_signing_out_in_two_tabs_and_in_again_ends_on_the_releases(browser, server):

@@ -29,7 +29,9 @@ def test_a_promoted_release_is_found_by_its_tag_and_its_predecessor_can_return(
     page.get_by_role("link", name="Printable record").click()
     expect(page.locator("main")).to_contain_text(skipped)
 
-    page.goto(f"/releases/{release}/again/?before=1")
+    page.go_back()
+    page.get_by_role("link", name=f"Deployment {kube.namespace}/web").click()
+    page.get_by_role("link", name="Release the version before it again…").click()
     page.get_by_label("Short form").check()
     page.get_by_label("Batch sizes").fill("100%")
     expect(page.locator("#preview td.number")).to_have_text(["4"])

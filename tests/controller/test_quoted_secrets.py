@@ -3,7 +3,9 @@
 import pytest
 
 from dashboard.kube.masking import MASK
-from dashboard.services import decisions
+from dashboard.models import Delivery
+from dashboard.services import accounts, channels, decisions
+from dashboard.services.access import CONSOLE
 from dashboard.services.errors import Refusal
 from rolloutweb.sandbox.api import ApiError
 from tests.support.cluster import image_of, plural
@@ -15,6 +17,12 @@ from tests.support.waiting import wait_for
 # No message names it as a password, so only the pod's own spec can tell that it is one.
 SECRET = "hunter2"
 POLICIES, BINDINGS = "validatingadmissionpolicies", "validatingadmissionpolicybindings"
+
+
+@pytest.fixture(autouse=True)
+def audience(rig):
+    accounts.add_user(CONSOLE, "viewer", team=rig.environment.team.name)
+    channels.add(rig.admin, rig.environment.team, "ops", "apprise", "json://example.com/")
 
 
 def workload(kube, kind):
@@ -66,10 +74,12 @@ def refuse_v2(kube):
 def assert_hidden(kube, release, kind):
     assert f"we dislike {MASK}" in release.halt
     annotations = kube.get(plural(kind), "web")["metadata"]["annotations"]
-    page = text(signed_in("releaser").get(f"/releases/{release.pk}/"))
-    assert f"we dislike {MASK}" in page
-    for shown in (page, repr(annotations), everything_stored()):
+    pages = [signed_in(who).get(f"/releases/{release.pk}/") for who in ("viewer", "releaser")]
+    message = Delivery.objects.get(event="halted").message
+    for shown in (*map(text, pages), repr(message), repr(annotations)):
+        assert f"we dislike {MASK}" in shown
         assert SECRET not in shown
+    assert SECRET not in everything_stored()
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])

@@ -38,6 +38,7 @@ MATRIX = {
     "sso": (None, (404,) * 5, (405,) * 5),  # SSO is off here
     "openid_connect_callback": (None, (404,) * 5, (405,) * 5),
     "logout": (None, LOOKS_AWAY, (IN,) * 5),
+    "signed-in": (None, (IN, 204, 204, 204, 204), NO_POST),
     "setup": ("secret", (404,) * 5, (404,) * 5),
     "home": (None, SIGNED_IN, NO_POST),
     "live": (None, TEAM, NO_POST),

@@ -1,3 +1,5 @@
+import pytest
+
 from dashboard.engine.policy import Policy
 from dashboard.models import Environment
 from tests.support.pages import GATED, answer, signed_in, text, value
@@ -25,6 +27,13 @@ def test_a_refused_freeze_keeps_what_was_typed(rig):
     assert 'value="Mon 08:00"' in response.text
 
 
+def test_a_link_in_the_reason_for_a_stop_can_be_clicked(shop):
+    link = "https://tickets.example.com/7"
+    signed_in("admin").post(f"/rules/teams/{shop.team_id}/stop/", {"reason": f"See {link}"})
+    for path in ("/", "/rules/"):
+        assert f'<a href="{link}"' in signed_in("viewer").get(path).text
+
+
 def test_a_stop_and_an_unreviewed_emergency_show_on_the_home_page(rig, web):
     release = rig.start(plan=GATED)
     signed_in("releaser").post(f"/rules/teams/{release.team_id}/stop/", {"reason": "Incident 7"})
@@ -36,9 +45,10 @@ def test_a_stop_and_an_unreviewed_emergency_show_on_the_home_page(rig, web):
     assert "This is the fix" in home
 
 
-def test_an_expiry_without_a_unit_is_refused(shop):
+@pytest.mark.parametrize("typed", ["4", "4.0", "+4.00"])
+def test_an_expiry_without_a_unit_is_refused(shop, typed):
     path = f"/rules/environments/{shop.pk}/"
-    page = answer(signed_in("admin"), path, approvers=1, approval_expiry="4")
+    page = answer(signed_in("admin"), path, approvers=1, approval_expiry=typed)
     assert "The expiry needs a unit, as in 4h or 4m" in text(page)
     assert Environment.objects.get().policy == {}
 

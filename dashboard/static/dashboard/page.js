@@ -14,6 +14,32 @@ document.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.closest("button")?.type === "submit") event.preventDefault();
 });
 
+// The sign-in page, or the browser's own error page, would take the place of all that was typed.
+// So a form first asks whether it can arrive. It waits for the answer, as otherwise a new preview
+// could change what the click confirms. Drafts (below) outlast those pages, so a pause never waits.
+const account = document.querySelector("form.account");
+const TYPED = "textarea:not([data-draft]), input:not([type=hidden], [type=checkbox], [type=radio])";
+addEventListener("submit", (event) => {
+  const form = event.target;
+  if (!account || event.defaultPrevented || form.method !== "post" || !form.querySelector(TYPED)) return;
+  const status = statusOf(account.dataset.session);
+  document.getElementById("unsent").hidden = status !== 401;
+  document.getElementById("unanswered").hidden = status === 204 || status === 401;
+  if (status !== 204) event.preventDefault();
+});
+
+function statusOf(address) {
+  const request = new XMLHttpRequest();
+  request.open("GET", address, false);
+  request.setRequestHeader("HX-Request", "true");
+  try {
+    request.send();
+  } catch {
+    return 0;
+  }
+  return request.status;
+}
+
 // A form that is on its way is not sent again: the repeat's refusal would hide the first's success.
 // Decisions are exempt. The server knows their repeats, and a pause must never be held back.
 const RESEND_AFTER = 10_000;
@@ -27,7 +53,6 @@ addEventListener("submit", (event) => {
 
 // Signing in again changes the token that forms need. Each page leaves its own for the same
 // person's older tabs.
-const account = document.querySelector("form.account");
 if (account) {
   const FIELD = "csrfmiddlewaretoken";
   const key = `form token of ${account.dataset.user}`;

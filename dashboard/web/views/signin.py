@@ -10,6 +10,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django.views.decorators.http import require_safe
 
 from dashboard.services import passwords
 from dashboard.services.errors import Refusal
@@ -58,6 +59,12 @@ def _sign_out(request: HttpRequest) -> HttpResponse:
     auth.logout(request)
     passwords.sign_out(actor)
     return redirect("login")
+
+
+@require_safe
+def still_signed_in(request: HttpRequest) -> HttpResponse:
+    """A page asks this before it sends what was typed. The middleware answers those who are not."""
+    return HttpResponse(status=204)
 
 
 def page(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
