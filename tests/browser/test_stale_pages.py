@@ -151,13 +151,32 @@ def test_a_form_outlasts_a_server_that_is_down_and_a_session_that_has_expired(
     page.context.clear_cookies(name="rolloutweb_session")
     button(page, "Save the policy").click()
     expect(page.locator("#unanswered")).to_be_hidden()
+    sign_in_from(page.locator("#unsent"), "viewer")
+    with page.expect_response(lambda answer: "/signed-in/" in answer.url and answer.status == 401):
+        button(page, "Save the policy").click()
+    page.context.clear_cookies(name="rolloutweb_session")
     sign_in_from(page.locator("#unsent"), "admin")
+    expect(page.locator("#unsent")).to_be_hidden()
     assert admin("GET", f"{environment.path}policy/")["policy"]["approval_expiry"] == 0
 
     button(page, "Save the policy").click()
 
     expect(page.get_by_role("heading", name="Rules")).to_be_visible()
     assert admin("GET", f"{environment.path}policy/")["policy"]["approval_expiry"] == 4 * 3600
+
+
+def test_a_reason_that_never_arrived_is_still_there(visit, release):
+    path = f"/releases/{release}/reject/"
+    page = visit("approver", path)
+    page.get_by_label("Reason").fill("Errors are up")
+    page.context.set_offline(True)
+    button(page, "Reject and roll back").click()
+    expect(page.get_by_label("Reason")).to_have_count(0)  # the browser's own error page
+    page.context.set_offline(False)
+
+    page.goto(path)
+
+    expect(page.get_by_label("Reason")).to_have_value("Errors are up")
 
 
 def test_the_second_click_of_a_double_click_does_nothing_on_the_next_page(visit, release, server):

@@ -60,16 +60,19 @@ if (account) {
   const renew = () => {
     for (const field of document.getElementsByName(FIELD)) field.value = localStorage.getItem(key) ?? field.value;
   };
-  addEventListener("storage", renew);
+  addEventListener("storage", (event) => {
+    renew();
+    if (event.key === key) for (const id of ["signed-out", "unsent"]) document.getElementById(id).hidden = true;
+  });
   addEventListener("submit", renew, true);
   account.addEventListener("submit", () => sessionStorage.clear());
 }
 
 // A draft waits in this tab while its writer looks at a pod or sends the page's other form.
-// It is dropped once the server has taken it, which the page after the form shows.
+// It is dropped once the server has taken it, which it shows by a redirect to the next page.
 const sent = sessionStorage.getItem("sent");
 sessionStorage.removeItem("sent");
-if (sent && account && !document.getElementById("refusal")) sessionStorage.removeItem(sent);
+if (sent && account && performance.getEntriesByType("navigation")[0].redirectCount) sessionStorage.removeItem(sent);
 for (const field of document.querySelectorAll("[data-draft]")) {
   const key = `${document.getElementById("live")?.dataset.url ?? location.pathname} ${field.name}`;
   field.value ||= sessionStorage.getItem(key) ?? "";

@@ -63,8 +63,9 @@ def _sign_out(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def still_signed_in(request: HttpRequest) -> HttpResponse:
-    """A page asks this before it sends what was typed. The middleware answers those who are not."""
-    return HttpResponse(status=204)
+    """A page asks this before it sends what was typed. Another user's session is of no use."""
+    user = str(request.user.pk)
+    return HttpResponse(status=204 if request.GET.get("user", user) == user else 401)
 
 
 def page(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
