@@ -25,6 +25,7 @@ from dashboard.services import (
     releases,
     rules,
     situations,
+    standing,
 )
 from dashboard.services.access import Actor
 from dashboard.services.decisions import deciding
@@ -68,6 +69,17 @@ def waiting_revert(undone: Release) -> Release | None:
     """The open release that brings the predecessor back already, as after a revert in Git."""
     waiting = inventory.open_release(undone.workload_uid)
     return waiting if waiting and revertible(waiting) == undone else None
+
+
+def known_change(actor: Actor, undone: Release) -> str:
+    """Why a new revert would be refused, as far as the mirror shows. `revert` asks the cluster."""
+    workload = undone.workload
+    if undone.change == Release.Change.SCALE:
+        changed = workload.replicas != undone.to_replicas
+    else:
+        [stands] = standing.of(actor, [workload])
+        changed = stands.stable_images not in (None, undone.images)
+    return f"{workload} has changed since release {undone.pk}" if changed else ""
 
 
 def revert_expect(undone: Release, waiting: Release | None) -> str:
@@ -160,12 +172,12 @@ def _start_revert(actor: Actor, undone: Release, reason: str) -> Release:
         request = replace(request, template=undone.previous)
     proposal = proposals.propose(environment, request)
     subject = proposal.subject
-    standing = (
+    unchanged = (
         subject.snapshot.replicas == undone.to_replicas
         if undone.change == Release.Change.SCALE
         else templates.same_version(subject.stable, undone.template)
     )
-    if subject.uid != undone.workload_uid or not standing:
+    if subject.uid != undone.workload_uid or not unchanged:
         raise Conflict("not_revertible", f"{subject} has changed since release {undone.pk}")
     with transaction.atomic():
         release = releases.create(actor, proposal, request, reason)

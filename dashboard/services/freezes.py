@@ -36,6 +36,13 @@ def in_force(release: Release, now: datetime) -> list[list[int]]:
     return [_occurrence(freeze, span) for freeze, span in spans if span.covers(now)]
 
 
+def waivable(release: Release, now: datetime) -> Reason | None:
+    """What an override of the freezes would pass: not one that begins before these have ended."""
+    spans = _spans(_binding(release, now), release.freezes_waived, now)
+    current = [freeze for freeze, span in spans if span.covers(now)]
+    return _reason(current, release.freezes_waived, now)
+
+
 def _binding(release: Release, now: datetime) -> list[Freeze]:
     """None holds a rollback, and an emergency yields only to a newer stop."""
     freezes = [] if release.back else _freezes(release.team_id, release.environment_id, now)

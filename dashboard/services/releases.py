@@ -112,7 +112,8 @@ def new_images(release: Release) -> dict[str, str]:
 
 def change_in_words(release: Release) -> str:
     if release.change == Release.Change.SCALE:
-        return f"{release.from_replicas} → {release.to_replicas} replicas"
+        size = release.to_replicas
+        return f"{release.from_replicas} → {size} replica{'s' * (size != 1)}"
     if release.origin == Release.Origin.RESTART:
         return "restart"
     changed = [f"{name}={image}" for name, image in new_images(release).items()]

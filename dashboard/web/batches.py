@@ -140,10 +140,11 @@ def _row(
     drawn = pods[: min(counts["failing"], SQUARES)] if crowded else pods
     scaled = release.change == Release.Change.SCALE
     change = f"{'-' if shrinks(release) else '+'}{adds:,} pod{'s' * (adds != 1)}"
+    whole = f"replica{'s' * (batch.target != 1)}" if scaled else f"of {release.total:,}"
     return Row(
         batch=batch,
         state=state,
-        size=f"{change}, to {batch.target:,} {'replicas' if scaled else f'of {release.total:,}'}",
+        size=f"{change}, to {batch.target:,} {whole}",
         gate=describe_gate(needed.gate),
         skip=needed.skip,
         approvals=approvals,

@@ -2,6 +2,7 @@
 
 from django.utils import timezone
 
+from dashboard.engine.values import Reason
 from dashboard.models import Release
 from dashboard.services import freezes
 
@@ -42,6 +43,8 @@ def revert(undone: Release, waiting: Release | None) -> str:
     if waiting and (waiting.paused or waiting.halt_code):
         effect += f" Release {waiting.pk} does that, and is resumed: {_sentence(waiting.reason)}"
     effect += " It needs no approval, and no check runs."
+    if not waiting:
+        effect += f" It is refused if the workload has been changed since release {undone.pk}."
     if freeze := freezes.of_environment(undone.environment, timezone.now()):
         effect += f" It goes ahead although releases are held: {_sentence(freeze.text)}"
     return f"{effect} {_FLAGGED}"
@@ -52,7 +55,8 @@ def override(release: Release) -> str:
         "The release needs no further approval, wait or check, and no freeze holds it. "
         "Each batch must still be ready before the next, and a later stop of all releases holds it."
     )
-    return f"{effect}{_held_up(release)} {_FLAGGED}"
+    passed = freezes.of_release(release, timezone.now()).reason
+    return f"{effect}{_held_up(release, passed)} {_FLAGGED}"
 
 
 def override_freeze(release: Release) -> str:
@@ -60,11 +64,10 @@ def override_freeze(release: Release) -> str:
         "The freezes in force now no longer hold this release. "
         "Its gates still do, and so does any freeze that begins later."
     )
-    return f"{effect}{_held_up(release)} {_FLAGGED}"
+    return f"{effect}{_held_up(release, freezes.waivable(release, timezone.now()))} {_FLAGGED}"
 
 
-def _held_up(release: Release) -> str:
-    freeze = freezes.of_release(release, timezone.now()).reason
+def _held_up(release: Release, freeze: Reason | None) -> str:
     words = f" It passes this: {_sentence(freeze.text)}" if freeze else ""
     if release.paused or release.halt_code:
         words += f" It stays {release.state} until someone resumes it: {_sentence(release.reason)}"

@@ -115,7 +115,8 @@ def print_preview(preview: Json) -> None:
     changed = {name: new for name, new in preview["images"].items() if before.get(name) != new}
     change = f"{images_in_words(changed) or 'pod template changed'}, {preview['replicas']} pods"
     if preview["to_replicas"] is not None:
-        change = f"{preview['replicas']} → {preview['to_replicas']} replicas"
+        size = preview["to_replicas"]
+        change = f"{preview['replicas']} → {size} replica{'s' * (size != 1)}"
     say(f"Would release {title(preview)}: {change}")
     say()
     print_table(

@@ -1,7 +1,13 @@
 """A confirmation describes what will happen."""
 
-from dashboard.models import Emergency
+from datetime import timedelta
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from dashboard.models import Emergency, Workload
 from dashboard.services import governance
+from dashboard.services.access import Actor
 from tests.support.pages import MOVING, a_release, answer, ended, signed_in, text
 
 
@@ -33,8 +39,44 @@ def test_an_override_of_a_paused_release_says_that_it_stays_paused(shop):
 def test_reverting_a_scale_release_says_how_many_pods_go(shop):
     sizes = {"change": "scale", "from_replicas": 4, "to_replicas": 12, "total": 8}
     release = a_release(shop, template={}, previous={}, **sizes, **ended() | {"covered": 2})
+    Workload.objects.update(replicas=12)
     page = text(signed_in("releaser").get(f"/releases/{release.pk}/revert/"))
     assert "returns to 4 replicas in one step. That removes 8 of 12 pods." in page
+
+    Workload.objects.update(replicas=9)
+    page = text(signed_in("releaser").get(f"/releases/{release.pk}/revert/"))
+    assert ("returns to" in page, f"has changed since release {release.pk}" in page) == (
+        False,
+        True,
+    )
+
+
+def test_a_revert_is_not_promised_once_another_version_runs(shop):
+    release = a_release(shop, **ended())
+    for image, promised in ((release.images["app"], True), ("app:other", False)):
+        Workload.objects.update(images={"app": image}, settled=True)
+        page = text(signed_in("releaser").get(f"/releases/{release.pk}/revert/"))
+        assert ("Every pod returns" in page, "has changed since" in page) == (
+            promised,
+            not promised,
+        )
+
+
+def test_rejecting_a_release_that_has_ended_promises_no_rollback(shop):
+    page = text(signed_in("approver").get(f"/releases/{a_release(shop, **ended()).pk}/reject/"))
+    assert ("is replaced" in page, "No batch awaits approval" in page) == (False, True)
+
+
+def test_an_override_of_the_freezes_does_not_claim_one_that_begins_later(shop):
+    release, now = a_release(shop), timezone.now()
+    admin = Actor.of(User.objects.get(username="admin"), "test")
+    for reason, hours in {"Sale": (-1, 2), "Stocktaking": (1, 5)}.items():
+        start, end = (f"{now + timedelta(hours=each):%Y-%m-%d %H:%M}" for each in hours)
+        governance.add_freeze(admin, shop.team, reason=reason, start=start, end=end, zone="UTC")
+    page = text(signed_in("admin").get(f"/releases/{release.pk}/override-freeze/"))
+    assert (
+        f"It passes this: Frozen until {now + timedelta(hours=2):%a %d %b %H:%M} UTC: Sale." in page
+    )
 
 
 def test_a_rollback_before_the_first_batch_does_not_say_that_pods_return(shop):

@@ -7,8 +7,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
+from dashboard.engine.values import State
 from dashboard.models import Release, Role
 from dashboard.services import access, decisions, emergencies, progress, situations
+from dashboard.services.access import Actor
 from dashboard.web import effects
 from dashboard.web.confirming import Question, ReasonForm, ask
 from dashboard.web.forms import CommentForm
@@ -24,7 +26,7 @@ def declare(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
     role, back = access.roles(actor)[release.team_id], reverse("release", args=[pk])
     question = Question(_TITLE.format(release), "", "", back, danger=True)
     if kind == "revert":
-        service, question = emergencies.revert, _about_revert(question, release, role)
+        service, question = emergencies.revert, _about_revert(actor, question, release, role)
     else:
         freeze_only = kind == "override-freeze"
         service = emergencies.override_freeze if freeze_only else emergencies.override
@@ -39,11 +41,13 @@ def declare(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
     return ask(request, question, ReasonForm, partial(service, actor, pk))
 
 
-def _about_revert(question: Question, release: Release, role: Role) -> Question:
+def _about_revert(actor: Actor, question: Question, release: Release, role: Role) -> Question:
     question = replace(question, button="Revert now")
     if (undone := emergencies.revertible(release)) is None:
         return replace(question, why_not=emergencies.NOT_REVERTIBLE)
     waiting = emergencies.waiting_revert(undone)
+    if not waiting and (changed := emergencies.known_change(actor, undone)):
+        return replace(question, why_not=changed)
     return replace(
         question,
         effect=effects.revert(undone, waiting),
@@ -66,6 +70,9 @@ def reject(request: HttpRequest, pk: int) -> HttpResponse:
         danger=True,
         expect=offer.expect if offer else "no offer",
     )
+    if release.state != State.AWAITING_APPROVAL:
+        why_not = f"No batch awaits approval. {release.reason.rstrip('.')}"
+        question = replace(question, effect="", why_not=why_not)
     return ask(
         request,
         question,
