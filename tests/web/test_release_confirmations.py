@@ -45,10 +45,8 @@ def test_reverting_a_scale_release_says_how_many_pods_go(shop):
 
     Workload.objects.update(replicas=9)
     page = text(signed_in("releaser").get(f"/releases/{release.pk}/revert/"))
-    assert ("returns to" in page, f"has changed since release {release.pk}" in page) == (
-        False,
-        True,
-    )
+    assert f"has changed since release {release.pk}" in page
+    assert "returns to" not in page
 
 
 def test_a_revert_is_not_promised_once_another_version_runs(shop):
@@ -56,10 +54,8 @@ def test_a_revert_is_not_promised_once_another_version_runs(shop):
     for image, promised in ((release.images["app"], True), ("app:other", False)):
         Workload.objects.update(images={"app": image}, settled=True)
         page = text(signed_in("releaser").get(f"/releases/{release.pk}/revert/"))
-        assert ("Every pod returns" in page, "has changed since" in page) == (
-            promised,
-            not promised,
-        )
+        assert ("Every pod returns" in page) == promised
+        assert ("has changed since" in page) != promised
 
 
 def test_rejecting_a_release_that_has_ended_promises_no_rollback(shop):
@@ -74,9 +70,8 @@ def test_an_override_of_the_freezes_does_not_claim_one_that_begins_later(shop):
         start, end = (f"{now + timedelta(hours=each):%Y-%m-%d %H:%M}" for each in hours)
         governance.add_freeze(admin, shop.team, reason=reason, start=start, end=end, zone="UTC")
     page = text(signed_in("admin").get(f"/releases/{release.pk}/override-freeze/"))
-    assert (
-        f"It passes this: Frozen until {now + timedelta(hours=2):%a %d %b %H:%M} UTC: Sale." in page
-    )
+    until = f"{now + timedelta(hours=2):%a %d %b %H:%M}"
+    assert f"It passes this: Frozen until {until} UTC: Sale." in page
 
 
 def test_a_rollback_before_the_first_batch_does_not_say_that_pods_return(shop):
