@@ -79,8 +79,10 @@ def _without_series(
     for metric, same in by_metric.items():
         needed = {name for s in same if not s.optional for name in run.subject[s.variable]}
         needed &= _since(run).keys()
+        if not needed:
+            continue
         found = _named(needed, result, same)
-        if needed and (not found or pod_selectors.chooses_series(run.rule.query)):
+        if not found or pod_selectors.chooses_series(run.rule.query):
             found = _named(needed, ask(_any_of(map(_presence, same))), same)
             which = f" of {metric}" if metric and len(by_metric) > 1 else ""
         else:
@@ -109,7 +111,7 @@ def _named(
     labels = {selector.label.strip("\"'`") for selector in selectors}
     values = (each.labels.get(label, "") for each in result for label in labels)
     name = re.compile(rf"(?<![a-z0-9])(?:{promql.any_of(list(pods))})(?![a-z0-9])")
-    return {found for value in values for found in name.findall(value)}.intersection(pods)
+    return {found for value in values for found in name.findall(value)}
 
 
 def _since(run: CheckRun) -> dict[str, float]:

@@ -32,15 +32,14 @@ def of_environment(environment: Environment, now: datetime) -> Reason | None:
 
 def in_force(release: Release, now: datetime) -> list[list[int]]:
     """The occurrences that hold the release now, as `Release.freezes_waived` lists them."""
-    spans = _spans(_binding(release, now), release.freezes_waived, now)
-    return [_occurrence(freeze, span) for freeze, span in spans if span.covers(now)]
+    covering = _covering(_binding(release, now), release.freezes_waived, now)
+    return [_occurrence(freeze, span) for freeze, span in covering]
 
 
 def waivable(release: Release, now: datetime) -> Reason | None:
     """What an override of the freezes would pass: not one that begins before these have ended."""
-    spans = _spans(_binding(release, now), release.freezes_waived, now)
-    current = [freeze for freeze, span in spans if span.covers(now)]
-    return _reason(current, release.freezes_waived, now)
+    covering = _covering(_binding(release, now), release.freezes_waived, now)
+    return _reason([freeze for freeze, _ in covering], release.freezes_waived, now)
 
 
 def _binding(release: Release, now: datetime) -> list[Freeze]:
@@ -70,6 +69,12 @@ def _spans(
     return [each for each in spans if _occurrence(*each) not in waived]
 
 
+def _covering(
+    freezes: Sequence[Freeze], waived: Sequence[list[int]], moment: datetime
+) -> list[tuple[Freeze, Span]]:
+    return [each for each in _spans(freezes, waived, moment) if each[1].covers(moment)]
+
+
 def _frozen(freezes: Sequence[Freeze], waived: Sequence[list[int]], now: datetime) -> Frozen:
     spans = _spans(freezes, waived, now)
     changes = [span.end if span.covers(now) else span.start for _, span in spans]
@@ -79,7 +84,7 @@ def _frozen(freezes: Sequence[Freeze], waived: Sequence[list[int]], now: datetim
 def _reason(freezes: Sequence[Freeze], waived: Sequence[list[int]], now: datetime) -> Reason | None:
     """Freezes that overlap or follow each other without a gap hold until the last has ended."""
     reasons, end, zone, last_dated = dict[str, None](), now, "", now
-    while covering := [each for each in _spans(freezes, waived, end) if each[1].covers(end)]:
+    while covering := _covering(freezes, waived, end):
         for freeze, span in covering:
             if span.end is None:
                 text = f"{freeze.created_by} stopped all releases: {freeze.reason}"
