@@ -93,3 +93,11 @@ def test_a_rollback_after_a_supersede_says_that_the_earlier_pods_are_replaced(sh
     release.workload.claims.create(stable=release.previous, leftovers={"v2": 2})
     page = text(signed_in("approver").get(f"/releases/{release.pk}/reject/"))
     assert "has left pods of another version. They are replaced" in page
+
+
+def test_an_old_revert_page_is_refused_also_while_the_mirror_shows_a_change(shop):
+    release = a_release(shop, **ended())
+    Workload.objects.update(images={"app": "app:other"}, settled=True)
+    form = {"reason": "Outage", "expect": "from an old page"}
+    page = text(signed_in("releaser").post(f"/releases/{release.pk}/revert/", form))
+    assert "Something has changed since you saw this" in page

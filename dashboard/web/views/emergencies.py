@@ -46,13 +46,13 @@ def _about_revert(actor: Actor, question: Question, release: Release, role: Role
     if (undone := emergencies.revertible(release)) is None:
         return replace(question, why_not=emergencies.NOT_REVERTIBLE)
     waiting = emergencies.waiting_revert(undone)
+    question = replace(question, expect=emergencies.revert_expect(undone, waiting))
     if not waiting and (changed := emergencies.known_change(actor, undone)):
         return replace(question, why_not=changed)
     return replace(
         question,
         effect=effects.revert(undone, waiting),
         why_not=lacks(role, Role.RELEASER, release.team),
-        expect=emergencies.revert_expect(undone, waiting),
     )
 
 
