@@ -9,7 +9,7 @@ from django.conf import settings
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "rolloutweb.settings")
 django.setup()
 
-from dashboard.services import bus  # noqa: E402
+from dashboard.services.common import bus  # noqa: E402
 
 # Celery's Django fix-up would connect to the database anew for every task.
 app = Celery(

@@ -12,8 +12,10 @@ from dashboard.api.operations import Operation
 from dashboard.api.shapes import Derived, word
 from dashboard.api.teams import ACCOUNT_KINDS
 from dashboard.models import Heartbeat, Role
-from dashboard.services import access, accounts, heartbeats, passwords
-from dashboard.services.access import Actor
+from dashboard.services.accounts import passwords, users
+from dashboard.services.common import access
+from dashboard.services.common.access import Actor
+from dashboard.services.installation import heartbeats
 
 
 class NewPassword(inputs.Input):
@@ -30,7 +32,7 @@ class Caller(serializers.Serializer[Any]):
     """`operator` and `roles` are what this token may do, which may be less than its user may."""
 
     name = serializers.CharField()
-    kind = Derived(word(ACCOUNT_KINDS), lambda actor: accounts.kind_of(actor.user))
+    kind = Derived(word(ACCOUNT_KINDS), lambda actor: users.kind_of(actor.user))
     operator = serializers.BooleanField(source="is_operator")
     roles = Derived(serializers.DictField(child=word(Role)), _roles, help_text="By team.")
     token_expires_at = serializers.DateTimeField(source="token.expires_at")

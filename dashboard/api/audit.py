@@ -13,7 +13,7 @@ from dashboard.api.operations import Operation
 from dashboard.api.shapes import Json, Mirror
 from dashboard.downloads import download
 from dashboard.models import AuditEvent
-from dashboard.services import exports, history, reports
+from dashboard.services.audit import exports, history, reports
 
 _FILES = dict.fromkeys(each.partition(";")[0] for each in exports.FORMATS.values())
 

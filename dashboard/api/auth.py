@@ -4,8 +4,8 @@ from django.contrib.auth.models import User
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
-from dashboard.services import tokens
-from dashboard.services.access import Actor
+from dashboard.services.accounts import tokens
+from dashboard.services.common.access import Actor
 
 ACTS_FOR = "Rolloutweb-Acts-For"  # a user name, percent-encoded where it is not ASCII
 

@@ -14,8 +14,8 @@ from rest_framework.views import APIView
 from dashboard.api.inputs import MAX_LIMIT, PAGE_SIZE, Input, Paged, Row, read_body, read_query
 from dashboard.api.operations import Operation
 from dashboard.api.shapes import shown
-from dashboard.services.access import Actor
-from dashboard.services.errors import BadInput, NotFound
+from dashboard.services.common.access import Actor
+from dashboard.services.common.errors import BadInput, NotFound
 
 
 class NewestFirst(CursorPagination):

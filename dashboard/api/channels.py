@@ -8,7 +8,7 @@ from dashboard.api.operations import Operation
 from dashboard.api.plans import ONLY_TEAM, team_named
 from dashboard.api.shapes import Derived, word
 from dashboard.models import Channel, Delivery, Topic
-from dashboard.services import channels
+from dashboard.services.notifications import channels
 
 
 class Subscription(inputs.Input):

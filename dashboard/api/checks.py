@@ -14,8 +14,9 @@ from dashboard.engine.values import Verdict
 from dashboard.models import Environment
 from dashboard.models.checks import CheckEndpoint
 from dashboard.plans.check import Kind, When
-from dashboard.services import access, check_results, endpoint_tests, endpoints
-from dashboard.services.access import Actor
+from dashboard.services.checks import check_results, endpoint_tests, endpoints
+from dashboard.services.common import access
+from dashboard.services.common.access import Actor
 
 
 def _credential(description: str | None = None) -> serializers.CharField:

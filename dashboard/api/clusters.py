@@ -7,7 +7,7 @@ from dashboard.api.base import Endpoint
 from dashboard.api.operations import Operation
 from dashboard.api.shapes import Mirror
 from dashboard.models import Cluster
-from dashboard.services import clusters, connections, environments
+from dashboard.services.clusters import clusters, connections, environments
 
 
 class Credentials(inputs.Input):

@@ -11,7 +11,9 @@ from dashboard.api import inputs
 from dashboard.api.base import Endpoint
 from dashboard.api.operations import Operation
 from dashboard.api.release_shapes import ReleaseShape
-from dashboard.services import access, decisions, emergencies, hooks
+from dashboard.services.common import access
+from dashboard.services.policy import emergencies
+from dashboard.services.releases import decisions, lifecycle_hooks
 
 
 def _expect(whose: str) -> serializers.CharField:
@@ -106,14 +108,14 @@ VIEWS = {
         "releaseHook",
         "Remove a hook's markers from a CloneSet's pod",
         "approver",
-        hooks.release_hook,
+        lifecycle_hooks.release_hook,
         HookedPod,
     ),
     "rearm-hook": _view(
         "rearmHook",
         "Put a hook's markers back on a CloneSet's pod",
         "approver",
-        hooks.rearm_hook,
+        lifecycle_hooks.rearm_hook,
         HookedPod,
     ),
     "revert": Revert.as_view(),

@@ -7,7 +7,7 @@ from rest_framework.response import Response
 from dashboard.api import inputs
 from dashboard.api.base import Endpoint
 from dashboard.api.operations import Operation
-from dashboard.services import environments
+from dashboard.services.clusters import environments
 
 _ALL = "`*` is every namespace that no one has by name."
 

@@ -9,7 +9,7 @@ from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 
 from dashboard.models.sealing import TemplateUnreadable
-from dashboard.services.errors import Refusal
+from dashboard.services.common.errors import Refusal
 
 log = logging.getLogger(__name__)
 

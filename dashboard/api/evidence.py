@@ -14,7 +14,8 @@ from dashboard.api.release_shapes import DiffShape
 from dashboard.api.shapes import Mirror, field_for
 from dashboard.kube.diagnosis import Log
 from dashboard.models import samples
-from dashboard.services import access, diffs, pods, timeline
+from dashboard.services.common import access
+from dashboard.services.releases import diffs, pods, timeline
 
 
 class NewComment(inputs.Input):

@@ -15,9 +15,11 @@ from dashboard.engine.values import Reason
 from dashboard.models import Hold
 from dashboard.plans.dump import dump_plan, summary
 from dashboard.plans.parse import parse_plan
-from dashboard.services import access, effects, hold_coverage, holds, standing
-from dashboard.services.access import Actor
-from dashboard.services.hold_coverage import State
+from dashboard.services.common import access
+from dashboard.services.common.access import Actor
+from dashboard.services.holds import hold_coverage, hold_effects, holds
+from dashboard.services.holds.hold_coverage import State
+from dashboard.services.workloads import workload_status
 
 
 class NewHold(inputs.Targeted):
@@ -127,12 +129,12 @@ def _details(actor: Actor, hold: Hold, warnings: list[Reason] | None = None) -> 
     _with_coverage([hold])
     workloads = holds.covered_by(hold)
     prefetch_related_objects(workloads, "cluster")
-    covered = standing.of(actor, workloads)
+    covered = workload_status.of(actor, workloads)
     return {
         "in_force": all(each.held for each in covered),
         "workloads": covered,
         "warnings": vars(hold)["coverage"].warnings if warnings is None else warnings,
-        "if_lifted": effects.of_lift(hold, workloads),
+        "if_lifted": hold_effects.of_lift(hold, workloads),
     }
 
 

@@ -13,10 +13,10 @@ from rest_framework.request import Request
 from dashboard.api.shapes import Json
 from dashboard.kube.workloads import KINDS
 from dashboard.plans.field import Field, suggest
-from dashboard.services.access import Actor
-from dashboard.services.errors import BadInput
-from dashboard.services.inspection import Target
-from dashboard.services.names import known_kind
+from dashboard.services.common.access import Actor
+from dashboard.services.common.errors import BadInput
+from dashboard.services.common.names import known_kind
+from dashboard.services.workloads.inspection import Target
 
 Row = TypeVar("Row", bound=Model)
 

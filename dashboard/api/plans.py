@@ -16,9 +16,10 @@ from dashboard.plans.documents import Imported, read_plan
 from dashboard.plans.dump import dump_plan, plan_yaml, summary
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import PlanError
-from dashboard.services import access, plans
-from dashboard.services.access import Actor
-from dashboard.services.errors import BadInput, NotFound
+from dashboard.services.common import access
+from dashboard.services.common.access import Actor
+from dashboard.services.common.errors import BadInput, NotFound
+from dashboard.services.releases import saved_plans
 
 ONLY_TEAM = "Needed only by someone in several teams."
 _TEXT = "A Rolloutweb, Argo Rollouts, Kruise or KubeVela plan, as YAML or JSON."
@@ -29,7 +30,7 @@ _EXPECT = "The plan's `expect` as you read it. 409 if it has changed since."
 class Named(inputs.Input):
     team = serializers.CharField(max_length=63, default="", help_text=ONLY_TEAM)
     name = serializers.CharField(max_length=100, default="", help_text="By default the plan's own.")
-    expect = inputs.optional(f"{_EXPECT} `{plans.NO_PLAN}` expects no plan of this name.")
+    expect = inputs.optional(f"{_EXPECT} `{saved_plans.NO_PLAN}` expects no plan of this name.")
 
 
 class Expecting(inputs.Input):
@@ -56,14 +57,14 @@ class PlanEdit(inputs.Input):
 
 class PlanDraft(inputs.Input):
     text = serializers.CharField(trim_whitespace=False, help_text=_TEXT)
-    replicas = serializers.IntegerField(min_value=0, max_value=plans.MAX_REPLICAS)
+    replicas = serializers.IntegerField(min_value=0, max_value=saved_plans.MAX_REPLICAS)
 
 
 class SavedPlanShape(serializers.ModelSerializer[SavedPlan]):
     team = serializers.CharField(source="team.name")
     summary = serializers.SerializerMethodField()
     plan = Json("Plan")
-    expect = Derived(serializers.CharField(), plans.version_of)
+    expect = Derived(serializers.CharField(), saved_plans.version_of)
 
     class Meta:
         model = SavedPlan
@@ -76,7 +77,7 @@ class SavedPlanShape(serializers.ModelSerializer[SavedPlan]):
 class StoredPlan(SavedPlanShape):
     warnings = Derived(
         WarningShape(many=True),
-        lambda saved: plans.endpoint_warnings(saved.team, parse_plan(saved.plan)),
+        lambda saved: saved_plans.endpoint_warnings(saved.team, parse_plan(saved.plan)),
     )
 
     class Meta(SavedPlanShape.Meta):
@@ -127,7 +128,9 @@ class Plans(Endpoint):
         """It replaces a plan of the same name."""
         body = self.body()
         team = team_named(self.actor, body["team"])
-        saved = plans.save_plan(self.actor, team, body["plan"], body["name"], body.get("expect"))
+        saved = saved_plans.save_plan(
+            self.actor, team, body["plan"], body["name"], body.get("expect")
+        )
         return self.answer(saved)
 
 
@@ -138,7 +141,9 @@ class Import(Endpoint):
         body = self.body()
         team = team_named(self.actor, body["team"])
         imported = _read(body["text"])
-        saved = plans.save_plan(self.actor, team, imported.plan, body["name"], body.get("expect"))
+        saved = saved_plans.save_plan(
+            self.actor, team, imported.plan, body["name"], body.get("expect")
+        )
         return self.answer(saved, format=imported.format, notes=imported.notes)
 
 
@@ -154,26 +159,26 @@ class Preview(Endpoint):
         """Nothing is saved. No environment's policy is applied: `releases/preview/` does that."""
         body = self.body()
         imported = _read(body["text"])
-        steps = plans.steps_for(imported.plan, body["replicas"])
+        steps = saved_plans.steps_for(imported.plan, body["replicas"])
         return self.answer(imported.with_notes_of(steps), batches=steps)
 
 
 class OnePlan(Endpoint):
     @Operation("getPlan", "Show a saved plan", "viewer", SavedPlanShape)
     def get(self, request: Request, pk: int) -> Response:
-        return self.answer(plans.find(self.actor, pk))
+        return self.answer(saved_plans.find(self.actor, pk))
 
     @Operation("editPlan", "Change or rename a saved plan", "releaser", StoredPlan, body=PlanEdit)
     def put(self, request: Request, pk: int) -> Response:
-        saved, body = plans.find(self.actor, pk), self.body()
-        plan = plans.resolve(saved.team, body["plan"])
+        saved, body = saved_plans.find(self.actor, pk), self.body()
+        plan = saved_plans.resolve(saved.team, body["plan"])
         plan = replace(plan, name=body["name"] or plan.name or saved.name)
-        return self.answer(plans.edit_plan(self.actor, pk, plan, body["updated_at"]))
+        return self.answer(saved_plans.edit_plan(self.actor, pk, plan, body["updated_at"]))
 
     @Operation("deletePlan", "Delete a saved plan", "releaser", status=204, query=Expecting)
     def delete(self, request: Request, pk: int) -> Response:
         """Releases and holds keep their own copies."""
-        plans.delete_plan(self.actor, pk, self.query().get("expect"))
+        saved_plans.delete_plan(self.actor, pk, self.query().get("expect"))
         return self.answer()
 
 
@@ -182,5 +187,5 @@ class Export(Endpoint):
         "exportPlan", "Download a saved plan as YAML", "viewer", files={"application/yaml": "Plan"}
     )
     def get(self, request: Request, pk: int) -> HttpResponse:
-        plan = parse_plan(plans.find(self.actor, pk).plan)
+        plan = parse_plan(saved_plans.find(self.actor, pk).plan)
         return HttpResponse(plan_yaml(plan), content_type="application/yaml; charset=utf-8")

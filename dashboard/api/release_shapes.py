@@ -16,17 +16,17 @@ from dashboard.models import Approval, Batch, Emergency, Release, Role
 from dashboard.plans.dump import describe_gate, dump_plan
 from dashboard.plans.plan import Gate
 from dashboard.plans.schedule import Step
-from dashboard.services import (
-    check_results,
+from dashboard.services.checks import check_results
+from dashboard.services.policy import rules
+from dashboard.services.releases import (
+    decision_fingerprints,
     diffs,
     freshness,
     gates,
     progress,
     releases,
-    rules,
-    situations,
 )
-from dashboard.services.proposals import Proposal
+from dashboard.services.releases.proposals import Proposal
 
 
 class Counts(TypedDict, total=False):
@@ -205,7 +205,7 @@ class ReleaseShape(ReleaseRow):
     policy = Derived(PolicyShape(), rules.policy_of, help_text="The one that binds this release.")
     expect = Derived(
         Json(dict[str, str]),
-        situations.expects,
+        decision_fingerprints.expects,
         help_text="By decision. Send it along to decide only on the release as you have seen it.",
     )
     approvals = ApprovalShape(many=True)

@@ -12,8 +12,10 @@ from dashboard.api.release_shapes import ReleasePreview, ReleaseRow, ReleaseShap
 from dashboard.api.shapes import Json
 from dashboard.engine.values import State
 from dashboard.models import Batch, Release
-from dashboard.services import access, overview, proposals, releases, replays, usernames
-from dashboard.services.access import Actor
+from dashboard.services.accounts import usernames
+from dashboard.services.common import access
+from dashboard.services.common.access import Actor
+from dashboard.services.releases import overview, proposals, releases, replays
 
 KEY, REPLAYED = "Idempotency-Key", "Idempotent-Replayed"
 _ONCE: dict[str, Any] = {

@@ -15,10 +15,11 @@ from dashboard.api.release_shapes import EmergencyShape, PolicyShape
 from dashboard.api.shapes import Derived, Json
 from dashboard.engine.policy import Policy
 from dashboard.models import Emergency, Freeze, Team
-from dashboard.services import access, emergencies, governance
-from dashboard.services.access import Actor
-from dashboard.services.errors import BadInput, NotFound
-from dashboard.services.expecting import fingerprint
+from dashboard.services.common import access
+from dashboard.services.common.access import Actor
+from dashboard.services.common.errors import BadInput, NotFound
+from dashboard.services.common.fingerprints import fingerprint
+from dashboard.services.policy import emergencies, governance
 
 _WHEN = "On the zone's wall clock: `2030-12-24 16:00`, or for a weekly one `Fri 16:00`."
 

@@ -10,7 +10,7 @@ from dashboard.api.base import Endpoint
 from dashboard.api.operations import Operation
 from dashboard.api.shapes import Derived, word
 from dashboard.models import Role
-from dashboard.services import accounts, members, teams, usernames
+from dashboard.services.accounts import members, teams, usernames, users
 
 ACCOUNT_KINDS = ("local", "sso", "ci")
 
@@ -54,7 +54,7 @@ class TeamShape(serializers.Serializer[Any]):
 class MemberShape(serializers.Serializer[Any]):
     id = serializers.IntegerField(source="user_id", help_text="The user's.")
     user = serializers.CharField(source="user.username")
-    kind = Derived(word(ACCOUNT_KINDS), lambda member: accounts.kind_of(member.user))
+    kind = Derived(word(ACCOUNT_KINDS), lambda member: users.kind_of(member.user))
     active = serializers.BooleanField(source="user.is_active")
     role = word(Role, help_text="The higher of `given_role` and `sso_role`.")
     given_role = Derived(word(Role, allow_null=True), lambda member: member.given_role or None)

@@ -8,7 +8,7 @@ from dashboard.api.base import Endpoint
 from dashboard.api.operations import Operation
 from dashboard.api.shapes import Derived, word
 from dashboard.models import Role, Token
-from dashboard.services import tokens, usernames
+from dashboard.services.accounts import tokens, usernames
 
 _CEILING = "The highest role that the token acts with."
 

@@ -12,7 +12,7 @@ from dashboard.api.operations import Operation
 from dashboard.api.shapes import Derived, word
 from dashboard.api.teams import ACCOUNT_KINDS, Insisting
 from dashboard.models import Role
-from dashboard.services import accounts, usernames
+from dashboard.services.accounts import usernames, users
 
 
 class Rights(inputs.Input):
@@ -46,7 +46,7 @@ def _roles(user: User) -> dict[str, str]:
 class UserShape(serializers.Serializer[Any]):
     id = serializers.IntegerField()
     name = serializers.CharField(source="username")
-    kind = Derived(word(ACCOUNT_KINDS), accounts.kind_of)
+    kind = Derived(word(ACCOUNT_KINDS), users.kind_of)
     operator = serializers.BooleanField(source="is_superuser")
     active = serializers.BooleanField(source="is_active")
     signed_in_at = serializers.DateTimeField(source="last_login", allow_null=True)
@@ -56,20 +56,20 @@ class UserShape(serializers.Serializer[Any]):
 class Users(Endpoint):
     @Operation("listUsers", "List users", "operator", UserShape, query=UserFilters)
     def get(self, request: Request) -> Response:
-        return self.page(accounts.users(self.actor))
+        return self.page(users.visible(self.actor))
 
     @Operation("addUser", "Add a user", "operator", UserShape, 201, NewUser)
     def post(self, request: Request) -> Response:
-        return self.answer(accounts.create_user(self.actor, **self.body()))
+        return self.answer(users.create_user(self.actor, **self.body()))
 
 
 class OneUser(Endpoint):
     @Operation("getUser", "Show a user", "operator", UserShape)
     def get(self, request: Request, pk: int) -> Response:
-        return self.answer(accounts.find(self.actor, pk))
+        return self.answer(users.find(self.actor, pk))
 
     @Operation(
         "changeUser", "Change a user's password or rights", "operator", UserShape, body=UserChange
     )
     def patch(self, request: Request, pk: int) -> Response:
-        return self.answer(accounts.change_user(self.actor, pk, **self.body()))
+        return self.answer(users.change_user(self.actor, pk, **self.body()))

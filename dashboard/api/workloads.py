@@ -10,8 +10,10 @@ from dashboard.api.base import Endpoint, one
 from dashboard.api.operations import Operation
 from dashboard.api.release_shapes import ReleaseShape
 from dashboard.api.shapes import Derived, Json
-from dashboard.services import access, effects, holds, standing
-from dashboard.services.workload_search import matching
+from dashboard.services.common import access
+from dashboard.services.holds import hold_effects, holds
+from dashboard.services.workloads import workload_status
+from dashboard.services.workloads.workload_search import matching
 
 _Texts = dict[str, str]
 
@@ -91,13 +93,13 @@ class WorkloadShape(serializers.Serializer[Any]):
 
 class WorkloadDetail(WorkloadShape):
     if_restarted = Derived(EffectsShape())
-    if_detached = Derived(EffectsShape(), lambda each: effects.of_detach(each.workload))
+    if_detached = Derived(EffectsShape(), lambda each: hold_effects.of_detach(each.workload))
 
 
 class Workloads(Endpoint):
     @Operation("listWorkloads", "List workloads", "viewer", WorkloadShape, query=WorkloadFilters)
     def get(self, request: Request) -> Response:
-        return self.page(access.workloads(self.actor), partial(standing.of, self.actor))
+        return self.page(access.workloads(self.actor), partial(workload_status.of, self.actor))
 
 
 class OneWorkload(Endpoint):
@@ -105,8 +107,8 @@ class OneWorkload(Endpoint):
     def get(self, request: Request, pk: int) -> Response:
         """`GET releases/?workload=ID` is its history."""
         workload = one(access.workloads(self.actor), pk, "workload")
-        [stands] = standing.of(self.actor, [workload])
-        return self.answer(stands, if_restarted=effects.of_restart(self.actor, workload))
+        [stands] = workload_status.of(self.actor, [workload])
+        return self.answer(stands, if_restarted=hold_effects.of_restart(self.actor, workload))
 
 
 class Detach(Endpoint):
@@ -120,7 +122,7 @@ class Detach(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         """It ends any release and hold."""
         workload = holds.detach(self.actor, pk, **self.body())
-        return self.answer(standing.of(self.actor, [workload])[0])
+        return self.answer(workload_status.of(self.actor, [workload])[0])
 
 
 class Restart(Endpoint):

@@ -18,7 +18,7 @@ from dashboard.models import Release
 from dashboard.models.checks import ACTIVE, SILENT_FOR, CheckRun
 from dashboard.plans.check import Check, Kind
 from dashboard.plans.schedule import Opening
-from dashboard.services import check_runs
+from dashboard.services.checks import check_runs
 
 
 def watch(this: Pass, release: Release, intent: Intent, measured: Measured) -> bool:

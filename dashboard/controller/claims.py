@@ -16,7 +16,8 @@ from dashboard.kube.resources import Json, Write, dig
 from dashboard.kube.workloads.base import Snapshot
 from dashboard.models import Claim, Hold, Release
 from dashboard.plans.parse import parse_plan
-from dashboard.services import inventory, rules
+from dashboard.services.policy import rules
+from dashboard.services.workloads import inventory
 
 # This many bypasses in this long are a deploy tool at work, and holding again would only fight it.
 BYPASS_LIMIT = 3

@@ -12,7 +12,7 @@ from dashboard.kube.pods import BATCH_LABEL, RELEASE_LABEL, Pod
 from dashboard.kube.workloads.base import Snapshot
 from dashboard.models import Claim, Release
 from dashboard.plans.schedule import size_after
-from dashboard.services import rules
+from dashboard.services.policy import rules
 
 
 class Course(Enum):

@@ -20,7 +20,7 @@ from dashboard.kube.workloads.base import Goal, Snapshot
 from dashboard.models import Batch, Release, prepared, samples
 from dashboard.plans.plan import Lifecycle
 from dashboard.plans.schedule import allowed, closed, targets
-from dashboard.services.releases import WARNINGS_LAST
+from dashboard.services.releases.releases import WARNINGS_LAST
 
 HOOKED_PODS_SHOWN = 200
 LEFT_OUT = "left_out"  # the code of the warnings that still show once a release has ended

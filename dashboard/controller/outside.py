@@ -7,7 +7,7 @@ from datetime import timedelta
 from dashboard.controller import claims, copies, versions
 from dashboard.controller.passes import Pass
 from dashboard.engine import decide
-from dashboard.engine.custody import Change, Situation, Verdict, judge
+from dashboard.engine.external_changes import Change, Situation, Verdict, judge
 from dashboard.engine.values import Reason, State
 from dashboard.kube import marks, ownership, protection, surroundings, templates
 from dashboard.kube.workloads.base import Snapshot
@@ -15,7 +15,10 @@ from dashboard.models import Claim, Release
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.schedule import closed
-from dashboard.services import access, inspection, releases, rules
+from dashboard.services.common import access
+from dashboard.services.policy import rules
+from dashboard.services.releases import releases
+from dashboard.services.workloads import inspection
 
 # Putting the stable template back this often in this long is a fight, which only a person can end.
 # The window is long because some tools sync only every hour.

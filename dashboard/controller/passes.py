@@ -17,8 +17,12 @@ from dashboard.kube.client import Client
 from dashboard.kube.resources import Json, Write, dig
 from dashboard.kube.workloads import KINDS
 from dashboard.models import Claim, Release, Workload
-from dashboard.services import access, audit, bus, changes, clusters, inventory, progress
-from dashboard.services.access import CONTROLLER
+from dashboard.services.audit import audit_log, template_changes
+from dashboard.services.clusters import clusters
+from dashboard.services.common import access, bus
+from dashboard.services.common.access import CONTROLLER
+from dashboard.services.releases import progress
+from dashboard.services.workloads import inventory
 
 # The watcher's wake-ups do the work. These bound the cost of one that is lost.
 SOON = timedelta(seconds=1)
@@ -87,7 +91,7 @@ class Pass:
         if audited and notice and notice.code != self.workload.notice_code:
             self.note("hold_notice", notice.text)
         self.workload.notice_code = notice.code if notice else ""
-        self.workload.notice = audit.storable(notice.text) if notice else ""
+        self.workload.notice = audit_log.storable(notice.text) if notice else ""
 
     def conclude(self, release: Release, outcome: State, cause: Reason) -> None:
         """Decide how a release ends, unless that is decided already."""
@@ -133,12 +137,12 @@ class Pass:
             with transaction.atomic():
                 self._lease.check_before_write(fencing.fence(write))
                 if template:
-                    changes.expect(self.workload, self.claim, self.upgrade)
+                    template_changes.expect(self.workload, self.claim, self.upgrade)
             self.writing = True
             answer = self._send(write)
             if template:
-                self._alias(changes.digest_of(answer), version)
-                changes.settle(self.workload, self.kind, answer)
+                self._alias(template_changes.digest_of(answer), version)
+                template_changes.settle(self.workload, self.kind, answer)
 
     @property
     def _path(self) -> str:
@@ -193,9 +197,9 @@ class Pass:
 
     def _follow_template(self) -> None:
         if self.upgrade and self.upgrade.applied and not self._release_before.get("applied"):
-            changes.carried_by(self.upgrade)
+            template_changes.carried_by(self.upgrade)
         if self.claim and self.claim.bypassed and not self._claim_before.get("bypassed"):
-            changes.bypassed(self.claim)
+            template_changes.bypassed(self.claim)
 
     def _announce(self) -> None:
         notice = self._notice()
@@ -208,7 +212,7 @@ class Pass:
         if team:
             bus.announce(team.pk, self.release.pk if self.release else None)
         for event in self._events:
-            audit.record(
+            audit_log.record(
                 CONTROLLER,
                 event.action,
                 event.text,

@@ -19,7 +19,11 @@ from dashboard.kube.resources import Json, dig
 from dashboard.kube.workloads.base import Snapshot, is_observed
 from dashboard.models import AuditEvent
 from dashboard.models.connections import drop_broken_connection
-from dashboard.services import access, audit, changes, clusters, rules, wakeups
+from dashboard.services.audit import audit_log, template_changes
+from dashboard.services.clusters import clusters
+from dashboard.services.common import access
+from dashboard.services.policy import rules
+from dashboard.services.scheduling import wakeups
 
 RETRY = timedelta(seconds=3)
 LOOK_AGAIN_SECONDS = (0.002, 0.005, 0.02)
@@ -87,7 +91,7 @@ def _run(this: Pass) -> datetime | None:
     ):
         outside.deleted(this)
         return None
-    changes.settle(workload, this.kind, obj)
+    template_changes.settle(workload, this.kind, obj)
     snapshot = versions.resolved(this.claim, this.upgrade, this.kind.observe(this.client, obj))
     this.spec = snapshot.digest
     _discount_absence(this)
@@ -149,7 +153,7 @@ def _is_last_recorded(this: Pass, reason: Reason) -> bool:
         workload=str(workload),
     )
     last = events.order_by("at", "pk").last()
-    return last is not None and last.summary == audit.storable(reason.text)
+    return last is not None and last.summary == audit_log.storable(reason.text)
 
 
 def _recover(this: Pass, error: errors.ClusterError, *, refused: bool) -> datetime:

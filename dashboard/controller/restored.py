@@ -21,7 +21,9 @@ from dashboard.kube.workloads.base import Snapshot
 from dashboard.models import Claim, Release, Workload
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
-from dashboard.services import access, releases, rules
+from dashboard.services.common import access
+from dashboard.services.policy import rules
+from dashboard.services.releases import releases
 
 Restored = Workload.Restored
 CODE = "restored"

@@ -19,7 +19,7 @@ from dashboard.kube.pods import Pod, first_problem
 from dashboard.kube.workloads.base import Goal, Snapshot
 from dashboard.models import Release
 from dashboard.plans.schedule import size_after
-from dashboard.services import rules
+from dashboard.services.policy import rules
 
 REPLICAS = "spec.replicas"
 

@@ -14,7 +14,8 @@ from dashboard.kube.marks import Marks
 from dashboard.kube.resources import Json, Write
 from dashboard.kube.workloads.base import Goal, Move, Snapshot
 from dashboard.models import AuditEvent, Claim, Release
-from dashboard.services import inspection, rules
+from dashboard.services.policy import rules
+from dashboard.services.workloads import inspection
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any
 from celery import shared_task
 from celery.signals import celeryd_after_setup, worker_shutting_down
 
-from dashboard.controller.lanes import Lanes
 from dashboard.controller.reconcile import reconcile
+from dashboard.controller.work_queue import Lanes
 from dashboard.models import Workload, prepared
 from dashboard.models.connections import drop_broken_connection
-from dashboard.services import bus
+from dashboard.services.common import bus
 
 _lanes: Lanes
 _stopping = Event()

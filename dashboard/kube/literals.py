@@ -171,7 +171,7 @@ _Found = tuple[Iterable[str], Iterable[_Value]]
 
 
 def _literals_in(section: Json) -> Iterator[_Found]:
-    """Each field is masked as `services.diffs` masks it, to learn what that hides."""
+    """Each field is masked as `services.releases.diffs` masks it, to learn what that hides."""
     if isinstance(value := section.get("value"), str) and "name" in section:
         yield _variable(str(section["name"]), value)
     if "command" in section or "args" in section:

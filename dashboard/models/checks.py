@@ -33,7 +33,7 @@ class CheckEndpoint(models.Model):
     hint = models.CharField(max_length=100)  # as much of the address as may be shown
     credentials = models.CharField(max_length=100, blank=True)  # which it has, in words
     updated_at = models.DateTimeField(auto_now=True)
-    # Its latest test: see `services.endpoint_tests`.
+    # Its latest test: see `services.checks.endpoint_tests`.
     tested_at = models.DateTimeField(null=True)
     test_state = models.CharField(max_length=16, blank=True)
     test_text = models.TextField(blank=True)

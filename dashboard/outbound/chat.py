@@ -12,8 +12,8 @@ from requests.adapters import HTTPAdapter
 from dashboard.models import Topic
 from dashboard.outbound import guard, wording
 from dashboard.outbound.guard import Refused, guarded
-from dashboard.services import destinations
-from dashboard.services.errors import BadInput
+from dashboard.services.common.errors import BadInput
+from dashboard.services.notifications import destinations
 
 SECONDS = 30
 _TYPES = {

@@ -9,7 +9,8 @@ from django.utils import timezone
 from dashboard.models import Channel, Delivery
 from dashboard.outbound import webhook
 from dashboard.outbound.guard import Refused, Unreachable
-from dashboard.services import outbox, vault
+from dashboard.services.common import vault
+from dashboard.services.notifications import outbox
 
 LEASE = timedelta(seconds=60)  # longer than any sender's deadline
 PAUSES = [timedelta(seconds=s) for s in (5, 30, 120, 600, 1800, 3600, 7200, 14400, 28800)]

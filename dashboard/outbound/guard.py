@@ -17,7 +17,7 @@ from threading import Timer
 from typing import Any
 
 from dashboard.outbound import proxy
-from dashboard.services import addresses
+from dashboard.services.common import addresses
 
 
 class Unreachable(Exception):

@@ -12,7 +12,8 @@ from dashboard.models.checks import CheckRun
 from dashboard.outbound import queries, webhook
 from dashboard.outbound.guard import Unreachable
 from dashboard.plans.check import Kind, When
-from dashboard.services import check_runs, vault
+from dashboard.services.checks import check_runs
+from dashboard.services.common import vault
 
 log = logging.getLogger(__name__)
 

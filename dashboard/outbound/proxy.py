@@ -11,7 +11,7 @@ from ipaddress import ip_address
 from django.conf import settings
 from urllib3.util import parse_url
 
-from dashboard.services import addresses
+from dashboard.services.common import addresses
 
 # A proxy might read anything else as an IP address, or complete it with a domain of its own.
 _DOMAIN = re.compile(r"([a-z0-9_-]+\.)+[a-z][a-z0-9-]+")

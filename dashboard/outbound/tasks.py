@@ -6,7 +6,7 @@ from django.db import connection
 from dashboard.outbound.delivery import deliver
 from dashboard.outbound.measurement import measure
 from dashboard.outbound.trial import try_endpoint
-from dashboard.services import bus
+from dashboard.services.common import bus
 
 
 @shared_task(name=bus.DELIVER)

@@ -7,8 +7,9 @@ from typing import Any
 from dashboard.models.checks import CheckEndpoint
 from dashboard.outbound import http, prometheus, webhook
 from dashboard.outbound.guard import Unreachable
-from dashboard.services import endpoint_tests, vault
-from dashboard.services.endpoint_tests import Outcome
+from dashboard.services.checks import endpoint_tests
+from dashboard.services.checks.endpoint_tests import Outcome
+from dashboard.services.common import vault
 
 SECONDS = 15
 

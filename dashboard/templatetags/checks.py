@@ -9,9 +9,9 @@ from django.utils import timezone
 from dashboard.models import CheckEndpoint, Release
 from dashboard.plans.check import Kind
 from dashboard.plans.checks import format_number
-from dashboard.services import check_results, endpoint_tests
-from dashboard.services.check_results import CheckResult, Measurement
-from dashboard.services.endpoint_tests import Outcome
+from dashboard.services.checks import check_results, endpoint_tests
+from dashboard.services.checks.check_results import CheckResult, Measurement
+from dashboard.services.checks.endpoint_tests import Outcome
 
 register = template.Library()
 

@@ -12,7 +12,7 @@ from django.template.loader import render_to_string
 
 from dashboard.engine.values import State
 from dashboard.models import Release
-from dashboard.services.releases import change_in_words, new_images
+from dashboard.services.releases.releases import change_in_words, new_images
 from dashboard.templatetags.words import ago
 
 register = template.Library()

@@ -17,7 +17,9 @@ from dashboard.plans.checks import describe_check
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
 from dashboard.plans.scalars import format_duration
-from dashboard.services import diffs, freezes, heartbeats, releases
+from dashboard.services.installation import heartbeats
+from dashboard.services.policy import freezes
+from dashboard.services.releases import diffs, releases
 
 UNFOLDED = 8  # changes of a template; the others are a click away
 _CONTAINERS = ("containers", "initContainers")

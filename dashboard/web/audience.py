@@ -10,8 +10,8 @@ from django.http import QueryDict
 from django.utils import timezone
 
 from dashboard.models import Environment, Membership, Release, Role
-from dashboard.services import overview
-from dashboard.services.access import Actor
+from dashboard.services.common.access import Actor
+from dashboard.services.releases import overview
 from dashboard.web import home_page, release_page
 
 ATTEMPTS = 3

@@ -16,8 +16,9 @@ from dashboard.engine.policy import Policy
 from dashboard.engine.values import LOST_READINESS, BatchState, State
 from dashboard.models import Approval, Batch, Release, prepared
 from dashboard.plans.dump import describe_gate
-from dashboard.services import gates, rules
-from dashboard.services.progress import Offer
+from dashboard.services.policy import rules
+from dashboard.services.releases import gates
+from dashboard.services.releases.progress import Offer
 
 # Past these, a batch is a bar with squares for its failing pods, and its list is a page of its own.
 SQUARES, LISTED, NAMED = 120, 20, 3

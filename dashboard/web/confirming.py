@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from dashboard.models import Release
-from dashboard.services.errors import NotFound, Refusal
+from dashboard.services.common.errors import NotFound, Refusal
 from dashboard.web.requests import cleaned
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from dashboard.engine.policy import Policy
 from dashboard.engine.values import BatchState, State
 from dashboard.models import Release, Role
-from dashboard.services import emergencies, freezes, freshness, rules, situations
-from dashboard.services.access import Actor
-from dashboard.services.progress import Offer
+from dashboard.services.common.access import Actor
+from dashboard.services.policy import emergencies, freezes, rules
+from dashboard.services.releases import decision_fingerprints, freshness
+from dashboard.services.releases.progress import Offer
 from dashboard.web.batches import Row, effect
 from dashboard.web.requests import lacks
 
@@ -17,7 +18,7 @@ class Button:
     action: str  # the name of its route
     label: str
     why_not: str = ""
-    expect: str = ""  # what it decides on: see `situations`
+    expect: str = ""  # what it decides on: see `decision_fingerprints`
     batch: int | None = None  # that it approves
 
 
@@ -37,7 +38,7 @@ def controls_of(
     if not release.open:
         return Controls()
     releaser = lacks(role, Role.RELEASER, release.team)
-    expects, frozen = situations.expects(release), release.reason_code in freezes.CODES
+    expects, frozen = decision_fingerprints.expects(release), release.reason_code in freezes.CODES
     stopped = release.paused or bool(release.halt_code)
     forward = not (release.back or release.outcome or release.promoted)
     gated = [

@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from dashboard.engine.values import Reason
 from dashboard.models import Release
-from dashboard.services import freezes
+from dashboard.services.policy import freezes
 
 _FLAGGED = "It is recorded as an emergency, and stays flagged until someone else has reviewed it."
 

@@ -7,9 +7,9 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from dashboard.services.effects import CHANGED, Effects
-from dashboard.services.errors import Conflict, NotFound, Refusal
-from dashboard.services.expecting import STALE
+from dashboard.services.common.errors import Conflict, NotFound, Refusal
+from dashboard.services.common.fingerprints import STALE
+from dashboard.services.holds.hold_effects import CHANGED, Effects
 from dashboard.web.forms import CommentForm
 from dashboard.web.requests import cleaned
 

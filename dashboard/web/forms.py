@@ -9,7 +9,7 @@ from dashboard.models import SavedPlan
 from dashboard.plans.documents import Imported, read_plan
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import PlanError
-from dashboard.services.errors import BadInput
+from dashboard.services.common.errors import BadInput
 
 _CODE = {"class": "code", "spellcheck": "false", "autocapitalize": "off", "autocomplete": "off"}
 

@@ -6,7 +6,7 @@ from django import forms
 from django.db.models import QuerySet
 
 from dashboard.models import Environment, SavedPlan
-from dashboard.services.inspection import Target
+from dashboard.services.workloads.inspection import Target
 from dashboard.web.forms import PlanChoiceForm, code_field
 
 

@@ -7,8 +7,9 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 
 from dashboard.models import Role
-from dashboard.services import access, overview
-from dashboard.services.access import Actor
+from dashboard.services.common import access
+from dashboard.services.common.access import Actor
+from dashboard.services.releases import overview
 from dashboard.web.requests import PAGE, number_in
 
 TITLES = {

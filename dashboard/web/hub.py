@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import redis.asyncio
 from django.conf import settings
 
-from dashboard.services import bus
+from dashboard.services.common import bus
 
 PING_SECONDS = 10
 

@@ -21,7 +21,7 @@ from django.contrib import auth
 from django.http import HttpRequest
 
 from dashboard.models.connections import drop_broken_connection
-from dashboard.services import access
+from dashboard.services.common import access
 from dashboard.web.audience import Viewer, homes_for, pages_for
 from dashboard.web.hub import Hub, Listener
 from dashboard.web.requests import actor_of

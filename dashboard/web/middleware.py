@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from dashboard.services.errors import Refusal
+from dashboard.services.common.errors import Refusal
 from dashboard.web.requests import is_background
 
 

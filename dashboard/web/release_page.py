@@ -10,15 +10,9 @@ from dashboard.engine.surge import Surge
 from dashboard.kube.workloads import KINDS
 from dashboard.models import AuditEvent, Emergency, Release, Role, prepared
 from dashboard.plans.dump import plan_yaml
-from dashboard.services import (
-    approvals,
-    freshness,
-    progress,
-    releases,
-    rules,
-    timeline,
-)
-from dashboard.services.access import Actor
+from dashboard.services.common.access import Actor
+from dashboard.services.policy import approvals, rules
+from dashboard.services.releases import freshness, progress, releases, timeline
 from dashboard.web import effects
 from dashboard.web.batches import rows_of
 from dashboard.web.chart import chart_of

@@ -9,9 +9,9 @@ from django.forms import Form
 from django.http import HttpRequest
 
 from dashboard.models import Role, Team
-from dashboard.services.access import Actor, in_browser
-from dashboard.services.errors import BadInput
-from dashboard.services.names import words_of
+from dashboard.services.common.access import Actor, in_browser
+from dashboard.services.common.errors import BadInput
+from dashboard.services.common.names import words_of
 
 Row = TypeVar("Row", bound=Model)
 PAGE = 50

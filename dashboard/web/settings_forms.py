@@ -10,8 +10,8 @@ from django import forms
 
 from dashboard.kube.kubeconfig import MAX_BYTES
 from dashboard.models import Cluster, Role, Team
-from dashboard.services import members, tokens
-from dashboard.services.errors import BadInput
+from dashboard.services.accounts import members, tokens
+from dashboard.services.common.errors import BadInput
 
 _FLATTEN = "The output of: kubectl config view --minify --flatten"
 _PLAIN = {"spellcheck": "false", "autocapitalize": "off", "autocomplete": "off"}

@@ -19,8 +19,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET
 
-from dashboard.services import passwords, sso
-from dashboard.services.errors import BadInput, Conflict, NotFound, Refusal
+from dashboard.services.accounts import passwords, sso
+from dashboard.services.common.errors import BadInput, Conflict, NotFound, Refusal
 from dashboard.web.requests import actor_of, address_of
 from dashboard.web.views import account, signin
 from dashboard.web.views.actions import action

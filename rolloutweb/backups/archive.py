@@ -18,7 +18,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
 from dashboard.models import KnownKey
-from dashboard.services.keys import Rings, mismatches
+from dashboard.services.installation.keys import Rings, mismatches
 from rolloutweb import keyrings
 from rolloutweb.backups import BackupError, Unusable, tables
 from rolloutweb.serving.startup import unknown_migrations

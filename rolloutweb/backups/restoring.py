@@ -12,8 +12,8 @@ from django.utils import timezone
 from filelock import FileLock, Timeout
 
 from dashboard.models import AuditEvent, KnownKey, Release, scrubbing
-from dashboard.services import keys, restores
-from dashboard.services.access import CONSOLE
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.installation import keys, restores
 from rolloutweb import keyrings
 from rolloutweb.backups import BackupError, Unusable, tables
 from rolloutweb.backups.archive import DAMAGE, Backup

@@ -19,9 +19,10 @@ def apply(file: BinaryIO, dry_run: bool) -> None:
     with installation():
         from dashboard.kube.protection import UNPROTECTED
         from dashboard.plans.text import MAX_BYTES
-        from dashboard.services import access, applying
+        from dashboard.services.common import access
+        from dashboard.services.installation import config_apply
 
-        applied = applying.apply(access.CONSOLE, file.read(MAX_BYTES + 1), dry_run=dry_run)
+        applied = config_apply.apply(access.CONSOLE, file.read(MAX_BYTES + 1), dry_run=dry_run)
     for change in applied.changes:
         click.echo(change)
     count = f"{len(applied.changes)} change{'s' * (len(applied.changes) != 1)}"

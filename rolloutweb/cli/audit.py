@@ -16,7 +16,7 @@ def audit() -> None:
 def head() -> None:
     """Print where each chain ends now. Keep it elsewhere, for `verify --head`."""
     with installation():
-        from dashboard.services import verification
+        from dashboard.services.audit import verification
 
         click.echo(verification.export_heads())
 
@@ -32,7 +32,7 @@ def head() -> None:
 def verify(file: BinaryIO | None) -> None:
     """Check that no audit row was edited, removed or moved."""
     with installation():
-        from dashboard.services import verification
+        from dashboard.services.audit import verification
 
         result = verification.verify(verification.read_heads(file.read()) if file else None)
     for fault in result.faults:

@@ -36,7 +36,8 @@ def add(
     with installation():
         from dashboard.kube import errors, kubeconfig
         from dashboard.kube.client import Client
-        from dashboard.services import access, clusters
+        from dashboard.services.clusters import clusters
+        from dashboard.services.common import access
 
         try:
             if path:
@@ -69,7 +70,8 @@ def add(
 def forget(name: str) -> None:
     """Remove a cluster that is gone for good, without reaching it."""
     with installation():
-        from dashboard.services import access, environments
+        from dashboard.services.clusters import environments
+        from dashboard.services.common import access
 
         for workload in environments.forget_cluster(access.CONSOLE, name):
             click.echo(f"Not handed back: {workload}", err=True)

@@ -56,7 +56,7 @@ def demo(port: int) -> None:
         cluster = stack.enter_context(ExitStack())
         url = stack.enter_context(serving("127.0.0.1", port))
 
-        from dashboard.services.errors import Refusal
+        from dashboard.services.common.errors import Refusal
         from rolloutweb.demo import measured, people, stories
 
         logins = people.add_people()

@@ -36,8 +36,8 @@ def generate(keep: bool) -> None:
 def rotate(restarted: bool) -> None:
     """Go over to new keys, and encrypt every stored secret and pod template again."""
     with installation():
-        from dashboard.services import access
-        from dashboard.services import keys as service
+        from dashboard.services.common import access
+        from dashboard.services.installation import keys as service
 
         with explained():
             outside = keyrings.from_outside()
@@ -78,8 +78,8 @@ def accept() -> None:
     with installation(check_keys=False):
         from django.conf import settings
 
-        from dashboard.services import access
-        from dashboard.services import keys as service
+        from dashboard.services.common import access
+        from dashboard.services.installation import keys as service
 
         if not service.mismatches(settings.KEYS):
             click.echo("These are the database's keys. Nothing was changed.")

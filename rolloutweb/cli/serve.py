@@ -25,7 +25,7 @@ def serve(port: int, host: str, monitor: socket.socket | None) -> None:
         from django.conf import settings
         from django.db import connection
 
-        from dashboard.services.setup import setup_path
+        from dashboard.services.installation.setup import setup_path
         from rolloutweb.serving.monitor import monitored
 
         wait_until_up(url)

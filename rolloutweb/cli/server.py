@@ -83,7 +83,7 @@ def installation(*, check_keys: bool = True) -> Iterator[None]:
     """Inside, the database is up to date, and a service's refusal becomes a message."""
     from django.db import Error
 
-    from dashboard.services import errors
+    from dashboard.services.common import errors
     from rolloutweb.serving.startup import prepare
 
     with explained():

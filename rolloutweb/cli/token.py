@@ -27,7 +27,8 @@ def create(name: str, label: str, role: str | None, days: int | None) -> None:
     """Print a new API token for the user NAME. It cannot be shown again."""
     with installation():
         from dashboard.models import Role
-        from dashboard.services import access, tokens
+        from dashboard.services.accounts import tokens
+        from dashboard.services.common import access
 
         days = tokens.DEFAULT_DAYS if days is None else days
         ceiling = Role(role) if role else None
@@ -39,7 +40,8 @@ def create(name: str, label: str, role: str | None, days: int | None) -> None:
 def list_tokens(output: str) -> None:
     """List the tokens that are not revoked."""
     with installation():
-        from dashboard.services import access, tokens
+        from dashboard.services.accounts import tokens
+        from dashboard.services.common import access
 
         rows: list[dict[str, Any]] = [
             {
@@ -74,7 +76,8 @@ def list_tokens(output: str) -> None:
 def revoke(token_id: int) -> None:
     """Revoke a token, and any that was made with it."""
     with installation():
-        from dashboard.services import access, tokens
+        from dashboard.services.accounts import tokens
+        from dashboard.services.common import access
 
         revoked = tokens.revoke(access.CONSOLE, token_id)
         click.echo(f"Revoked token {token_id}, '{revoked}' of {revoked.user}.")

@@ -26,13 +26,16 @@ def uninstall(dry_run: bool, yes: bool, timeout: int) -> None:
     """
     with installation():
         from dashboard.models import Cluster
-        from dashboard.services import access, leaving
+        from dashboard.services.common import access
+        from dashboard.services.installation import uninstalling
 
-        surveys = [leaving.survey(access.CONSOLE, cluster) for cluster in Cluster.objects.all()]
+        surveys = [
+            uninstalling.survey(access.CONSOLE, cluster) for cluster in Cluster.objects.all()
+        ]
         for survey in surveys:
             for workload, effect in survey.effects.items():
                 click.echo(f"{survey.cluster}: {workload}: {effect}")
-        workloads, holds = leaving.attached().count(), leaving.open_holds().count()
+        workloads, holds = uninstalling.attached().count(), uninstalling.open_holds().count()
         click.echo(f"Workloads to hand back: {workloads}. Holds to lift: {holds}.")
         faults = [survey.error for survey in surveys if survey.error]
         if dry_run:
@@ -42,9 +45,13 @@ def uninstall(dry_run: bool, yes: bool, timeout: int) -> None:
                 click.confirm("Go on?", abort=True)
             _hand_back([survey.cluster.pk for survey in surveys if not survey.error], timeout)
             # Again, since what has been let go may have had another installation's marks.
-            surveys = [s if s.error else leaving.survey(access.CONSOLE, s.cluster) for s in surveys]
-            left = list(leaving.attached())
-            faults += [f"{w.cluster}: {w} is not handed back. {leaving.obstacle(w)}" for w in left]
+            surveys = [
+                s if s.error else uninstalling.survey(access.CONSOLE, s.cluster) for s in surveys
+            ]
+            left = list(uninstalling.attached())
+            faults += [
+                f"{w.cluster}: {w} is not handed back. {uninstalling.obstacle(w)}" for w in left
+            ]
             if not left:
                 click.echo("Every workload on record is handed back, and no hold is left.")
     for survey in surveys:
@@ -60,14 +67,15 @@ def uninstall(dry_run: bool, yes: bool, timeout: int) -> None:
 def _hand_back(cluster_ids: list[int], timeout: int) -> None:
     """Be a worker for a while. The leases let real ones work beside it."""
     from dashboard.controller.reconcile import reconcile
-    from dashboard.services import access, leaving
+    from dashboard.services.common import access
+    from dashboard.services.installation import uninstalling
 
     deadline, fewest = time.monotonic() + timeout, None
     while time.monotonic() < deadline:
         # Again each time, as someone may have started a release meanwhile.
-        if not leaving.is_letting_go():
-            leaving.let_go(access.CONSOLE)
-        left = list(leaving.attached().filter(cluster__in=cluster_ids))
+        if not uninstalling.is_letting_go():
+            uninstalling.let_go(access.CONSOLE)
+        left = list(uninstalling.attached().filter(cluster__in=cluster_ids))
         if not left:
             return
         if fewest is None or len(left) < fewest:

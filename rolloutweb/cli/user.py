@@ -51,7 +51,8 @@ def add(
         from django.utils import timezone
 
         from dashboard.models import Membership, Role
-        from dashboard.services import access, accounts, ci_tokens, usernames
+        from dashboard.services.accounts import ci_tokens, usernames, users
+        from dashboard.services.common import access
 
         known, began = usernames.find(name), timezone.now()
         name = known.username if known else name
@@ -63,7 +64,7 @@ def add(
             password = typed or None
         held = Membership.objects.filter(user__username=name, team__name=team or "").first()
         role = role or (held and held.given_role) or Role.VIEWER
-        added = accounts.add_user(
+        added = users.add_user(
             access.CONSOLE,
             name,
             password=password,
@@ -72,7 +73,7 @@ def add(
             role=Role(role),
             keep_tokens=keep_tokens,
         )
-        local = accounts.kind_of(added) == "local"
+        local = users.kind_of(added) == "local"
         # An SSO group may give a higher one.
         role = added.memberships.get(team__name=team).role if team else role
         revoked = ci_tokens.revoked_since(added, began)
@@ -118,12 +119,13 @@ def _set_active(name: str, *, active: bool, keep_tokens: bool = False) -> None:
     with installation():
         from django.utils import timezone
 
-        from dashboard.services import access, accounts, ci_tokens, usernames
+        from dashboard.services.accounts import ci_tokens, usernames, users
+        from dashboard.services.common import access
 
         found, began = usernames.find(name), timezone.now()
         if found is None:
             raise BadInput(f"There is no user '{name}'")
-        accounts.change_user(access.CONSOLE, found.pk, active=active, keep_tokens=keep_tokens)
+        users.change_user(access.CONSOLE, found.pk, active=active, keep_tokens=keep_tokens)
         revoked = ci_tokens.revoked_since(found, began)
     click.echo(f"{'Activated' if active else 'Deactivated'} user {found}.{revoked}")
 

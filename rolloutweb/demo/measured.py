@@ -10,10 +10,11 @@ import urllib3
 from django.db import connection
 
 from dashboard.models import Environment
-from dashboard.services import endpoints, plans, releases
-from dashboard.services.access import CONSOLE
-from dashboard.services.errors import Refusal
-from dashboard.services.proposals import Request
+from dashboard.services.checks import endpoints
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.common.errors import Refusal
+from dashboard.services.releases import releases, saved_plans
+from dashboard.services.releases.proposals import Request
 from rolloutweb.demo import metrics, people, workloads
 from rolloutweb.demo.workloads import Sample
 from rolloutweb.programs import ProgramUnavailable
@@ -83,7 +84,7 @@ def _start(url: str) -> None:
     environment = Environment.objects.filter(team__name=people.TEAM).earliest("pk")
     releaser = people.actor(people.RELEASER)
     endpoints.save(CONSOLE, environment, "metrics", "prometheus", url)
-    plans.save_plan(releaser, environment.team, PLAN, "measured")
+    saved_plans.save_plan(releaser, environment.team, PLAN, "measured")
     for sample, version, comment in STORIES:
         # More than the image changes, so that there is a diff to read.
         template = sample.template(version, TIMEOUT="10s", API_TOKEN="sample-2")

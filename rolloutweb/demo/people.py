@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from django.contrib.auth.models import User
 
 from dashboard.models import Role
-from dashboard.services import accounts
-from dashboard.services.access import CONSOLE, Actor
+from dashboard.services.accounts import users
+from dashboard.services.common.access import CONSOLE, Actor
 
 TEAM = "demo-team"
 APPROVER, RELEASER = "demo-approver", "demo-releaser"
@@ -29,8 +29,8 @@ def add_people() -> Logins:
     password = f"demo-{secrets.token_hex(5)}"
     for name, role in ROLES.items():
         operator = role == Role.ADMIN
-        accounts.add_user(CONSOLE, name, password=password, operator=operator, team=TEAM, role=role)
-    return Logins(password, accounts.create_token(CONSOLE, APPROVER))
+        users.add_user(CONSOLE, name, password=password, operator=operator, team=TEAM, role=role)
+    return Logins(password, users.create_token(CONSOLE, APPROVER))
 
 
 def actor(name: str) -> Actor:

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from dashboard.engine.values import State
 from dashboard.kube import kubeconfig
 from dashboard.models import Release
-from dashboard.services import clusters, decisions, holds, plans, releases
-from dashboard.services.access import CONSOLE
-from dashboard.services.proposals import Request
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.holds import holds
+from dashboard.services.releases import decisions, releases, saved_plans
+from dashboard.services.releases.proposals import Request
 from rolloutweb.demo import people, workloads
 from rolloutweb.demo.workloads import Sample
 from rolloutweb.sandbox import Sandbox
@@ -54,7 +56,7 @@ def _set_up(sandbox: Sandbox) -> None:
     )
     releaser = people.actor(people.RELEASER)
     for name, plan in PLANS.items():
-        plans.save_plan(releaser, environment.team, plan, name)
+        saved_plans.save_plan(releaser, environment.team, plan, name)
     if not _comes_true(lambda: all(sample.settled(sandbox) for sample in workloads.ALL)):
         raise CannotServe(f"The sample pods did not start. See {sandbox.directory / 'logs'}.")
     comment = "Sample: change it with kubectl, and a release opens"

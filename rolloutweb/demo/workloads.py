@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dashboard.kube.resources import Json
 from dashboard.kube.workloads import KINDS
-from dashboard.services.inspection import Target
+from dashboard.services.workloads.inspection import Target
 from rolloutweb.sandbox import Sandbox
 
 CLUSTER, NAMESPACE = "sandbox", "shop"

@@ -10,7 +10,7 @@ from threading import Lock, Thread
 from django.db import connection
 from prometheus_client import generate_latest
 
-from dashboard.services.metrics import Installation
+from dashboard.services.installation.metrics import Installation
 
 _TEXT = "text/plain; version=0.0.4; charset=utf-8"
 # However many scrape at once, they take one database connection.

@@ -18,7 +18,8 @@ from django.db import Error, connection
 from dashboard.controller.watcher import Watcher
 from dashboard.models import Heartbeat
 from dashboard.models.connections import drop_broken_connection
-from dashboard.services import bus, heartbeats
+from dashboard.services.common import bus
+from dashboard.services.installation import heartbeats
 
 BEAT_SECONDS = 5
 SLOW_SECONDS = 10  # a watcher that is held up for longer skips its beat

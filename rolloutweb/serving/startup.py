@@ -87,7 +87,7 @@ def unknown_migrations(applied: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def _check_keys() -> None:
-    from dashboard.services import keys
+    from dashboard.services.installation import keys
 
     if faults := keys.mismatches(settings.KEYS):
         source = "the environment" if keyrings.from_outside() else settings.DATA_DIR / keyrings.FILE

@@ -7,8 +7,8 @@ import pytest
 from django.test import Client
 
 from dashboard.models import Role
-from dashboard.services import accounts, tokens
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import tokens, users
+from dashboard.services.common.access import CONSOLE
 from tests.api import contract
 from tests.support.rig import V2, Rig
 
@@ -51,7 +51,7 @@ def cast(db):
     people = {role.value: ("shop", role) for role in Role} | {"outsider": ("other", Role.ADMIN)}
     callers = {"anonymous": Caller()}
     for name, (team, role) in people.items():
-        accounts.add_user(CONSOLE, name, team=team, role=role)
+        users.add_user(CONSOLE, name, team=team, role=role)
         callers[name] = Caller(tokens.create(CONSOLE, name).secret)
     return SimpleNamespace(**callers)
 
@@ -59,7 +59,7 @@ def cast(db):
 @pytest.fixture
 def operator(cast):
     """One who is in no team."""
-    accounts.add_user(CONSOLE, "operator", operator=True)
+    users.add_user(CONSOLE, "operator", operator=True)
     return Caller(tokens.create(CONSOLE, "operator").secret)
 
 

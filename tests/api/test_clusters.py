@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from dashboard.kube import errors, rbac
 from dashboard.models import Cluster, Environment, Hold, Release
-from dashboard.services import clusters
+from dashboard.services.clusters import clusters
 from rolloutweb.sandbox.identity import free_port
 from tests.support.managed import inline
 from tests.support.pages import a_release, ended, signed_in, text

@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.db import OperationalError
 from django.test import Client
 
-from dashboard.services import access
+from dashboard.services.common import access
 
 HUGE = 10**30
 NEW = {"cluster": "test", "namespace": "shop", "kind": "deploy", "name": "web", "plan": "1"}

@@ -1,4 +1,4 @@
-from dashboard.services import decisions
+from dashboard.services.releases import decisions
 from tests.support.rig import V1, V2
 
 OLD, NEW = "old-s3cret-value", "new-s3cret-value"

@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from dashboard.models import Release, Workload
-from dashboard.services import decisions
+from dashboard.services.releases import decisions
 from tests.support.rig import V2
 
 

@@ -6,8 +6,9 @@ from django.db import OperationalError, connection
 
 from dashboard.models import AuditEvent, Release
 from dashboard.models.replays import Replay
-from dashboard.services import decisions, proposals, tokens
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import tokens
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.releases import decisions, proposals
 from tests.api.conftest import Caller
 from tests.support.rig import V2, V3
 

@@ -2,8 +2,10 @@ import pytest
 from django.contrib.auth.models import User
 
 from dashboard.models import AuditEvent, Cluster, Membership, Team
-from dashboard.services import clusters, rules, verification
-from dashboard.services.access import CONSOLE
+from dashboard.services.audit import verification
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.policy import rules
 from tests.support.pages import a_release, signed_in
 
 

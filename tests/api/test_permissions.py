@@ -7,7 +7,10 @@ from django.db import transaction
 from dashboard.api import urls
 from dashboard.api.base import Unknown
 from dashboard.models import AuditEvent, Role
-from dashboard.services import channels, decisions, endpoints, governance, plans
+from dashboard.services.checks import endpoints
+from dashboard.services.notifications import channels
+from dashboard.services.policy import governance
+from dashboard.services.releases import decisions, saved_plans
 from tests.api.test_settings_permissions import MATRIX as SETTINGS
 from tests.support.audit import refusals
 
@@ -107,7 +110,7 @@ def test_each_route_lets_in_its_role_and_those_above_and_nobody_else(cast, rig, 
         "channels": channels.add(rig.admin, release.team, "ops", **HOOK).channel.pk,
         "holds": rig.hold(name="idle").hold.pk,
         "workloads": rig.discover(name="idle").pk,
-        "plans": plans.save_plan(rig.releaser, release.team, "1,100%", "careful").pk,
+        "plans": saved_plans.save_plan(rig.releaser, release.team, "1,100%", "careful").pk,
     }
     endpoints.save(rig.admin, rig.environment, "smoke", "hook", URL)
     pod = kube.pods()[0]["metadata"]["name"]

@@ -1,6 +1,8 @@
 from dashboard.models import Cluster, Role, SavedPlan, Team
-from dashboard.services import accounts, clusters, endpoints
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import users
+from dashboard.services.checks import endpoints
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE
 
 ARGO = """\
 apiVersion: argoproj.io/v1alpha1
@@ -44,7 +46,7 @@ def test_a_bad_plan_is_refused_with_its_line_and_not_saved(cast):
 
 
 def test_someone_in_two_teams_must_name_one(cast):
-    accounts.add_user(CONSOLE, "releaser", team="other", role=Role.RELEASER)
+    users.add_user(CONSOLE, "releaser", team="other", role=Role.RELEASER)
     body = {"name": "quick", "plan": "100%"}
     assert cast.releaser.refused("POST", "plans/", body)[:2] == (400, "team")
     assert cast.releaser.post("plans/", body | {"team": "other"}, 201)["team"] == "other"

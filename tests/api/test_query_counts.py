@@ -1,5 +1,7 @@
-from dashboard.services import environments, holds, plans
-from dashboard.services.access import CONSOLE
+from dashboard.services.clusters import environments
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.holds import holds
+from dashboard.services.releases import saved_plans
 
 # Each count includes one query for the token.
 BUDGETS = {
@@ -18,7 +20,7 @@ def test_a_list_takes_the_same_few_queries_however_long(cast, rig, kube, django_
         kube.workload("Deployment", name, replicas=1)
         holds.place(rig.releaser, rig.target(name=name), "100%")
         rig.start(name=name)
-        plans.save_plan(rig.releaser, rig.environment.team, "100%", name)
+        saved_plans.save_plan(rig.releaser, rig.environment.team, "100%", name)
         environments.create(CONSOLE, "shop", "test", name, [name])
         for path, budget in BUDGETS.items():
             with django_assert_num_queries(budget, info=path):

@@ -5,8 +5,8 @@ import re
 from django.db import transaction
 
 from dashboard.models import AuditEvent, Role
-from dashboard.services import tokens
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import tokens
+from dashboard.services.common.access import CONSOLE
 from tests.api.conftest import Caller
 from tests.support.audit import refusals
 from tests.support.managed import CAST, PASSWORD, inline, populate

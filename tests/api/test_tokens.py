@@ -4,8 +4,8 @@ import pytest
 from django.utils import timezone
 
 from dashboard.models import AuditEvent, Release, Role, Team, Token
-from dashboard.services import accounts, teams, tokens
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import teams, tokens, users
+from dashboard.services.common.access import CONSOLE
 from tests.api.conftest import Caller
 
 
@@ -63,13 +63,13 @@ def test_a_ceiling_lowers_a_role_and_never_raises_one(cast):
 
 
 def test_a_ceiling_hides_the_installations_history_from_an_operator(cast):
-    accounts.add_user(CONSOLE, "admin", operator=True)
+    users.add_user(CONSOLE, "admin", operator=True)
     assert "" in cast.admin.column("audit/", "team")
     assert set(mint(cast.admin, role="admin")[0].column("audit/", "team")) == {"shop"}
 
 
 def test_not_even_an_operator_makes_a_token_in_another_persons_name(cast):
-    accounts.add_user(CONSOLE, "admin", operator=True)
+    users.add_user(CONSOLE, "admin", operator=True)
     assert cast.admin.refused("POST", "tokens/", {"name": "new", "user": "approver"})[0] == 403
 
 
@@ -115,7 +115,7 @@ def test_only_a_ci_account_acts_for_someone_and_only_for_a_person(cast, pipeline
 
 
 def test_a_ci_account_gets_no_token_password_or_role_beyond_its_purpose(cast, pipeline):
-    accounts.add_user(CONSOLE, "admin", operator=True)
+    users.add_user(CONSOLE, "admin", operator=True)
     [account] = cast.admin.column("users/?name=shop-ci")
     shop, other = (Team.objects.get(name=name).pk for name in ("shop", "other"))
     assert pipeline.refused("POST", "tokens/", {"name": "own"})[:2] == (403, "machine")

@@ -8,10 +8,14 @@ from django.utils import timezone
 from dashboard.kube import kubeconfig
 from dashboard.kube.workloads import KINDS
 from dashboard.models import Claim, Cluster, Environment, Hold, Namespace, Release, Team, Workload
-from dashboard.services import applying, clusters, environments, holds, inventory, twins, vault
-from dashboard.services.access import CONSOLE
-from dashboard.services.errors import Conflict
-from dashboard.services.inspection import Target
+from dashboard.services.clusters import clusters, environments, twins
+from dashboard.services.common import vault
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.common.errors import Conflict
+from dashboard.services.holds import holds
+from dashboard.services.installation import config_apply
+from dashboard.services.workloads import inventory
+from dashboard.services.workloads.inspection import Target
 from rolloutweb.sandbox.identity import free_port
 from tests.support.cluster import Kube
 from tests.support.faults import FaultyProxy
@@ -73,7 +77,7 @@ def test_no_route_gives_out_a_namespace_again_through_another_address(operator, 
     entry = {"name": "twin", "cluster": "twin", "namespaces": [taken]}
     file = json.dumps({"teams": [{"name": "other", "environments": [entry]}]})
     with pytest.raises(Conflict, match="same cluster as test"):
-        applying.apply(CONSOLE, file.encode(), dry_run=False)
+        config_apply.apply(CONSOLE, file.encode(), dry_run=False)
     assert sorted(row.name for row in Namespace.objects.all()) == sorted(["books", taken])
 
 
@@ -199,7 +203,7 @@ def test_a_configuration_file_finds_a_twin_that_nothing_had_compared_yet(
     entry = {"name": "twin", "cluster": "twin", "namespaces": [kube.namespace]}
     file = json.dumps({"teams": [{"name": "other", "environments": [entry]}]})
     with pytest.raises(Conflict, match="same cluster as test"):
-        applying.apply(CONSOLE, file.encode(), dry_run=False)
+        config_apply.apply(CONSOLE, file.encode(), dry_run=False)
 
 
 def test_an_operator_ends_an_old_twins_hold_that_keeps_the_owner_out(rig, kube, cast):

@@ -4,18 +4,13 @@ from django.contrib.auth.models import User
 
 from dashboard.kube.kubeconfig import from_file
 from dashboard.models import Team
-from dashboard.services import (
-    accounts,
-    channels,
-    clusters,
-    decisions,
-    endpoints,
-    governance,
-    plans,
-    teams,
-    tokens,
-)
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import teams, tokens, users
+from dashboard.services.checks import endpoints
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.notifications import channels
+from dashboard.services.policy import governance
+from dashboard.services.releases import decisions, saved_plans
 from tests.support.managed import PASSWORD, inline
 
 SECRET = "hunter2-correct-horse"
@@ -27,12 +22,12 @@ def build(rig, kube, url):
 
     `url` is stored as the address of a channel and of check endpoints.
     """
-    accounts.add_user(CONSOLE, "admin", operator=True, password=PASSWORD)
+    users.add_user(CONSOLE, "admin", operator=True, password=PASSWORD)
     environment, team = rig.environment, rig.environment.team
     endpoints.save(rig.admin, environment, "smoke", "hook", url, token=SECRET)
     channel = channels.add(rig.admin, team, "ops", "webhook", f"{url}/{SECRET}").channel
     ids = _releases(rig, kube)
-    saved = plans.save_plan(rig.releaser, team, "1,100%", "careful")
+    saved = saved_plans.save_plan(rig.releaser, team, "1,100%", "careful")
     teams.add_ci_account(CONSOLE, team, "shop-ci")
     Team.objects.create(name="empty")
     config = from_file(kube.kubeconfig)

@@ -9,21 +9,17 @@ from django.utils import timezone
 from dashboard.kube import templates
 from dashboard.kube.workloads import KINDS
 from dashboard.models import Cluster, Release, Role
-from dashboard.services import (
-    accounts,
-    channels,
-    clusters,
-    endpoints,
-    governance,
-    holds,
-    inventory,
-    plans,
-    releases,
-    timeline,
-)
-from dashboard.services.access import CONSOLE, Actor
-from dashboard.services.inspection import Target
-from dashboard.services.proposals import Request
+from dashboard.services.accounts import users
+from dashboard.services.checks import endpoints
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE, Actor
+from dashboard.services.holds import holds
+from dashboard.services.notifications import channels
+from dashboard.services.policy import governance
+from dashboard.services.releases import releases, saved_plans, timeline
+from dashboard.services.releases.proposals import Request
+from dashboard.services.workloads import inventory
+from dashboard.services.workloads.inspection import Target
 from tests.support.pages import MOVING, a_release, ended, pod
 
 NOWHERE = "http://127.0.0.1:9/"  # never called: nothing is bypassed, and no check names it
@@ -37,11 +33,11 @@ def furnish(namespace):
     """The Deployments web, crashing, held and free are running there. Prints routes' arguments."""
     # A test worker may come back to this module, and its server still has the last visit's team.
     person, name = (namespace.replace("test", word) for word in ("curator", "gallery"))
-    user = accounts.add_user(CONSOLE, person, operator=True, team=name, role=Role.ADMIN)
+    user = users.add_user(CONSOLE, person, operator=True, team=name, role=Role.ADMIN)
     user.password = User.objects.get(username="admin").password
     user.save()
     actor, cluster = Actor.of(user, "test"), Cluster.objects.get(name="sandbox")
-    team = accounts.ensure_team(CONSOLE, name)
+    team = users.ensure_team(CONSOLE, name)
     environment = clusters.give_namespaces(CONSOLE, cluster, team, name, [namespace])
     kind, client = KINDS["Deployment"], clusters.client_for(cluster)
     objects = {obj["metadata"]["name"]: obj for obj in client.list(kind.resource, namespace)}
@@ -66,7 +62,7 @@ def furnish(namespace):
         "huge": _huge(environment).pk,
         "batch": 1,
         "person": person,
-        "token": accounts.create_token(CONSOLE, person),
+        "token": users.create_token(CONSOLE, person),
         "held": rows["held"].pk,
         "free": rows["free"].pk,
         "hold": holds.place(actor, Target.of(rows["held"]), "1,100%").hold.pk,
@@ -78,7 +74,7 @@ def furnish(namespace):
         "endpoint": "metrics",
         "freeze": governance.add_freeze(actor, team, reason="Sale", **future).pk,
         "emergency": earlier.emergencies.create(kind="freeze", name="sam", reason="A fix").pk,
-        "plan": plans.save_plan(actor, team, "1,30%,100%", "careful").pk,
+        "plan": saved_plans.save_plan(actor, team, "1,30%,100%", "careful").pk,
     }
     print(json.dumps(arguments))
 

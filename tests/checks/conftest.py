@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from dashboard.models.checks import CheckRun
 from dashboard.outbound.measurement import measure
-from dashboard.services import endpoints
-from dashboard.services.access import CONSOLE
+from dashboard.services.checks import endpoints
+from dashboard.services.common.access import CONSOLE
 from tests.outbound.conftest import loopback_allowed, receiver, shop  # noqa: F401
 from tests.support.rig import Rig
 from tests.upkeep.conftest import back_up, command  # noqa: F401

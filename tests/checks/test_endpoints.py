@@ -9,9 +9,12 @@ from dashboard.models import AuditEvent
 from dashboard.outbound.trial import try_endpoint
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
-from dashboard.services import accounts, endpoint_tests, endpoints, plans, vault
-from dashboard.services.access import CONSOLE
-from dashboard.services.errors import Conflict
+from dashboard.services.accounts import users
+from dashboard.services.checks import endpoint_tests, endpoints
+from dashboard.services.common import vault
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.common.errors import Conflict
+from dashboard.services.releases import saved_plans
 from tests.checks.conftest import result
 from tests.support.pages import a_release, buttons, ended, signed_in, text, value
 
@@ -21,7 +24,7 @@ PLAN = {"batches": [1, "100%"], "checks": [{"hook": "ci"}]}
 
 @pytest.fixture
 def admin(shop):
-    accounts.add_user(CONSOLE, "admin", team="shop", role="admin")
+    users.add_user(CONSOLE, "admin", team="shop", role="admin")
     return signed_in("admin")
 
 
@@ -80,7 +83,7 @@ def test_removal_names_what_uses_the_endpoint_and_an_old_page_removes_nothing(sh
         shop.holds.create(**hold, plan=dump_plan(parse_plan(plan)))
     release = a_release(shop, plan=PLAN)
     a_release(shop, "done", plan=PLAN, **ended())
-    plans.store(CONSOLE, shop.team, parse_plan(PLAN | {"name": "careful"}))
+    saved_plans.store(CONSOLE, shop.team, parse_plan(PLAN | {"name": "careful"}))
     uses = (
         f"used by the hold on Deployment shop/web; the open release {release.pk} of "
         "Deployment shop/web; the saved plan careful"

@@ -9,14 +9,10 @@ from django.test.utils import CaptureQueriesContext
 
 from dashboard.models import Claim
 from dashboard.models.checks import CheckRun
-from dashboard.services import (
-    check_results,
-    decisions,
-    emergencies,
-    endpoints,
-    governance,
-)
-from dashboard.services.errors import BadInput, Conflict
+from dashboard.services.checks import check_results, endpoints
+from dashboard.services.common.errors import BadInput, Conflict
+from dashboard.services.policy import emergencies, governance
+from dashboard.services.releases import decisions
 from tests.support.kinds import KINDS, STRICT
 from tests.support.observer import Observer
 from tests.support.rig import CRASH, V1, V2, auto

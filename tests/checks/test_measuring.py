@@ -13,8 +13,12 @@ from dashboard.engine.measuring import Reading
 from dashboard.models import Workload
 from dashboard.models.checks import CheckRun
 from dashboard.outbound.measurement import measure
-from dashboard.services import accounts, bus, check_runs, decisions, endpoints, rules
-from dashboard.services.access import CONSOLE, Actor
+from dashboard.services.accounts import users
+from dashboard.services.checks import check_runs, endpoints
+from dashboard.services.common import bus
+from dashboard.services.common.access import CONSOLE, Actor
+from dashboard.services.policy import rules
+from dashboard.services.releases import decisions
 from tests.support.pages import a_release
 
 KEY = b"k" * 32
@@ -58,7 +62,7 @@ def test_a_measurement_counts_once_and_a_hook_keeps_its_id_whatever_is_repeated(
 
     later()
     in_flight = check_runs.claim(run.pk)
-    releaser = Actor.of(accounts.add_user(CONSOLE, "ann", team="shop", role="releaser"), "test")
+    releaser = Actor.of(users.add_user(CONSOLE, "ann", team="shop", role="releaser"), "test")
     decisions.pause(releaser, run.release_id)
     check_runs.report(in_flight, Reading(True, "after the pause"))
     again, receiver.status = begin(decisions.resume(releaser, run.release_id)), 204

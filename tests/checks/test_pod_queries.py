@@ -11,8 +11,8 @@ from dashboard.models.checks import CheckRun
 from dashboard.outbound import queries
 from dashboard.plans import pod_selectors
 from dashboard.plans.check import Check, Kind
-from dashboard.services import endpoints
-from dashboard.services.access import CONSOLE
+from dashboard.services.checks import endpoints
+from dashboard.services.common.access import CONSOLE
 from rolloutweb.demo import metrics
 from tests.checks.test_prometheus import answers
 from tests.support.kinds import STRICT

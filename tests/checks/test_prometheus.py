@@ -10,8 +10,8 @@ from dashboard.outbound import prometheus
 from dashboard.outbound.guard import Unreachable
 from dashboard.plans import promql
 from dashboard.plans.check import Check, Kind
-from dashboard.services import check_results, endpoints
-from dashboard.services.access import CONSOLE
+from dashboard.services.checks import check_results, endpoints
+from dashboard.services.common.access import CONSOLE
 from rolloutweb.demo import metrics
 from tests.support.observer import Observer
 from tests.support.rig import V2, auto

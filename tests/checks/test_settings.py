@@ -9,17 +9,13 @@ from django.template import Context, Template
 
 from dashboard.engine.measuring import Reading
 from dashboard.models import AuditEvent
-from dashboard.services import (
-    accounts,
-    applying,
-    check_results,
-    check_runs,
-    endpoints,
-    rules,
-    vault,
-)
-from dashboard.services.access import CONSOLE
-from dashboard.services.errors import BadInput
+from dashboard.services.accounts import users
+from dashboard.services.checks import check_results, check_runs, endpoints
+from dashboard.services.common import vault
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.common.errors import BadInput
+from dashboard.services.installation import config_apply
+from dashboard.services.policy import rules
 from tests.checks.test_measuring import QUERY, a_run
 from tests.support.pages import a_release, signed_in, text, value
 
@@ -29,7 +25,7 @@ ENDPOINT = {"name": "m", "kind": "prometheus", "url": "https://p.example.com/s3c
 
 def test_an_admin_sets_up_checks_and_no_credential_is_shown_or_follows_a_new_address(shop):
     for role in ("admin", "approver"):
-        accounts.add_user(CONSOLE, role, team="shop", role=role)
+        users.add_user(CONSOLE, role, team="shop", role=role)
     admin, place = signed_in("admin"), f"/rules/environments/{shop.pk}"
 
     def seen(path):
@@ -79,12 +75,12 @@ def test_the_manuals_file_applies_once_and_binds_open_releases(shop, monkeypatch
     source = re.search(r"```yaml\n(teams:.*?)```", MANUAL.read_text(), re.DOTALL)[1].encode()
     release = a_release(shop)
     with pytest.raises(BadInput, match="token: the variable PROMETHEUS_TOKEN is not set"):
-        applying.apply(CONSOLE, source, dry_run=False)
+        config_apply.apply(CONSOLE, source, dry_run=False)
     monkeypatch.setenv("PROMETHEUS_TOKEN", "s3cr3t")
     monkeypatch.setenv("HOOK_SECRET", "s3cr3t00" * 4)
-    changes = [c.split(": ")[1] for c in applying.apply(CONSOLE, source, dry_run=False).changes]
+    changes = [c.split(": ")[1] for c in config_apply.apply(CONSOLE, source, dry_run=False).changes]
     assert changes == ["add endpoint metrics", "add endpoint ci", "require checks restarts"]
-    assert applying.apply(CONSOLE, source, dry_run=False).changes == []
+    assert config_apply.apply(CONSOLE, source, dry_run=False).changes == []
     assert [check.name for check in rules.intent_of(release).required] == ["restarts"]
     release.refresh_from_db()
     assert [check.name for check in check_results.guarding(release)[2]] == ["restarts"]

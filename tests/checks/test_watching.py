@@ -11,14 +11,11 @@ from django.utils import timezone
 from dashboard.models import Delivery, Release
 from dashboard.models.checks import CheckRun
 from dashboard.outbound.measurement import measure
-from dashboard.services import (
-    channels,
-    check_results,
-    decisions,
-    endpoints,
-    governance,
-)
-from dashboard.services.access import CONSOLE
+from dashboard.services.checks import check_results, endpoints
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.notifications import channels
+from dashboard.services.policy import governance
+from dashboard.services.releases import decisions
 from tests.checks.conftest import result
 from tests.checks.test_measuring import a_run, later
 from tests.support.receivers import Receiver

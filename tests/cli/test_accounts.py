@@ -6,8 +6,8 @@ import pytest
 from django.contrib.auth.models import User
 
 from dashboard.models import Team, Token
-from dashboard.services import teams, tokens
-from dashboard.services.access import Actor
+from dashboard.services.accounts import teams, tokens
+from dashboard.services.common.access import Actor
 from tests.support.server import Api
 
 

@@ -5,7 +5,7 @@ import pytest
 from dashboard.kube import ownership
 from dashboard.kube.workloads.base import is_observed
 from dashboard.models import Release
-from dashboard.services import decisions
+from dashboard.services.releases import decisions
 from tests.support.cluster import is_ready, plural
 from tests.support.holding import SCALABLE, deploy, notice
 from tests.support.observer import Observer

@@ -3,8 +3,8 @@
 import pytest
 
 from dashboard.models import AuditEvent, Release
-from dashboard.services import decisions, releases
-from dashboard.services.proposals import Request
+from dashboard.services.releases import decisions, releases
+from dashboard.services.releases.proposals import Request
 from tests.support.cluster import image_of, is_ready, plural
 from tests.support.holding import KINDS, deploy
 from tests.support.kinds import set_unready

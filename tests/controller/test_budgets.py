@@ -13,7 +13,7 @@ from django.utils import timezone
 from dashboard.controller.reconcile import reconcile
 from dashboard.kube.client import Client
 from dashboard.models import Release
-from dashboard.services import decisions
+from dashboard.services.releases import decisions
 from tests.support.rig import AT_ONCE
 
 

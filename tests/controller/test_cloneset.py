@@ -9,8 +9,8 @@ from django.utils import timezone
 from dashboard.engine import deadline
 from dashboard.kube.workloads import KINDS
 from dashboard.models import AuditEvent, Release
-from dashboard.services import decisions, hooks, releases
-from dashboard.services.errors import BadInput, Conflict, Forbidden
+from dashboard.services.common.errors import BadInput, Conflict, Forbidden
+from dashboard.services.releases import decisions, lifecycle_hooks, releases
 from tests.support.cluster import is_ready
 from tests.support.handler import FINALIZER, LABEL, MARKER, in_state, marked_workload, take_time
 from tests.support.holding import deploy
@@ -114,14 +114,14 @@ def test_a_pre_delete_hook_stalls_the_batch_until_an_approver_releases_it(rig, k
     assert f"pod {pod} waits for its preDelete handler to remove label {MARKER}" in release.reason
     assert sorted(row["state"] for row in release.hooked_pods) == ["Normal", "PreparingDelete"]
     with pytest.raises(Forbidden):
-        hooks.release_hook(rig.releaser, release.pk, pod)
+        lifecycle_hooks.release_hook(rig.releaser, release.pk, pod)
     with pytest.raises(Conflict, match="no need to re-arm"):
-        hooks.rearm_hook(rig.approver, release.pk, pod)
+        lifecycle_hooks.rearm_hook(rig.approver, release.pk, pod)
     with pytest.raises(BadInput, match="no pod 'other'"):
-        hooks.release_hook(rig.approver, release.pk, "other")
+        lifecycle_hooks.release_hook(rig.approver, release.pk, "other")
     assert len(in_state(kube, "PreparingDelete")) == 1
 
-    hooks.release_hook(rig.approver, release.pk, pod, "drained by hand")
+    lifecycle_hooks.release_hook(rig.approver, release.pk, pod, "drained by hand")
     wait_for(lambda: pod not in [each["metadata"]["name"] for each in kube.pods()])
     row = AuditEvent.objects.get(action="hook_released")
     assert (row.actor, row.comment, row.data["pod"]) == ("approver", "drained by hand", pod)
@@ -134,7 +134,7 @@ def test_a_pod_updated_in_place_counts_only_once_its_hook_is_re_armed(rig, kube)
     release = rig.start(plan="1,100%", kind=KIND)
     pod = waiting_pod(rig, "PreparingUpdate")
     assert kube.images() == {V1: 2}
-    hooks.release_hook(rig.approver, release.pk, pod)
+    lifecycle_hooks.release_hook(rig.approver, release.pk, pod)
     assert waiting_pod(rig, "Updated") == pod
     wait_for(lambda: is_ready(kube.get("pods", pod)))
     take_time(rig)
@@ -142,7 +142,7 @@ def test_a_pod_updated_in_place_counts_only_once_its_hook_is_re_armed(rig, kube)
     assert (release.state, release.counts["new_ready"]) == ("progressing", 0)
     assert f"to add finalizer {MARKER}" in release.reason
 
-    hooks.rearm_hook(rig.approver, release.pk, pod)
+    lifecycle_hooks.rearm_hook(rig.approver, release.pk, pod)
     rig.gate(release, 2)
     assert identities(kube, V2) < pods
     assert [a for a in rig.actions(release) if "hook" in a] == ["hook_released", "hook_rearmed"]
@@ -153,7 +153,7 @@ def test_a_scale_down_names_the_hook_that_it_waits_for(rig, kube):
     release = rig.scale(1, auto("100%"), KIND)
     pod = waiting_pod(rig, "PreparingDelete")
     assert f"pod {pod} waits" in Release.objects.get().reason
-    hooks.release_hook(rig.approver, release.pk, pod)
+    lifecycle_hooks.release_hook(rig.approver, release.pk, pod)
     rig.reach(release, "succeeded")
 
 

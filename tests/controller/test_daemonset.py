@@ -2,7 +2,7 @@
 
 import pytest
 
-from dashboard.services.errors import BadInput
+from dashboard.services.common.errors import BadInput
 from tests.support.cluster import POOL
 from tests.support.kinds import identities, images_by_pod, set_unready
 from tests.support.observer import Observer

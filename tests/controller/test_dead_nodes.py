@@ -6,7 +6,9 @@ import pytest
 
 from dashboard.kube.workloads import KINDS, unreachable
 from dashboard.models import Claim
-from dashboard.services import clusters, decisions, holds
+from dashboard.services.clusters import clusters
+from dashboard.services.holds import holds
+from dashboard.services.releases import decisions
 from tests.support.cluster import POOL, image_of, is_ready
 from tests.support.holding import deploy
 from tests.support.kinds import set_unready

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dashboard.models import Claim, Release
-from dashboard.services import decisions, holds
+from dashboard.services.holds import holds
+from dashboard.services.releases import decisions
 from rolloutweb import programs
 from tests.support.cluster import is_ready, plural
 from tests.support.holding import finish, held

@@ -6,8 +6,9 @@ from collections import Counter
 import pytest
 
 from dashboard.kube import marks
-from dashboard.services import decisions, verification
-from dashboard.services.errors import BadInput
+from dashboard.services.audit import verification
+from dashboard.services.common.errors import BadInput
+from dashboard.services.releases import decisions
 from tests.support.cluster import controller_of, image_of
 from tests.support.observer import Observer
 from tests.support.rig import CRASH, V1, V2, V3, auto, rolling

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from dashboard.controller.passes import Pass
 from dashboard.models import Claim, Hold, Release, Workload
-from dashboard.services import decisions
+from dashboard.services.releases import decisions
 from tests.support.kinds import images_by_pod, set_unready
 from tests.support.observer import Observer
 from tests.support.rig import AT_ONCE, CRASH, SLOW, V1, V2, auto, rolling

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from dashboard.engine.values import NOT_READY
 from dashboard.models import Claim, Release
-from dashboard.services import decisions
+from dashboard.services.releases import decisions
 from rolloutweb.sandbox.api import ApiError
 from rolloutweb.sandbox.status import UNREADY
 from tests.support.holding import deploy

@@ -7,9 +7,11 @@ from django.utils import timezone
 
 from dashboard.engine.policy import Policy
 from dashboard.models import Emergency, Namespace, Release, Workload
-from dashboard.services import accounts, decisions, emergencies, governance, releases
-from dashboard.services.access import CONSOLE, Actor
-from dashboard.services.errors import BadInput, Conflict, Forbidden, NotFound
+from dashboard.services.accounts import users
+from dashboard.services.common.access import CONSOLE, Actor
+from dashboard.services.common.errors import BadInput, Conflict, Forbidden, NotFound
+from dashboard.services.policy import emergencies, governance
+from dashboard.services.releases import decisions, releases
 from tests.support.observer import Observer
 from tests.support.rig import AT_ONCE, V1, V2, V3, auto, rolling
 
@@ -156,7 +158,7 @@ def test_a_restart_keeps_the_holds_options_and_does_not_stand_in_the_way_of_a_re
 
 def test_a_team_cannot_revert_in_a_namespace_that_has_passed_to_another(rig):
     release = rig.reach(rig.start(plan=auto("100%")), "succeeded")
-    other = accounts.ensure_team(CONSOLE, "other").environments
+    other = users.ensure_team(CONSOLE, "other").environments
     Namespace.objects.update(environment=other.create(cluster=rig.environment.cluster, name="x"))
     with pytest.raises(NotFound):
         emergencies.revert(rig.releaser, release.pk, "Outage")
@@ -170,7 +172,7 @@ def test_a_stop_that_comes_after_an_override_stops_it(rig):
 
 
 def test_nobody_reviews_an_emergency_that_a_ci_account_declared_for_them(rig):
-    user = accounts.add_user(CONSOLE, "pipeline", team="shop", role="admin")
+    user = users.add_user(CONSOLE, "pipeline", team="shop", role="admin")
     pipeline = Actor("pipeline", "test", user, machine=True, acts_for="approver", sponsor="admin")
     flagged = emergencies.override(pipeline, rig.start().pk, "Fix").emergencies.get()
     for person in (rig.approver, rig.admin):

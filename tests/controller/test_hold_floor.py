@@ -1,6 +1,7 @@
 """On a held workload, a release started by hand passes the hold's approvals and checks too."""
 
-from dashboard.services import decisions, emergencies, releases
+from dashboard.services.policy import emergencies
+from dashboard.services.releases import decisions, releases
 from tests.support.rig import AT_ONCE, V1, V2
 
 

@@ -4,9 +4,10 @@ import pytest
 
 from dashboard.kube import marks
 from dashboard.models import AuditEvent, Claim, Release, Workload
-from dashboard.services import decisions, holds, releases
-from dashboard.services.errors import BadInput, Conflict
-from dashboard.services.inspection import Target
+from dashboard.services.common.errors import BadInput, Conflict
+from dashboard.services.holds import holds
+from dashboard.services.releases import decisions, releases
+from dashboard.services.workloads.inspection import Target
 from tests.support.cluster import plural
 from tests.support.holding import KINDS, deploy, finish, held, notice
 from tests.support.kinds import identities

@@ -6,7 +6,8 @@ from django.utils import timezone
 from dashboard.kube import lifecycle
 from dashboard.kube.pods import Pod
 from dashboard.kube.workloads.draining import COST_DELAY
-from dashboard.services import decisions, holds
+from dashboard.services.holds import holds
+from dashboard.services.releases import decisions
 from tests.support.cluster import image_of, is_ready, plural
 from tests.support.handler import (
     FINALIZER,

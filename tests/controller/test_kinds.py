@@ -4,7 +4,7 @@ import pytest
 
 from dashboard.kube.resources import dig
 from dashboard.models import Release
-from dashboard.services import decisions
+from dashboard.services.releases import decisions
 from tests.support.cluster import plural
 from tests.support.kinds import KINDS, PARKED, STRICT, identities
 from tests.support.observer import Observer

@@ -3,7 +3,7 @@
 import pytest
 
 from dashboard.kube.resources import dig
-from dashboard.services import decisions
+from dashboard.services.releases import decisions
 from tests.support.cluster import plural
 from tests.support.holding import deploy
 from tests.support.kinds import PARKED

@@ -6,7 +6,8 @@ from django.utils import timezone
 from dashboard.controller.lease import Interrupted, Lease
 from dashboard.controller.passes import AT_REST
 from dashboard.models import Cluster, Workload
-from dashboard.services import bus, wakeups
+from dashboard.services.common import bus
+from dashboard.services.scheduling import wakeups
 
 
 @pytest.fixture

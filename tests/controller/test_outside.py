@@ -6,8 +6,8 @@ import pytest
 
 from dashboard.kube import marks
 from dashboard.models import Claim, Release
-from dashboard.services import decisions
-from dashboard.services.errors import Conflict
+from dashboard.services.common.errors import Conflict
+from dashboard.services.releases import decisions
 from tests.support.cluster import plural
 from tests.support.holding import KINDS, UNHOLD, deploy, finish, held, notice
 from tests.support.observer import Observer

@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from dashboard.services import decisions
-from dashboard.services.errors import BadInput
+from dashboard.services.common.errors import BadInput
+from dashboard.services.releases import decisions
 from tests.support.cluster import image_of, plural
 from tests.support.kinds import KINDS
 from tests.support.observer import Observer

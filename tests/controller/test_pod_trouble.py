@@ -10,8 +10,9 @@ from django.utils import timezone
 from dashboard.engine.values import Reason
 from dashboard.kube.workloads import KINDS as WORKLOADS
 from dashboard.models import Delivery, Release
-from dashboard.services import channels, decisions, pods
-from dashboard.services.access import CONSOLE
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.notifications import channels
+from dashboard.services.releases import decisions, pods
 from tests.support.cluster import image_of, is_ready
 from tests.support.kinds import KINDS, STRICT, set_unready
 from tests.support.rig import V1, V2, auto

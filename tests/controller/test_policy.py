@@ -7,10 +7,13 @@ from django.utils import timezone
 
 from dashboard.engine.policy import Policy
 from dashboard.models import AuditEvent, Role
-from dashboard.services import accounts, decisions, governance, holds, members, releases
-from dashboard.services.access import CONSOLE, Actor
-from dashboard.services.errors import BadInput, Conflict, Forbidden
-from dashboard.services.proposals import Request
+from dashboard.services.accounts import members, users
+from dashboard.services.common.access import CONSOLE, Actor
+from dashboard.services.common.errors import BadInput, Conflict, Forbidden
+from dashboard.services.holds import holds
+from dashboard.services.policy import governance
+from dashboard.services.releases import decisions, releases
+from dashboard.services.releases.proposals import Request
 from tests.support.observer import Observer
 from tests.support.rig import AT_ONCE, V1, V2, auto
 
@@ -104,7 +107,7 @@ def test_without_a_known_author_two_people_must_approve(rig, kube, author, peopl
 
 def test_a_ci_account_cannot_approve_and_those_behind_it_count_as_authors(rig):
     require(rig, approvers=1, no_self_approval=True)
-    user = accounts.add_user(CONSOLE, "pipeline", team="shop", role=Role.ADMIN)
+    user = users.add_user(CONSOLE, "pipeline", team="shop", role=Role.ADMIN)
     pipeline = Actor("pipeline", "test", user, machine=True, acts_for="approver", sponsor="admin")
     release = releases.start(pipeline, Request(rig.target(), "100%", {"app": V2}))
     for actor in (pipeline, rig.approver, rig.admin):

@@ -4,9 +4,11 @@ import pytest
 
 from dashboard.kube.masking import MASK
 from dashboard.models import Delivery
-from dashboard.services import accounts, channels, decisions
-from dashboard.services.access import CONSOLE
-from dashboard.services.errors import Refusal
+from dashboard.services.accounts import users
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.common.errors import Refusal
+from dashboard.services.notifications import channels
+from dashboard.services.releases import decisions
 from rolloutweb.sandbox.api import ApiError
 from tests.support.cluster import image_of, plural
 from tests.support.pages import signed_in, text
@@ -21,7 +23,7 @@ POLICIES, BINDINGS = "validatingadmissionpolicies", "validatingadmissionpolicybi
 
 @pytest.fixture(autouse=True)
 def audience(rig):
-    accounts.add_user(CONSOLE, "viewer", team=rig.environment.team.name)
+    users.add_user(CONSOLE, "viewer", team=rig.environment.team.name)
     channels.add(rig.admin, rig.environment.team, "ops", "apprise", "json://example.com/")
 
 

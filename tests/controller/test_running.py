@@ -7,7 +7,7 @@ import pytest
 from dashboard.controller.watcher import Watcher, census
 from dashboard.kube.client import Client
 from dashboard.models import Workload
-from dashboard.services import decisions
+from dashboard.services.releases import decisions
 from tests.support.cluster import image_of, is_ready
 from tests.support.holding import KINDS, deploy
 from tests.support.kinds import STRICT, set_unready

@@ -3,8 +3,8 @@
 import pytest
 
 from dashboard.models import Release
-from dashboard.services import decisions
-from dashboard.services.errors import BadInput, Conflict
+from dashboard.services.common.errors import BadInput, Conflict
+from dashboard.services.releases import decisions
 from tests.support.cluster import plural
 from tests.support.kinds import identities
 from tests.support.observer import Observer

@@ -3,7 +3,7 @@
 import pytest
 
 from dashboard.models import Release
-from dashboard.services import decisions
+from dashboard.services.releases import decisions
 from tests.controller.test_autoscaling import scale
 from tests.support.cluster import image_of, is_ready
 from tests.support.holding import SCALABLE

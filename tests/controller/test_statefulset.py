@@ -3,8 +3,8 @@
 import pytest
 
 from dashboard.models import Release
-from dashboard.services import decisions
-from dashboard.services.errors import BadInput
+from dashboard.services.common.errors import BadInput
+from dashboard.services.releases import decisions
 from tests.support.kinds import identities, images_by_pod, set_unready
 from tests.support.observer import Observer
 from tests.support.rig import CRASH, V1, V2, auto

@@ -8,8 +8,8 @@ from dashboard.controller.passes import Pass
 from dashboard.kube.workloads.base import is_observed
 from dashboard.kube.workloads.replicasets import LATCH
 from dashboard.models import Release
-from dashboard.services import decisions, releases
-from dashboard.services.proposals import Request
+from dashboard.services.releases import decisions, releases
+from dashboard.services.releases.proposals import Request
 from tests.support.cluster import is_ready
 from tests.support.crashes import Killed
 from tests.support.holding import deploy

@@ -6,7 +6,11 @@ from dashboard.controller.watcher import Watcher
 from dashboard.kube.client import Client
 from dashboard.kube.workloads import KINDS
 from dashboard.models import AuditEvent, Claim, TemplateChange, Workload
-from dashboard.services import decisions, emergencies, holds, inventory, reports
+from dashboard.services.audit import reports
+from dashboard.services.holds import holds
+from dashboard.services.policy import emergencies
+from dashboard.services.releases import decisions
+from dashboard.services.workloads import inventory
 from tests.support.cluster import plural
 from tests.support.holding import deploy
 from tests.support.rig import V1, V2, V3, auto

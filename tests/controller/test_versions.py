@@ -10,7 +10,8 @@ from dashboard.kube import templates
 from dashboard.kube.workloads import replicasets
 from dashboard.kube.workloads.deployment import Deployment
 from dashboard.models import AuditEvent, Release
-from dashboard.services import clusters, decisions
+from dashboard.services.clusters import clusters
+from dashboard.services.releases import decisions
 from tests.support.cluster import image_of, plural
 from tests.support.holding import KINDS, deploy, finish, notice
 from tests.support.kinds import identities, set_unready

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from dashboard.models import Release
-from dashboard.services import releases
-from dashboard.services.proposals import Request
+from dashboard.services.releases import releases
+from dashboard.services.releases.proposals import Request
 from tests.support.holding import KINDS, UNHOLD, notice
 from tests.support.rig import V2
 

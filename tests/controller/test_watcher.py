@@ -14,8 +14,9 @@ from dashboard.controller import watcher
 from dashboard.controller.watcher import Watcher
 from dashboard.kube import client, kubeconfig
 from dashboard.models import Cluster, Environment, Workload
-from dashboard.services import bus, clusters
-from dashboard.services.access import CONSOLE
+from dashboard.services.clusters import clusters
+from dashboard.services.common import bus
+from dashboard.services.common.access import CONSOLE
 from rolloutweb.sandbox.identity import free_port
 from rolloutweb.serving.private_redis import private_redis
 from tests.support.cluster import Kube

@@ -12,8 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from dashboard.kube.workloads.statefulset import HOLD
 from dashboard.models import Release
-from dashboard.services import decisions
-from dashboard.services.errors import Conflict
+from dashboard.services.common.errors import Conflict
+from dashboard.services.releases import decisions
 from rolloutweb.sandbox.api import ApiError
 from tests.support.cluster import POOL, controller_of, image_of, is_active, is_ready, plural
 from tests.support.crashes import CrashingRig, Killed

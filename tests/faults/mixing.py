@@ -5,9 +5,9 @@ from contextlib import ExitStack, suppress
 
 from dashboard.kube import marks
 from dashboard.models import Claim, Release
-from dashboard.services import decisions
-from dashboard.services.errors import Conflict
-from dashboard.services.verification import verify
+from dashboard.services.audit.verification import verify
+from dashboard.services.common.errors import Conflict
+from dashboard.services.releases import decisions
 from rolloutweb.sandbox.api import ApiError
 from rolloutweb.sandbox.status import UNREADY
 from tests.faults.mixed_workload import (

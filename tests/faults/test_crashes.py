@@ -4,8 +4,8 @@ import pytest
 
 from dashboard.kube import fencing
 from dashboard.models import AuditEvent, Claim, Release, TemplateChange
-from dashboard.services import decisions
-from dashboard.services.verification import verify
+from dashboard.services.audit.verification import verify
+from dashboard.services.releases import decisions
 from tests.support.cluster import plural
 from tests.support.crashes import CrashingRig
 from tests.support.faults import LONG

@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from django.utils import timezone
 
-from dashboard.controller.lanes import Lanes
+from dashboard.controller.work_queue import Lanes
 from dashboard.models import Cluster, Workload
-from dashboard.services import bus, clusters, wakeups
+from dashboard.services.clusters import clusters
+from dashboard.services.common import bus
+from dashboard.services.scheduling import wakeups
 from tests.support.waiting import wait_for
 
 

@@ -8,7 +8,7 @@ from dashboard.kube import errors, fencing
 from dashboard.kube.client import Client
 from dashboard.kube.resources import dig
 from dashboard.models import Workload
-from dashboard.services import decisions
+from dashboard.services.releases import decisions
 from tests.support.cluster import plural
 from tests.support.kinds import STRICT
 from tests.support.observer import Observer

@@ -6,8 +6,8 @@ from django.utils import timezone
 from dashboard.kube import errors
 from dashboard.kube.client import Client
 from dashboard.models import Cluster, Release, Workload
-from dashboard.services import decisions, freshness
-from dashboard.services.errors import Conflict
+from dashboard.services.common.errors import Conflict
+from dashboard.services.releases import decisions, freshness
 from tests.support.rig import V2
 
 GATED = [{"replicas": 1, "approvals": 1}, "100%"]

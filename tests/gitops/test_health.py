@@ -6,7 +6,7 @@ import pytest
 from lupa.lua51 import LuaRuntime
 
 from dashboard.kube import workloads
-from dashboard.services import decisions
+from dashboard.services.releases import decisions
 from rolloutweb.sandbox.api import ApiError
 from tests.gitops.printed import printed
 from tests.support.cluster import MERGE, plural

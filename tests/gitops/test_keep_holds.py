@@ -9,7 +9,8 @@ from click.testing import CliRunner
 from dashboard.kube import marks
 from dashboard.kube.protection import PROBE, UNPROTECTED
 from dashboard.models import Claim, Release, Workload
-from dashboard.services import holds, standing
+from dashboard.services.holds import holds
+from dashboard.services.workloads import workload_status
 from rolloutweb.cli import main
 from rolloutweb.sandbox.api import ApiError
 from tests.controller import test_deploy_tools
@@ -61,7 +62,7 @@ def replace(kube, kind, image):
 
 
 def stands(rig):
-    return standing.of(rig.admin, [Workload.objects.get()])[0]
+    return workload_status.of(rig.admin, [Workload.objects.get()])[0]
 
 
 def codes(placed):

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from dashboard.kube import marks
 from dashboard.models import Claim
-from dashboard.services import holds
+from dashboard.services.holds import holds
 from rolloutweb.cli import main
 from rolloutweb.sandbox.api import ApiError
 from tests.gitops.printed import printed

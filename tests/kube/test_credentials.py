@@ -143,7 +143,7 @@ def test_cluster_add_in_cluster_stores_the_path_and_not_the_token(sandbox, tmp_p
 import pathlib, sys
 from dashboard.kube import kubeconfig
 from dashboard.models import Cluster
-from dashboard.services import vault
+from dashboard.services.common import vault
 from rolloutweb.cli import main
 kubeconfig.SERVICE_ACCOUNT, sys.stderr = pathlib.Path({str(tmp_path)!r}), sys.stdout
 main("cluster add local --in-cluster --team shop".split(), standalone_mode=False)

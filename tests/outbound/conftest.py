@@ -4,8 +4,10 @@ import pytest
 from django.utils import timezone
 
 from dashboard.models import Cluster
-from dashboard.services import accounts, channels, clusters
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import users
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.notifications import channels
 from tests.support.receivers import Receiver
 
 
@@ -27,7 +29,7 @@ def receiver():
 @pytest.fixture
 def shop(db):
     cluster = Cluster.objects.create(name="prod", contacted_at=timezone.now())
-    team = accounts.ensure_team(CONSOLE, "shop")
+    team = users.ensure_team(CONSOLE, "shop")
     return clusters.give_namespaces(CONSOLE, cluster, team, "prod", ["shop"])
 
 

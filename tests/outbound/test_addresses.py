@@ -5,8 +5,9 @@ from ipaddress import ip_address, ip_network
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from dashboard.services import addresses, destinations
-from dashboard.services.errors import BadInput
+from dashboard.services.common import addresses
+from dashboard.services.common.errors import BadInput
+from dashboard.services.notifications import destinations
 from rolloutweb.outbound_settings import networks, public_url
 
 NEVER = [

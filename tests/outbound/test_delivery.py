@@ -10,14 +10,18 @@ from django.utils import timezone
 
 from dashboard.models import AuditEvent, Channel, Delivery, Release
 from dashboard.outbound import delivery, webhook
-from dashboard.services import accounts, audit, channels, decisions, emergencies, outbox, progress
-from dashboard.services.access import CONSOLE, CONTROLLER, Actor
+from dashboard.services.accounts import users
+from dashboard.services.audit import audit_log
+from dashboard.services.common.access import CONSOLE, CONTROLLER, Actor
+from dashboard.services.notifications import channels, outbox
+from dashboard.services.policy import emergencies
+from dashboard.services.releases import decisions, progress
 from tests.support.pages import a_release, ended
 
 
 @pytest.fixture
 def admin(shop):
-    return Actor.of(accounts.add_user(CONSOLE, "admin", team="shop", role="admin"), "test")
+    return Actor.of(users.add_user(CONSOLE, "admin", team="shop", role="admin"), "test")
 
 
 def send_due():
@@ -53,7 +57,7 @@ def test_a_request_for_approval_links_to_the_release_and_is_signed(shop, hook, r
 
 def test_each_event_is_told_once_and_only_to_channels_that_want_it(shop, hook, receiver, admin):
     quiet = channels.add(admin, shop.team, "quiet", "webhook", receiver.url, ["finished"]).channel
-    other = accounts.ensure_team(CONSOLE, "other")
+    other = users.ensure_team(CONSOLE, "other")
     channels.add(CONSOLE, other, "theirs", "webhook", receiver.url)
     release = a_release(shop)
     move(release, counts={"new": 0})
@@ -61,7 +65,7 @@ def test_each_event_is_told_once_and_only_to_channels_that_want_it(shop, hook, r
     release.refresh_from_db()
     move(release, halt_code="deadline", halt="Too slow")
     move(release, counts={"new": 1})
-    audit.record(CONTROLLER, "bypassed", "Unpaused", team=shop.team, workload=release.workload)
+    audit_log.record(CONTROLLER, "bypassed", "Unpaused", team=shop.team, workload=release.workload)
     move(release, halt_code="", **ended())
     move(release, counts={"new": 2})
 

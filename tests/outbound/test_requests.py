@@ -3,8 +3,10 @@
 from django.utils import timezone
 
 from dashboard.models import Delivery
-from dashboard.services import accounts, channels, decisions
-from dashboard.services.access import CONSOLE, Actor
+from dashboard.services.accounts import users
+from dashboard.services.common.access import CONSOLE, Actor
+from dashboard.services.notifications import channels
+from dashboard.services.releases import decisions
 from tests.outbound.test_delivery import move, send_later
 from tests.support.pages import a_release
 
@@ -38,7 +40,7 @@ def test_a_gate_that_comes_and_goes_is_asked_about_once_and_keeps_its_reminder(s
 
 
 def test_people_are_asked_again_when_an_approval_has_lapsed(shop, hook):
-    approver = accounts.add_user(CONSOLE, "al", team="shop", role="approver")
+    approver = users.add_user(CONSOLE, "al", team="shop", role="approver")
     release = decisions.approve(Actor.of(approver, "test"), at_second_gate(shop).pk, 2)
     flap(release)
     flap(release)

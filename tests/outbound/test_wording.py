@@ -3,7 +3,7 @@ import re
 import pytest
 
 from dashboard.outbound import chat, wording
-from dashboard.services import destinations
+from dashboard.services.notifications import destinations
 
 TEXTS = [
     "@channel <!here> <@U123> <users/all> <at>all</at> #general ~town &lt;",

@@ -14,9 +14,13 @@ from django.utils import timezone
 
 from dashboard.controller.watcher import Watcher
 from dashboard.models import Cluster, Heartbeat
-from dashboard.services import accounts, bus, clusters, heartbeats, wakeups
-from dashboard.services.access import CONSOLE
-from dashboard.services.metrics import Installation
+from dashboard.services.accounts import users
+from dashboard.services.clusters import clusters
+from dashboard.services.common import bus
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.installation import heartbeats
+from dashboard.services.installation.metrics import Installation
+from dashboard.services.scheduling import wakeups
 from rolloutweb import logs
 from rolloutweb.cli import main
 from rolloutweb.serving import pulse
@@ -31,7 +35,7 @@ def ago(**length):
 
 
 def test_every_page_says_which_process_is_silent_until_it_is_back(db):
-    accounts.add_user(CONSOLE, "viewer", team="shop")
+    users.add_user(CONSOLE, "viewer", team="shop")
     client = signed_in("viewer")
     heartbeats.beat("outbound")
     Heartbeat.objects.create(process="worker", at=ago(minutes=3))
@@ -50,7 +54,7 @@ def test_metrics_count_what_is_stored_in_few_queries_and_name_no_team(
     db, django_assert_num_queries
 ):
     cluster = Cluster.objects.create(name="prod", contacted_at=ago(hours=1), error="Refused")
-    team = accounts.ensure_team(CONSOLE, "shop")
+    team = users.ensure_team(CONSOLE, "shop")
     shop = clusters.give_namespaces(CONSOLE, cluster, team, "prod", ["shop"])
     for number in range(3):
         a_release(shop, f"web-{number}")

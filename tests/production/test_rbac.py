@@ -6,7 +6,7 @@ from dashboard.kube import client as client_module
 from dashboard.kube import kubeconfig, permissions
 from dashboard.kube.client import Client
 from dashboard.kube.resources import PODS, Resource
-from dashboard.services import decisions
+from dashboard.services.releases import decisions
 from rolloutweb.cli import main
 from tests.support.kinds import KINDS, STRICT
 from tests.support.printed_rbac import printed_kubeconfig

@@ -20,7 +20,7 @@ from tests.support.waiting import wait_for
 # Prints the clients that connect. The worker's app is the one that `run worker` starts.
 CLIENTS = """
 import asyncio
-from dashboard.services import bus
+from dashboard.services.common import bus
 from dashboard.web.hub import Hub, Listener
 from rolloutweb.celery import app
 

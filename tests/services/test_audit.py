@@ -3,10 +3,11 @@ from django.contrib.auth.models import User
 from django.db import IntegrityError, connection, transaction
 
 from dashboard.models import AuditEvent, AuditHead, Cluster, Team, Workload
-from dashboard.services import accounts, audit, history
-from dashboard.services.access import CONSOLE, Actor
-from dashboard.services.errors import BadInput
-from dashboard.services.verification import Verification, export_heads, read_heads, verify
+from dashboard.services.accounts import users
+from dashboard.services.audit import audit_log, history
+from dashboard.services.audit.verification import Verification, export_heads, read_heads, verify
+from dashboard.services.common.access import CONSOLE, Actor
+from dashboard.services.common.errors import BadInput
 from tests.support.audit import unprotected
 
 
@@ -15,8 +16,10 @@ def rows(transactional_db):
     team = Team.objects.create(name="shop")
     with transaction.atomic():
         for number in range(4):
-            audit.record(CONSOLE, "note", f"Row {number} ✓", team=team, data={"b": 1, "a": [None]})
-        audit.record(CONSOLE, "note", "Of the installation")
+            audit_log.record(
+                CONSOLE, "note", f"Row {number} ✓", team=team, data={"b": 1, "a": [None]}
+            )
+        audit_log.record(CONSOLE, "note", "Of the installation")
     return AuditEvent.objects.filter(chain=team.pk)
 
 
@@ -44,10 +47,12 @@ def test_the_database_refuses_to_change_remove_or_replace_a_row(rows):
 
 
 def test_a_row_outlives_the_user_and_the_workload_that_it_names(db):
-    leaver, stayer = (accounts.add_user(CONSOLE, n, team="shop", role="admin") for n in "ab")
+    leaver, stayer = (users.add_user(CONSOLE, n, team="shop", role="admin") for n in "ab")
     cluster = Cluster.objects.create(name="prod")
     web = Workload.objects.create(cluster=cluster, kind="Deployment", namespace="s", name="web")
-    audit.record(Actor.of(leaver, "test"), "note", "Hello", team=Team.objects.get(), workload=web)
+    audit_log.record(
+        Actor.of(leaver, "test"), "note", "Hello", team=Team.objects.get(), workload=web
+    )
     for row in (User.objects.get(pk=leaver.pk), web, cluster):
         row.delete()
 
@@ -58,7 +63,7 @@ def test_a_row_outlives_the_user_and_the_workload_that_it_names(db):
 
 
 def test_text_that_a_database_cannot_store_does_not_lose_the_row(db):
-    audit.record(CONSOLE, "note", "a\0b", comment="\ud800", data={"\0": ["\0"]})
+    audit_log.record(CONSOLE, "note", "a\0b", comment="\ud800", data={"\0": ["\0"]})
     event = AuditEvent.objects.get()
     assert (event.summary, event.comment, event.data) == (
         "a\ufffdb",
@@ -105,7 +110,7 @@ def test_reordered_rows_are_named(rows, column, fault):
 def test_only_an_exported_head_shows_a_tail_that_was_cut_off_with_care(rows):
     exported = read_heads(export_heads().encode())
     with transaction.atomic():
-        audit.record(CONSOLE, "note", "Later", team=Team.objects.get())
+        audit_log.record(CONSOLE, "note", "Later", team=Team.objects.get())
     assert verify(exported).faults == []
 
     with unprotected():
@@ -116,7 +121,7 @@ def test_only_an_exported_head_shows_a_tail_that_was_cut_off_with_care(rows):
 
     with transaction.atomic():
         for _ in range(3):
-            audit.record(CONSOLE, "note", "Grown back", team=Team.objects.get())
+            audit_log.record(CONSOLE, "note", "Grown back", team=Team.objects.get())
     assert verify(exported).faults == ["shop row 4: it is not the row of the exported head"]
 
 
@@ -132,7 +137,7 @@ def test_rows_signed_with_an_earlier_key_verify_while_it_is_on_the_ring(rows, se
     earlier = settings.AUDIT_KEYS
     settings.AUDIT_KEYS = {"next": "another key", **earlier}
     with transaction.atomic():
-        assert audit.record(CONSOLE, "note", "Later").key_id == "next"
+        assert audit_log.record(CONSOLE, "note", "Later").key_id == "next"
     assert verify().faults == []
     settings.AUDIT_KEYS = {"next": "another key"}
     assert len(verify().faults) == 5

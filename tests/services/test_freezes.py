@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from dashboard.engine.windows import parse_minute
-from dashboard.services import freezes
+from dashboard.services.policy import freezes
 from tests.web.conftest import cast, shop  # noqa: F401
 
 NOW = datetime(2031, 1, 3, 12, tzinfo=UTC)  # a Friday

@@ -1,7 +1,7 @@
 import pytest
 
-from dashboard.services.errors import BadInput
-from dashboard.services.names import check_image
+from dashboard.services.common.errors import BadInput
+from dashboard.services.common.names import check_image
 
 DIGEST = "sha256:" + "a" * 64
 

@@ -1,9 +1,9 @@
 import pytest
 from django.contrib.auth.models import User
 
-from dashboard.services import accounts
-from dashboard.services.access import CONSOLE
-from dashboard.services.errors import BadInput
+from dashboard.services.accounts import users
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.common.errors import BadInput
 
 
 @pytest.mark.parametrize(
@@ -17,5 +17,5 @@ from dashboard.services.errors import BadInput
 )
 def test_a_password_that_is_easy_to_guess_is_refused(db, password, cause):
     with pytest.raises(BadInput, match=cause):
-        accounts.add_user(CONSOLE, "margarete", password=password)
+        users.add_user(CONSOLE, "margarete", password=password)
     assert not User.objects.exists()

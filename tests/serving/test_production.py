@@ -19,14 +19,15 @@ PROXIED = {"Host": PUBLIC, "X-Forwarded-Proto": "https", "X-Forwarded-For": "192
 POPULATE = """
 import json, pathlib
 from dashboard.kube import kubeconfig
-from dashboard.services import accounts, clusters, tokens
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import tokens, users
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE
 
 names = [f"approver-{n}" for n in range(20)]
 for name in names:
-    accounts.add_user(CONSOLE, name, team="shop", role="approver")
+    users.add_user(CONSOLE, name, team="shop", role="approver")
 for name in ("admin-0", "admin-1"):
-    accounts.add_user(CONSOLE, name, team="pair", role="admin")
+    users.add_user(CONSOLE, name, team="pair", role="admin")
 clusters.add_cluster(CONSOLE, "prod", kubeconfig.from_file(pathlib.Path(%r)), team="shop")
 owners = {"approvers": names, "twins": names[:1] * 2, "admins": ["admin-0", "admin-1"]}
 print(json.dumps({k: [tokens.create(CONSOLE, n).secret for n in v] for k, v in owners.items()}))

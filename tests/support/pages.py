@@ -12,7 +12,7 @@ from django.utils import timezone
 from dashboard.models import Release, Workload
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
-from dashboard.services import progress
+from dashboard.services.releases import progress
 
 GATED = {"batches": [{"replicas": 2, "approvals": 1}, {"replicas": "100%"}]}
 MOVING = {"opened": 1, "covered": 1, "ready": False, "offered_at": None}

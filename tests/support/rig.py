@@ -16,10 +16,13 @@ from dashboard.controller.reconcile import reconcile
 from dashboard.kube import kubeconfig, marks
 from dashboard.kube.workloads import KINDS
 from dashboard.models import AuditEvent, Claim, Release, Role, Workload
-from dashboard.services import clusters, decisions, holds, inventory, releases
-from dashboard.services.access import CONSOLE, Actor
-from dashboard.services.inspection import Target
-from dashboard.services.proposals import Request
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE, Actor
+from dashboard.services.holds import holds
+from dashboard.services.releases import decisions, releases
+from dashboard.services.releases.proposals import Request
+from dashboard.services.workloads import inventory
+from dashboard.services.workloads.inspection import Target
 from rolloutweb.sandbox.api import ApiError
 from tests.support.cluster import plural
 from tests.support.waiting import wait_for

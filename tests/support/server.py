@@ -221,16 +221,17 @@ import json, pathlib
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from dashboard.kube import kubeconfig
-from dashboard.services import accounts, clusters
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import users
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE
 
 cast = {CAST!r}
 for name, (team, role) in cast.items():
-    accounts.add_user(CONSOLE, name, operator=name == "admin", team=team, role=role)
+    users.add_user(CONSOLE, name, operator=name == "admin", team=team, role=role)
 User.objects.update(password=make_password({PASSWORD!r}))
 config = kubeconfig.from_file(pathlib.Path({str(kubeconfig)!r}))
 clusters.add_cluster(CONSOLE, {CLUSTER!r}, config, team={TEAM!r}, simulated=True)
-print(json.dumps({{name: accounts.create_token(CONSOLE, name) for name in cast}}))
+print(json.dumps({{name: users.create_token(CONSOLE, name) for name in cast}}))
 """
     return json.loads(installation.python(code))
 

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from dashboard.models import AuditEvent, Claim, Cluster, Environment, Hold, Membership, Team
-from dashboard.services import accounts, plans
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import users
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.releases import saved_plans
 from tests.support.rig import auto
 
 MANUAL = Path(__file__).parents[2] / "docs/configuration-file.md"
@@ -16,7 +17,7 @@ EXAMPLE = re.search(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
 @pytest.fixture
 def people(transactional_db):
     for name in ("alice", "bob"):
-        accounts.add_user(CONSOLE, name)
+        users.add_user(CONSOLE, name)
 
 
 def test_the_manuals_example_applies_whole_and_once_and_changes_in_place(
@@ -114,10 +115,10 @@ def test_a_selector_is_the_same_hold_in_any_spelling(command, rig, kube):
 
 def test_a_releaser_cannot_weaken_a_hold_through_its_saved_plan(command, rig, kube):
     text, team = holding(kube, ["a=b"], "careful"), rig.environment.team
-    plans.save_plan(rig.releaser, team, "1,100%", "careful")
+    saved_plans.save_plan(rig.releaser, team, "1,100%", "careful")
     command("apply", "-f", "-", input=text)
     before = Hold.objects.get().plan
-    plans.save_plan(rig.releaser, team, auto("100%"), "careful")
+    saved_plans.save_plan(rig.releaser, team, auto("100%"), "careful")
     assert "keeps its copy" in command("apply", "-f", "-", input=text).output
     assert Hold.objects.get().plan == before
 

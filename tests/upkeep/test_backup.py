@@ -10,8 +10,8 @@ from django.db.migrations.recorder import MigrationRecorder
 from filelock import FileLock
 
 from dashboard.models import AuditEvent, Team
-from dashboard.services import accounts, teams
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import teams, users
+from dashboard.services.common.access import CONSOLE
 from rolloutweb.backups import tables
 from tests.support.server import Installation
 
@@ -30,13 +30,13 @@ def rewritten(path, member, change):
 
 
 def test_a_restore_needs_the_flag_a_stopped_server_and_a_sound_file(command, tmp_path, settings):
-    accounts.add_user(CONSOLE, "early", team="shop")
+    users.add_user(CONSOLE, "early", team="shop")
     gone = teams.create(CONSOLE, "gone").pk
     teams.delete(CONSOLE, gone)
     path = tmp_path / "backup.zip"
     assert "keys are inside" in command("backup", path).output
     assert path.stat().st_mode & 0o077 == 0
-    accounts.add_user(CONSOLE, "late")
+    users.add_user(CONSOLE, "late")
 
     assert "--replace" in command("restore", path, status=1).output
     with FileLock(settings.DATA_DIR / "serve.lock"):
@@ -71,7 +71,7 @@ def test_a_backup_replaces_no_other_kind_of_file(command, tmp_path):
 
 
 def test_a_write_during_a_backup_neither_waits_nor_shows_in_it(command, tmp_path, monkeypatch):
-    accounts.add_user(CONSOLE, "early", team="shop")
+    users.add_user(CONSOLE, "early", team="shop")
     lines = tables.lines
 
     def with_a_write_first(table):
@@ -88,7 +88,7 @@ def test_a_write_during_a_backup_neither_waits_nor_shows_in_it(command, tmp_path
 
 
 def test_a_backup_goes_to_postgresql_and_back_with_its_keys(command, tmp_path, postgres):
-    accounts.add_user(CONSOLE, "zoë", team="shop")
+    users.add_user(CONSOLE, "zoë", team="shop")
     there = Installation(tmp_path / "there", DATABASE_URL=postgres.new_database())
     (path := tmp_path / "backup.zip").write_bytes(command("backup", "-").stdout_bytes)
     for args in (["restore", path], ["backup", path, "--without-keys"]):

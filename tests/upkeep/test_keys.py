@@ -1,8 +1,9 @@
 import pytest
 
 from dashboard.models import AuditEvent, Channel, Cluster, sealing
-from dashboard.services import channels, vault
-from dashboard.services.access import CONSOLE
+from dashboard.services.common import vault
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.notifications import channels
 from rolloutweb import keyrings
 from rolloutweb.serving import CannotServe
 from tests.support.rig import V2

@@ -12,7 +12,7 @@ import yaml
 from dashboard.kube import kubeconfig, marks
 from dashboard.kube.templates import digest
 from dashboard.models import Cluster, Hold, Release
-from dashboard.services import vault
+from dashboard.services.common import vault
 from rolloutweb import programs
 from rolloutweb.sandbox.identity import free_port
 from tests.gitops.test_policy import guarded, refusal  # noqa: F401

@@ -4,7 +4,8 @@ import pytest
 
 from dashboard.kube import marks
 from dashboard.models import Claim, Release, Workload
-from dashboard.services import decisions, holds
+from dashboard.services.holds import holds
+from dashboard.services.releases import decisions
 from tests.support.holding import deploy, finish, notice
 from tests.support.observer import Observer
 from tests.support.rig import V1, V2, V3, auto

@@ -14,8 +14,11 @@ from dashboard.controller.reconcile import reconcile
 from dashboard.kube import marks
 from dashboard.kube.resources import Write
 from dashboard.models import Claim, Hold, Release, sealing
-from dashboard.services import accounts, holds, keys, vault
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import users
+from dashboard.services.common import vault
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.holds import holds
+from dashboard.services.installation import keys
 from rolloutweb import keyrings
 from tests.api.conftest import Caller
 from tests.support.pages import signed_in, text
@@ -30,7 +33,7 @@ EARLIER = f"""
 from django.conf import settings
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
-from dashboard.services import keys
+from dashboard.services.installation import keys
 if connection.vendor == "sqlite":
     connection.cursor().execute("PRAGMA secure_delete=OFF")
 apps = MigrationExecutor(connection).migrate([("dashboard", "0005_what_runs")]).apps
@@ -121,7 +124,7 @@ def test_a_key_that_only_a_template_needs_cannot_be_left_out(rig, kube, command,
     assert kube.get("deployments", "web")["spec"] == before
     page = signed_in("approver").get(f"/releases/{release.pk}/")
     assert "A stored pod template cannot be read" in text(page)
-    caller = Caller(accounts.create_token(CONSOLE, "approver"))
+    caller = Caller(users.create_token(CONSOLE, "approver"))
     answer = caller.send("POST", f"releases/{release.pk}/rollback/", {})
     assert (answer.status_code, answer.json()["error"]["code"]) == (409, "template_unreadable")
     Release.objects.get().save()

@@ -2,8 +2,9 @@ import pytest
 from django.utils import timezone
 
 from dashboard.models import Cluster
-from dashboard.services import accounts, clusters
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import users
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE
 from tests.support.rig import Rig
 
 
@@ -11,15 +12,15 @@ from tests.support.rig import Rig
 def cast(db):
     """Team shop's people, each named for their role, and an admin of another team."""
     for role in ("viewer", "releaser", "approver", "admin"):
-        accounts.add_user(CONSOLE, role, team="shop", role=role)
-    accounts.add_user(CONSOLE, "outsider", team="elsewhere", role="admin")
+        users.add_user(CONSOLE, role, team="shop", role=role)
+    users.add_user(CONSOLE, "outsider", team="elsewhere", role="admin")
 
 
 @pytest.fixture
 def shop(cast):
     """The team's environment, for pages that read only the database."""
     cluster = Cluster.objects.create(name="prod", contacted_at=timezone.now())
-    team = accounts.ensure_team(CONSOLE, "shop")
+    team = users.ensure_team(CONSOLE, "shop")
     return clusters.give_namespaces(CONSOLE, cluster, team, "prod", ["shop"])
 
 

@@ -3,9 +3,9 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from dashboard.models import Environment, Team, Workload
-from dashboard.services import releases
-from dashboard.services.access import Actor
-from dashboard.services.errors import BadInput, Conflict
+from dashboard.services.common.access import Actor
+from dashboard.services.common.errors import BadInput, Conflict
+from dashboard.services.releases import releases
 from tests.support.pages import a_release, ended, signed_in, text
 
 

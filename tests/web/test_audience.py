@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from dashboard.models import Environment, Membership, Release, Team
-from dashboard.services import decisions
+from dashboard.services.releases import decisions
 from dashboard.web import home_page
 from dashboard.web.audience import Viewer, homes_for, pages_for
 from tests.support.pages import a_release, buttons, signed_in, value

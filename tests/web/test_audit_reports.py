@@ -12,8 +12,10 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from dashboard.models import TemplateChange
-from dashboard.services import accounts, audit, decisions, exports
-from dashboard.services.access import CONSOLE, Actor
+from dashboard.services.accounts import users
+from dashboard.services.audit import audit_log, exports
+from dashboard.services.common.access import CONSOLE, Actor
+from dashboard.services.releases import decisions
 from tests.support.pages import a_release, a_workload, signed_in, text
 
 
@@ -35,7 +37,7 @@ def test_the_history_is_filtered_by_person_workload_action_and_day(shop, monkeyp
     ]:
         with monkeypatch.context() as patch:
             patch.setattr(timezone, "now", lambda at=at: at)
-            audit.record(Actor(name), action, summary, team=shop.team, workload=workload)
+            audit_log.record(Actor(name), action, summary, team=shop.team, workload=workload)
 
     assert summaries(actor="ann") == "AC"
     assert summaries(action="pause") == "BC"
@@ -52,12 +54,12 @@ def test_the_history_is_filtered_by_person_workload_action_and_day(shop, monkeyp
 
 
 def test_an_export_merges_teams_and_misses_no_row_of_one_instant(shop, monkeypatch):
-    accounts.add_user(CONSOLE, "viewer", team="second", role="viewer")
-    teams, now = [shop.team, accounts.ensure_team(CONSOLE, "second")], timezone.now()
+    users.add_user(CONSOLE, "viewer", team="second", role="viewer")
+    teams, now = [shop.team, users.ensure_team(CONSOLE, "second")], timezone.now()
     monkeypatch.setattr(exports, "CHUNK", 2)
     monkeypatch.setattr(timezone, "now", lambda: now)
     for number in range(10):
-        audit.record(CONSOLE, "note", str(number), team=teams[number % 3 == 0])
+        audit_log.record(CONSOLE, "note", str(number), team=teams[number % 3 == 0])
     assert summaries(action="note") == "0123456789"
 
 
@@ -72,7 +74,7 @@ def test_an_export_merges_teams_and_misses_no_row_of_one_instant(shop, monkeypat
     ],
 )
 def test_a_spreadsheet_finds_no_formula_and_json_lines_keep_the_text(shop, typed, cell):
-    audit.record(CONSOLE, "note", typed, team=shop.team, comment=typed)
+    audit_log.record(CONSOLE, "note", typed, team=shop.team, comment=typed)
     exported = body(signed_in("viewer").get("/audit/export/", {"action": "note"}))
     (row,) = csv.DictReader(io.StringIO(exported))
     assert (row["summary"], row["comment"]) == (cell, cell)
@@ -82,7 +84,7 @@ def test_a_spreadsheet_finds_no_formula_and_json_lines_keep_the_text(shop, typed
 def test_under_asgi_an_export_reads_rows_only_as_it_sends_them(shop, monkeypatch):
     monkeypatch.setattr(exports, "CHUNK", 2)
     for number in range(8):
-        audit.record(CONSOLE, "note", str(number), team=shop.team)
+        audit_log.record(CONSOLE, "note", str(number), team=shop.team)
     client = AsyncClient()
     client.force_login(User.objects.get(username="viewer"))
 

@@ -4,8 +4,9 @@ import pytest
 from django.contrib.auth.models import User
 
 from dashboard.models import AuditEvent, Team, Token
-from dashboard.services import accounts, applying, teams, tokens
-from dashboard.services.access import CONSOLE, Actor
+from dashboard.services.accounts import teams, tokens, users
+from dashboard.services.common.access import CONSOLE, Actor
+from dashboard.services.installation import config_apply
 from tests.api.conftest import Caller
 from tests.support.pages import signed_in, text
 
@@ -13,8 +14,8 @@ from tests.support.pages import signed_in, text
 @pytest.fixture
 def ann(cast):
     """An operator and an admin of shop, with a token in it and in the other team."""
-    user = accounts.add_user(CONSOLE, "ann", operator=True, team="shop", role="admin")
-    accounts.add_user(CONSOLE, "operator", operator=True)
+    user = users.add_user(CONSOLE, "ann", operator=True, team="shop", role="admin")
+    users.add_user(CONSOLE, "operator", operator=True)
     through_api = tokens.authenticate(tokens.create(CONSOLE, "ann", "own").secret, "here")
     for team in Team.objects.all():
         teams.add_ci_account(CONSOLE, team, f"{team}-ci")
@@ -55,7 +56,7 @@ def test_a_token_that_was_kept_is_marked_and_goes_when_its_maker_is_removed(ann)
     client, team = signed_in("admin"), f"/settings/teams/{Team.objects.get(name='shop').pk}/"
     client.post(f"{team}members/", {"user": "ann", "role": "viewer", "keep_tokens": "on"})
     assert "no longer manages" not in text(client.get(team))
-    accounts.change_user(CONSOLE, ann.pk, operator=False, keep_tokens=True)
+    users.change_user(CONSOLE, ann.pk, operator=False, keep_tokens=True)
     assert text(client.get(team)).count("no longer manages") == 1
     page = client.post(f"{team}members/{ann.pk}/remove/", follow=True)
     assert "are revoked: for-shop of shop-ci." in text(page)
@@ -64,6 +65,6 @@ def test_a_token_that_was_kept_is_marked_and_goes_when_its_maker_is_removed(ann)
 
 def test_a_configuration_file_that_demotes_an_admin_names_the_tokens_that_go(ann):
     file = b"teams: [{name: shop, members: {ann: viewer}}]"
-    [change] = applying.apply(CONSOLE, file, dry_run=False).changes
+    [change] = config_apply.apply(CONSOLE, file, dry_run=False).changes
     assert change.endswith("are revoked: for-shop of shop-ci.")
     assert revoked() == {"for-shop"}

@@ -3,7 +3,10 @@
 import pytest
 
 from dashboard.models import Claim, Hold, Release
-from dashboard.services import decisions, endpoints, governance, holds
+from dashboard.services.checks import endpoints
+from dashboard.services.holds import holds
+from dashboard.services.policy import governance
+from dashboard.services.releases import decisions
 from tests.support.cluster import plural
 from tests.support.confirming import confirmed
 from tests.support.holding import deploy, held, notice

@@ -11,8 +11,9 @@ from django.test import Client
 
 from dashboard.kube import kubeconfig
 from dashboard.models import Cluster
-from dashboard.services import accounts, bus
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import users
+from dashboard.services.common import bus
+from dashboard.services.common.access import CONSOLE
 from tests.support.managed import inline
 from tests.support.pages import signed_in
 from tests.support.rig import V2, auto
@@ -28,7 +29,7 @@ def test_no_credential_is_in_a_page_an_answer_a_log_a_task_or_a_row(
     sent = []
     monkeypatch.setattr(bus, "send_reconcile", sent.append)
     monkeypatch.setattr(bus, "_publish", lambda *message: sent.append(message))
-    accounts.add_user(CONSOLE, "admin", operator=True, password=PASSWORD)
+    users.add_user(CONSOLE, "admin", operator=True, password=PASSWORD)
     browser, cluster = signed_in("admin"), f"/settings/clusters/{Cluster.objects.get().pk}/"
     good, bad = inline(sandbox), inline(sandbox, token="hush-a-token")
     shown = browser.post("/settings/tokens/new/", {"name": "laptop", "days": 1})

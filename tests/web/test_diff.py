@@ -3,7 +3,7 @@ import pytest
 from dashboard.kube import masking
 from dashboard.kube.masking import MASK
 from dashboard.models import Role
-from dashboard.services import diffs
+from dashboard.services.releases import diffs
 from tests.support.pages import a_release, signed_in, text
 
 SECRET = "hunter2"

@@ -1,7 +1,7 @@
 """Failed pods, lost readiness and what a release left out, wherever people read of them."""
 
-from dashboard.services import accounts
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import users
+from dashboard.services.common.access import CONSOLE
 from rolloutweb.cli import display
 from tests.support.pages import MOVING, a_release, ended, pod, signed_in, text
 
@@ -9,7 +9,7 @@ LEFT_OUT = {"code": "left_out", "text": "Node a is down"}
 
 
 def from_api(release):
-    headers = {"Authorization": f"Bearer {accounts.create_token(CONSOLE, 'viewer')}"}
+    headers = {"Authorization": f"Bearer {users.create_token(CONSOLE, 'viewer')}"}
     return signed_in("anonymous").get(f"/api/v1/releases/{release.pk}/", headers=headers).json()
 
 

@@ -1,5 +1,5 @@
 from dashboard.models import AuditEvent, Hold
-from dashboard.services import holds
+from dashboard.services.holds import holds
 from tests.support.confirming import confirmed, previewed
 from tests.support.holding import notice
 from tests.support.pages import signed_in, text, value

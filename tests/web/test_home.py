@@ -6,8 +6,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from dashboard.models import Cluster, Environment, Hold, Release
-from dashboard.services import clusters, overview
-from dashboard.services.access import CONSOLE
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.releases import overview
 from tests.support.pages import GATED, MOVING, a_release, ended, signed_in, template, text, value
 
 

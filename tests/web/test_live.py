@@ -13,7 +13,7 @@ from django.db import connections
 from django.db.backends.signals import connection_created
 
 from dashboard.models import Membership
-from dashboard.services import bus
+from dashboard.services.common import bus
 from dashboard.web import live
 from rolloutweb import handler
 from rolloutweb.serving.private_redis import private_redis

@@ -3,7 +3,7 @@ import re
 from django.contrib.sessions.models import Session
 
 from dashboard.models import AuditEvent, Channel
-from dashboard.services import vault
+from dashboard.services.common import vault
 from tests.support.pages import signed_in, text, value
 
 FORM = {"name": "ops", "kind": "webhook", "address": "https://example.com/s3cr3t"}

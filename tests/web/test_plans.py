@@ -5,8 +5,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from dashboard.models import SavedPlan
 from dashboard.plans.documents import MAX_BYTES, read_plan
 from dashboard.plans.parse import parse_plan
-from dashboard.services import clusters, endpoints, plans
-from dashboard.services.access import CONSOLE
+from dashboard.services.checks import endpoints
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.releases import saved_plans
 from tests.support.pages import buttons, signed_in, text, value
 
 ARGO = """\
@@ -74,7 +76,7 @@ def test_the_preview_takes_any_replica_count_and_a_misfit_can_still_be_saved(sho
 
 
 def test_an_edit_renames_in_place_and_replaces_nobodys_work_unseen(shop):
-    saved, _ = (plans.store(CONSOLE, shop.team, named(name)) for name in ("careful", "other"))
+    saved, _ = (saved_plans.store(CONSOLE, shop.team, named(name)) for name in ("careful", "other"))
     client, path = signed_in("releaser"), f"/plans/{saved.pk}/edit/"
     form = {"team": shop.team_id, "name": "other", "text": "batches: [2, 100%]  # mine"}
     form["seen"] = value(client.get(path), "seen")
@@ -84,7 +86,7 @@ def test_an_edit_renames_in_place_and_replaces_nobodys_work_unseen(shop):
 
     assert "has another plan called other" in text(save())
     form["name"] = "renamed"
-    plans.store(CONSOLE, shop.team, named("careful", "9, 100%"))
+    saved_plans.store(CONSOLE, shop.team, named("careful", "9, 100%"))
     page = save()
     assert (page.status_code, "# mine</textarea>" in page.text) == (409, True)
     assert "batches: [9, 100%]" in text(page)

@@ -2,9 +2,11 @@ import pytest
 
 from dashboard.kube import diagnosis
 from dashboard.models import Namespace, samples
-from dashboard.services import accounts, clusters, decisions, pods
-from dashboard.services.access import CONSOLE
-from dashboard.services.errors import NotFound, Refusal
+from dashboard.services.accounts import users
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.common.errors import NotFound, Refusal
+from dashboard.services.releases import decisions, pods
 from tests.support.pages import signed_in, text
 from tests.support.printed_rbac import printed_kubeconfig
 from tests.support.rig import CRASH
@@ -71,7 +73,7 @@ def test_only_the_workloads_own_pods_are_read_and_only_while_its_namespace_is_th
                 read(rig.releaser, release.pk, name)
     assert pods.detail(rig.releaser, release.pk, ours["metadata"]["name"]).ready
 
-    team = accounts.ensure_team(CONSOLE, "elsewhere")
+    team = users.ensure_team(CONSOLE, "elsewhere")
     other = clusters.give_namespaces(CONSOLE, rig.environment.cluster, team, "other", ["other"])
     Namespace.objects.filter(name=kube.namespace).update(environment=other)
     assert refusal(pods.log, rig.releaser, release.pk, ours["metadata"]["name"]) == "namespace"

@@ -6,9 +6,9 @@ import pytest
 from django.test import RequestFactory
 
 from dashboard.models import Membership, Namespace, Team
-from dashboard.services import accounts
-from dashboard.services.access import CONSOLE
-from dashboard.services.errors import Conflict, Forbidden
+from dashboard.services.accounts import users
+from dashboard.services.common.access import CONSOLE
+from dashboard.services.common.errors import Conflict, Forbidden
 from dashboard.web.middleware import RefusalPages
 from tests.support.managed import inline, populate
 from tests.support.pages import signed_in, text
@@ -38,7 +38,7 @@ def test_every_refused_form_gives_back_what_was_typed_but_a_current_password(cas
 
 @pytest.mark.parametrize(("team", "given"), [("shop", ["*"]), ("", [])])
 def test_a_cluster_with_blank_namespaces_gives_its_team_all(cast, sandbox, team, given):
-    accounts.add_user(CONSOLE, "admin", operator=True)
+    users.add_user(CONSOLE, "admin", operator=True)
     form = {"name": "prod", "kubeconfig": inline(sandbox), "team": team, "namespaces": " "}
     assert signed_in("admin").post("/settings/clusters/new/", form).status_code == 302
     assert [row.name for row in Namespace.objects.all()] == given

@@ -6,8 +6,8 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from dashboard.models import Emergency, Workload
-from dashboard.services import governance
-from dashboard.services.access import Actor
+from dashboard.services.common.access import Actor
+from dashboard.services.policy import governance
 from tests.support.pages import MOVING, a_release, answer, ended, signed_in, text
 
 

@@ -7,7 +7,10 @@ from django.db import transaction
 from django.urls import get_resolver, reverse
 
 from dashboard.models import AuditEvent, Release
-from dashboard.services import channels, endpoints, governance, plans, progress, situations
+from dashboard.services.checks import endpoints
+from dashboard.services.notifications import channels
+from dashboard.services.policy import governance
+from dashboard.services.releases import decision_fingerprints, progress, saved_plans
 from dashboard.web import urls
 from tests.support.audit import refusals
 from tests.support.pages import GATED, a_release, ended, signed_in, value
@@ -118,7 +121,7 @@ def test_each_route_answers_each_person_as_their_role_allows(rig, kube):
         kube.workload("Deployment", name, replicas=1)
     hold = rig.hold(name="held-app").hold
     release, team = rig.start(plan=GATED, name="moving-app"), rig.environment.team
-    saved = plans.save_plan(rig.releaser, team, "1,100%", "careful-plan")
+    saved = saved_plans.save_plan(rig.releaser, team, "1,100%", "careful-plan")
     endpoints.save(rig.admin, rig.environment, "old", **ENDPOINT)
     free = rig.discover(name="free-app")
     old = kube.manifest("Deployment", "free-app", image="app:v0")["spec"]["template"]
@@ -154,7 +157,7 @@ def test_each_route_answers_each_person_as_their_role_allows(rig, kube):
 
     def expected(route, path):
         """What the form's own page would send as `expect`."""
-        decisions = situations.expects(Release.objects.get(pk=release.pk))
+        decisions = decision_fingerprints.expects(Release.objects.get(pk=release.pk))
         if (decision := route.removeprefix("force-")) in decisions:
             return {"expect": decisions[decision]}
         page = clients["admin"].get(path)
@@ -170,12 +173,14 @@ def test_each_route_answers_each_person_as_their_role_allows(rig, kube):
                 response = client.get(path, {"release": release.pk} if route == "live" else {})
             elif route in ("start", "again", "plan-save", "plan-edit"):
                 shown = value(clients["releaser"].post(path, form), "confirm")
-                response = client.post(path, form | {"confirm": shown, "expect": plans.NO_PLAN})
+                response = client.post(
+                    path, form | {"confirm": shown, "expect": saved_plans.NO_PLAN}
+                )
             elif route in ("hold", "hold-selector", "hold-plan"):
                 shown = value(clients["admin"].post(path, form), "confirm")
                 response = client.post(path, form | expected(route, path) | {"confirm": shown})
             elif route == "plan-delete":
-                response = client.post(path, {"expect": plans.version_of(saved)})
+                response = client.post(path, {"expect": saved_plans.version_of(saved)})
             elif route.startswith("channel"):
                 response = client.post(path, CHAT | {"name": "new", "remind_minutes": 5})
             else:

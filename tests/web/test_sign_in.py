@@ -4,8 +4,8 @@ from django.db.models import F
 from django.test import Client
 
 from dashboard.models import Attempt, AuditEvent
-from dashboard.services import accounts, throttle
-from dashboard.services.access import CONSOLE
+from dashboard.services.accounts import sign_in_limits, users
+from dashboard.services.common.access import CONSOLE
 from tests.support.pages import text, value
 
 RIGHT = "the right password"
@@ -14,7 +14,7 @@ RIGHT = "the right password"
 @pytest.fixture(autouse=True)
 def people(db):
     for name in ("one", "two"):
-        accounts.add_user(CONSOLE, name, password=RIGHT)
+        users.add_user(CONSOLE, name, password=RIGHT)
 
 
 def attempt(name, password="wrong", address="192.0.2.1", client=None, **extra):
@@ -43,7 +43,7 @@ def test_signing_in_failing_and_signing_out_are_recorded_with_the_address(client
 
 @pytest.mark.parametrize(("name", "typed"), [("one", "ONE"), ("Émile", "éMILE")])
 def test_a_name_signs_in_and_is_paused_whatever_its_case(client, name, typed):
-    accounts.add_user(CONSOLE, name, password=RIGHT)
+    users.add_user(CONSOLE, name, password=RIGHT)
     assert attempt(typed, RIGHT, client=client).status_code == 302
     assert history()[0][0] == name
     for spelling in [name, typed, name.lower(), name.upper(), typed]:
@@ -79,8 +79,8 @@ def test_a_form_sent_while_signed_out_says_so_and_leads_back_to_its_page(client,
 
 
 def test_real_missing_passwordless_and_deactivated_accounts_fail_alike():
-    accounts.add_user(CONSOLE, "tokens-only")
-    accounts.change_user(CONSOLE, accounts.add_user(CONSOLE, "two").pk, active=False)
+    users.add_user(CONSOLE, "tokens-only")
+    users.change_user(CONSOLE, users.add_user(CONSOLE, "two").pk, active=False)
     answers = {
         tuple((page.status_code, text(page)) for page in [attempt(name, typed) for _ in range(6)])
         for name, typed in [("one", "no"), ("nobody", "no"), ("tokens-only", "no"), ("two", RIGHT)]
@@ -98,7 +98,7 @@ def test_guessing_pauses_that_address_for_that_account_only_and_for_a_while():
     ]
     assert attempt("two", RIGHT).status_code == 302
     assert attempt("one", RIGHT, "192.0.2.2").status_code == 302
-    Attempt.objects.update(at=F("at") - throttle.WINDOW)
+    Attempt.objects.update(at=F("at") - sign_in_limits.WINDOW)
     assert attempt("one", RIGHT).status_code == 302
 
 

@@ -8,7 +8,7 @@ from django.test import Client
 
 import dashboard
 from dashboard.models import Membership, Team
-from dashboard.services import setup
+from dashboard.services.installation import setup
 from tests.support.pages import a_release, signed_in, text
 
 OPERATOR = {"name": "first", "password": "long enough", "team": "shop"}

@@ -7,16 +7,12 @@ from django.apps import apps
 
 from dashboard.engine.policy import Policy
 from dashboard.models import AuditEvent, Delivery, Release
-from dashboard.services import (
-    channels,
-    decisions,
-    emergencies,
-    endpoints,
-    governance,
-    history,
-    reports,
-)
-from dashboard.services.errors import BadInput
+from dashboard.services.audit import history, reports
+from dashboard.services.checks import endpoints
+from dashboard.services.common.errors import BadInput
+from dashboard.services.notifications import channels
+from dashboard.services.policy import emergencies, governance
+from dashboard.services.releases import decisions
 from tests.support.pages import MOVING, a_release, signed_in, text
 
 WAITING = {"batches": [1, {"replicas": "100%", "approvals": 1, "wait": "2h"}]}

@@ -8,9 +8,9 @@ from django.db.models import F
 from django.test import Client
 
 from dashboard.models import AuditEvent, Identity, Membership, Role, Team
-from dashboard.services import accounts, members, teams, tokens
-from dashboard.services.access import CONSOLE, Actor
-from dashboard.services.errors import Unauthenticated
+from dashboard.services.accounts import members, teams, tokens, users
+from dashboard.services.common.access import CONSOLE, Actor
+from dashboard.services.common.errors import Unauthenticated
 from rolloutweb import access_settings
 from rolloutweb.sandbox.identity import free_port
 from tests.support import oidc
@@ -115,7 +115,7 @@ def test_groups_can_be_in_a_nested_claim(provider, settings):
 
 
 def test_an_identity_never_takes_over_an_account_by_name_or_email(provider, client):
-    local = accounts.add_user(CONSOLE, "sam", operator=True)
+    local = users.add_user(CONSOLE, "sam", operator=True)
     User.objects.update(email="sam@example.com")
     for name in ("sam", "SAM"):
         page = sign_in(provider, client=client, preferred_username=name)
@@ -136,7 +136,7 @@ def test_only_a_verified_email_address_is_kept(provider):
 
 
 def test_the_owner_of_a_local_account_can_move_it_to_sso_and_an_operator_back(provider):
-    local = accounts.add_user(CONSOLE, "local", password="long enough", team="shop")
+    local = users.add_user(CONSOLE, "local", password="long enough", team="shop")
     client = signed_in("local")
     assert client.post("/settings/sso/", {"password": "wrong"}).status_code == 400
     page = client.post("/settings/sso/", {"password": "long enough"})
@@ -147,13 +147,13 @@ def test_the_owner_of_a_local_account_can_move_it_to_sso_and_an_operator_back(pr
     assert (Identity.objects.get().user, local.has_usable_password()) == (local, False)
     assert roles("local") == {"shop": "approver"}
 
-    accounts.change_user(CONSOLE, local.pk, password="long enough")
+    users.change_user(CONSOLE, local.pk, password="long enough")
     assert (Identity.objects.count(), roles("local")) == (0, {"shop": "viewer"})
 
 
 def test_a_deactivated_user_is_not_let_back_in(provider):
     sign_in(provider)
-    accounts.change_user(CONSOLE, User.objects.get().pk, active=False)
+    users.change_user(CONSOLE, User.objects.get().pk, active=False)
     assert sign_in(provider, groups=[LEADS]).status_code == 403
     assert roles() == {}
 

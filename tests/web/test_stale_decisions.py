@@ -4,8 +4,9 @@ import pytest
 from django.contrib.auth.models import User
 
 from dashboard.models import Release
-from dashboard.services import decisions, governance
-from dashboard.services.access import Actor
+from dashboard.services.common.access import Actor
+from dashboard.services.policy import governance
+from dashboard.services.releases import decisions
 from tests.support.pages import MOVING, a_release, buttons, expect_of, signed_in, text, value
 
 THREE = {"batches": [1, 2, "100%"]}

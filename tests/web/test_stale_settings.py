@@ -8,8 +8,10 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from dashboard.models import AuditEvent, Team
-from dashboard.services import accounts, channels, connections, environments, members, tokens
-from dashboard.services.access import CONSOLE, Actor
+from dashboard.services.accounts import members, tokens, users
+from dashboard.services.clusters import connections, environments
+from dashboard.services.common.access import CONSOLE, Actor
+from dashboard.services.notifications import channels
 from tests.support.managed import inline, populate
 from tests.support.pages import signed_in, text
 
@@ -26,11 +28,11 @@ def expect_in(page, action, marker=""):
 @pytest.fixture
 def world(cast, sandbox):
     ids = populate(sandbox)
-    admin = accounts.add_user(CONSOLE, "admin", operator=True)
+    admin = users.add_user(CONSOLE, "admin", operator=True)
     shop, actor = Team.objects.get(name="shop"), Actor.of(admin, "test")
     members.set_role(CONSOLE, shop, "colleague", "admin")
     channel = channels.add(actor, shop, "ops", "webhook", "https://example.com/hook").channel
-    empty = accounts.ensure_team(CONSOLE, "empty")
+    empty = users.ensure_team(CONSOLE, "empty")
     return SimpleNamespace(**vars(ids), shop=shop, actor=actor, channel=channel.pk, empty=empty)
 
 
@@ -44,8 +46,8 @@ def test_each_form_is_refused_once_what_it_showed_has_changed_and_can_be_sent_ag
         "now approver": lambda: members.set_role(CONSOLE, w.shop, "colleague", "approver"),
         "CI tokens late": lambda: tokens.create(colleague, "shop-ci", "late"),
         "members are now viewer": lambda: members.set_role(CONSOLE, w.empty, "viewer", "viewer"),
-        "active and an operator": lambda: accounts.change_user(CONSOLE, w.user, operator=True),
-        "password": lambda: accounts.change_user(CONSOLE, w.user, password="a newer password"),
+        "active and an operator": lambda: users.change_user(CONSOLE, w.user, operator=True),
+        "password": lambda: users.change_user(CONSOLE, w.user, password="a newer password"),
         "cart, till": lambda: environments.set_namespaces(CONSOLE, w.environment, ["till", "cart"]),
         "credentials": lambda: connections.renew(CONSOLE, w.cluster, config),
         "now halted": lambda: channels.change(w.actor, w.channel, ["halted"]),

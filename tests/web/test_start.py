@@ -3,7 +3,8 @@ import pytest
 from dashboard.engine.policy import Policy
 from dashboard.kube import templates
 from dashboard.models import Release
-from dashboard.services import governance, plans
+from dashboard.services.policy import governance
+from dashboard.services.releases import saved_plans
 from tests.support.pages import signed_in, text, value
 
 FORM = {"change": "images", "image-app": "app:v2", "source": "short", "short": "1, 50%"}
@@ -34,7 +35,7 @@ def test_a_release_starts_only_as_it_was_previewed(send):
 
 
 def test_a_new_size_is_released_with_a_saved_plan(rig, send):
-    saved = plans.save_plan(rig.releaser, rig.environment.team, "50%,100%", "halves")
+    saved = saved_plans.save_plan(rig.releaser, rig.environment.team, "50%,100%", "halves")
     form = {"change": "size", "replicas": 8, "source": "saved", "saved": saved.pk}
     send(**form, confirm=value(send(**form), "confirm"))
     assert [batch.target for batch in Release.objects.get().batches.all()] == [6, 8]

@@ -8,8 +8,10 @@ from django.db import transaction
 
 from dashboard.models import Team
 from dashboard.plans.documents import read_plan
-from dashboard.services import accounts, audit, plans
-from dashboard.services.access import CONSOLE, CONTROLLER, Actor
+from dashboard.services.accounts import users
+from dashboard.services.audit import audit_log
+from dashboard.services.common.access import CONSOLE, CONTROLLER, Actor
+from dashboard.services.releases import saved_plans
 from tests.support.pages import MOVING, a_release, ended, signed_in, text
 
 CHECKED = {"batches": [1, "50%", "100%"], "checks": [{"maxRestarts": 0}]}
@@ -23,7 +25,7 @@ def test_the_timeline_says_a_cause_once_and_keeps_every_comment(shop):
     release = a_release(shop)
     with transaction.atomic():
         for action in ("check_failed", "rollback", "rolled_back"):
-            audit.record(CONTROLLER, action, "The check errors failed", release=release)
+            audit_log.record(CONTROLLER, action, "The check errors failed", release=release)
     for _ in range(2):
         signed_in("approver").post(f"/releases/{release.pk}/comment/", {"words": "Seen it"})
     words = page(f"/releases/{release.pk}/")
@@ -48,8 +50,8 @@ def test_a_batch_that_never_ran_does_not_show_a_gate_without_its_checks(shop):
 def test_saved_plans_of_the_same_sizes_differ_by_their_gates(shop):
     timed = {"batches": [1, {"replicas": "50%", "wait": "5m"}, {"replicas": "100%", "wait": "5m"}]}
     releaser = Actor.of(User.objects.get(username="releaser"), "test")
-    plans.save_plan(releaser, shop.team, CHECKED, "checked")
-    plans.save_plan(releaser, shop.team, timed, "timed")
+    saved_plans.save_plan(releaser, shop.team, CHECKED, "checked")
+    saved_plans.save_plan(releaser, shop.team, timed, "timed")
     words = page("/plans/")
     assert "checked: 1, 50%, 100% · 2 approvals, 1 check ·" in words
     assert "timed: 1, 50%, 100% · no approvals, 10m of waiting ·" in words
@@ -75,7 +77,7 @@ def test_the_record_gives_the_policy_in_words_and_the_required_checks(shop):
 
 
 def test_a_new_cluster_goes_to_the_only_team_but_not_to_one_of_several(db):
-    accounts.add_user(CONSOLE, "first", operator=True, team="shop", role="admin")
+    users.add_user(CONSOLE, "first", operator=True, team="shop", role="admin")
     client = signed_in("first")
     assert '<option value="shop" selected>' in client.get("/settings/clusters/").text
     Team.objects.create(name="other")

@@ -1,6 +1,6 @@
 from dashboard.models import Release
-from dashboard.services import clusters
-from dashboard.services.access import CONSOLE
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE
 from tests.support.confirming import confirmed, previewed
 from tests.support.pages import a_release, a_workload, buttons, ended, signed_in, text
 

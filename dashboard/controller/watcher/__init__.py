@@ -21,7 +21,10 @@ from dashboard.controller.watcher.database import Database
 from dashboard.controller.watcher.watchlist import Watchlist
 from dashboard.models import Cluster, Namespace
 from dashboard.models.connections import drop_broken_connection
-from dashboard.services import bus, check_runs, outbox, wakeups
+from dashboard.services.checks import check_runs
+from dashboard.services.common import bus
+from dashboard.services.notifications import outbox
+from dashboard.services.scheduling import wakeups
 
 SWEEP_SECONDS = 0.1
 OUTBOX_SECONDS = 0.5

@@ -22,7 +22,7 @@ from dashboard.kube.client import Client
 from dashboard.kube.resources import Json
 from dashboard.kube.workloads import KINDS
 from dashboard.models import Claim, Workload
-from dashboard.services import inventory
+from dashboard.services.workloads import inventory
 
 PAUSE_SECONDS, LONGEST_PAUSE = 1, 15
 REST_FACTOR = 4  # a round is followed by a pause this many times as long

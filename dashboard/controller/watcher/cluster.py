@@ -16,7 +16,7 @@ from dashboard.kube.client import Client
 from dashboard.kube.resources import PODS, REPLICA_SETS, Resource
 from dashboard.kube.workloads import KINDS
 from dashboard.models import Cluster, Namespace
-from dashboard.services import clusters
+from dashboard.services.clusters import clusters
 
 # A healthy watch can be quiet for half a minute, so contact is established by asking.
 PROBE_SECONDS = 5

@@ -14,7 +14,8 @@ from dashboard.kube.pods import controller_of
 from dashboard.kube.resources import Json, Resource
 from dashboard.kube.workloads.base import Kind
 from dashboard.models import Cluster, Workload
-from dashboard.services import changes, inventory
+from dashboard.services.audit import template_changes
+from dashboard.services.workloads import inventory
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +107,7 @@ class Workloads:
         uid = obj["metadata"]["uid"]
         try:
             values = inventory.describe(self._kind, obj)
-            seen = hash(json.dumps([values, changes.digest_of(obj)]))
+            seen = hash(json.dumps([values, template_changes.digest_of(obj)]))
             if self._mirrored.get(uid) == seen:
                 self._watchlist.wake_workload(self._cluster.pk, uid)
             else:

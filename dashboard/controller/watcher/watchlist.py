@@ -8,7 +8,7 @@ from threading import Condition
 from dashboard.kube import selectors
 from dashboard.kube.resources import Json
 from dashboard.models import Workload
-from dashboard.services import wakeups
+from dashboard.services.scheduling import wakeups
 
 _CHUNK = 500  # ids in one statement
 Label = tuple[str, str] | None

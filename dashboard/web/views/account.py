@@ -5,8 +5,8 @@ from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 
-from dashboard.services import accounts, passwords, tokens
-from dashboard.services.errors import Refusal
+from dashboard.services.accounts import passwords, tokens, users
+from dashboard.services.common.errors import Refusal
 from dashboard.web.requests import actor_of, cleaned
 from dashboard.web.settings_forms import PasswordForm, TokenForm
 from dashboard.web.views.actions import action, render_page, typed
@@ -15,7 +15,7 @@ from dashboard.web.views.actions import action, render_page, typed
 def show(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
     actor = actor_of(request)
     assert actor.user
-    local = accounts.kind_of(actor.user) == "local"
+    local = users.kind_of(actor.user) == "local"
     password_form = PasswordForm(typed(request, "password"))
     return render_page(
         request,

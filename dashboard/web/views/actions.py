@@ -8,7 +8,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from dashboard.services.errors import Refusal
+from dashboard.services.common.errors import Refusal
 
 View = Callable[..., HttpResponse]
 

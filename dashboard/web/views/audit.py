@@ -14,9 +14,12 @@ from django.views.decorators.http import require_safe
 from dashboard.downloads import download
 from dashboard.models import Environment
 from dashboard.plans.dump import plan_yaml, tidy_yaml
-from dashboard.services import access, approvals, exports, gates, reports, rules
-from dashboard.services import history as events
-from dashboard.services.errors import BadInput, NotFound
+from dashboard.services.audit import exports, reports
+from dashboard.services.audit import history as events
+from dashboard.services.common import access
+from dashboard.services.common.errors import BadInput, NotFound
+from dashboard.services.policy import approvals, rules
+from dashboard.services.releases import gates
 from dashboard.web.requests import PAGE, actor_of, cleaned, newest, number
 
 REPORT_PAGE = 500

@@ -11,8 +11,9 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from dashboard.models import Environment, Role
 from dashboard.plans.dump import tidy_yaml
-from dashboard.services import access, endpoint_tests, endpoint_uses, endpoints
-from dashboard.services.errors import BadInput
+from dashboard.services.checks import endpoint_tests, endpoint_uses, endpoints
+from dashboard.services.common import access
+from dashboard.services.common.errors import BadInput
 from dashboard.web.confirming import Question, ask
 from dashboard.web.forms import CommentForm
 from dashboard.web.requests import actor_of, lacks

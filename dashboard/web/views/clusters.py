@@ -6,8 +6,9 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_safe
 
 from dashboard.models import Namespace, Team
-from dashboard.services import access, clusters, connections, environments, shown, twins
-from dashboard.services.errors import Refusal
+from dashboard.services.clusters import clusters, connections, environments, twins
+from dashboard.services.common import access, settings_fingerprints
+from dashboard.services.common.errors import Refusal
 from dashboard.web.requests import actor_of, cleaned
 from dashboard.web.settings_forms import ClusterForm, KubeconfigForm, NamespacesForm
 from dashboard.web.views.actions import action, expected, render_page, typed
@@ -62,8 +63,8 @@ def show(
             for each in [cluster, *twins.of(cluster)]
             for pair in twins.overruled(each)
         ],
-        credentials=shown.credentials(cluster),
-        whole=shown.cluster(cluster),
+        credentials=settings_fingerprints.credentials(cluster),
+        whole=settings_fingerprints.cluster(cluster),
     )
 
 
@@ -100,7 +101,7 @@ def environment(request: HttpRequest, pk: int, refusal: Refusal | None = None) -
         refusal,
         environment=found,
         form=form,
-        shown=shown.environment(found),
+        shown=settings_fingerprints.environment(found),
     )
 
 

@@ -9,8 +9,10 @@ from django.urls import reverse
 
 from dashboard.engine.values import State
 from dashboard.models import Release, Role
-from dashboard.services import access, decisions, emergencies, progress, situations
-from dashboard.services.access import Actor
+from dashboard.services.common import access
+from dashboard.services.common.access import Actor
+from dashboard.services.policy import emergencies
+from dashboard.services.releases import decision_fingerprints, decisions, progress
 from dashboard.web import effects
 from dashboard.web.confirming import Question, ReasonForm, ask
 from dashboard.web.forms import CommentForm
@@ -36,7 +38,7 @@ def declare(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
             button="Override the freeze" if freeze_only else "Set the gates and the policy aside",
             why_not=lacks(role, Role.ADMIN, release.team)
             or str(emergencies.override_refusal(release, freeze_only=freeze_only) or ""),
-            expect=situations.expects(release)[kind.replace("-", "_")],
+            expect=decision_fingerprints.expects(release)[kind.replace("-", "_")],
         )
     return ask(request, question, ReasonForm, partial(service, actor, pk))
 

@@ -15,10 +15,11 @@ from dashboard.models import Role
 from dashboard.plans.dump import plan_yaml
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
-from dashboard.services import access, effects, hold_coverage, holds
-from dashboard.services.errors import Conflict, Refusal
-from dashboard.services.hold_previews import Preview
-from dashboard.services.inspection import Target
+from dashboard.services.common import access
+from dashboard.services.common.errors import Conflict, Refusal
+from dashboard.services.holds import hold_coverage, hold_effects, holds
+from dashboard.services.holds.hold_previews import Preview
+from dashboard.services.workloads.inspection import Target
 from dashboard.web.effects_page import Confirmation, confirm
 from dashboard.web.forms import PlanChoiceForm
 from dashboard.web.hold_forms import SelectorHoldForm
@@ -104,7 +105,9 @@ def lift(request: HttpRequest, pk: int) -> HttpResponse:
         holds.lift(actor, pk, comment, expect)
         return redirect("holds")
 
-    return confirm(request, question, lambda: effects.of_lift(hold, holds.covered_by(hold)), act)
+    return confirm(
+        request, question, lambda: hold_effects.of_lift(hold, holds.covered_by(hold)), act
+    )
 
 
 def _placing(

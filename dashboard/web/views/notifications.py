@@ -12,8 +12,9 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_safe
 
 from dashboard.models import Channel, Delivery, Role, Topic
-from dashboard.services import access, channels, shown
-from dashboard.services.errors import Conflict, NotFound, Refusal
+from dashboard.services.common import access, settings_fingerprints
+from dashboard.services.common.errors import Conflict, NotFound, Refusal
+from dashboard.services.notifications import channels
 from dashboard.web.requests import actor_of, cleaned
 from dashboard.web.views.actions import expected
 
@@ -87,7 +88,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "channel": channel,
         "form": form or SubscriptionForm(initial=saved),
-        "shown": shown.channel(channel),
+        "shown": settings_fingerprints.channel(channel),
         "deliveries": deliveries,
         "pending": any(each.state == Delivery.State.PENDING for each in deliveries),
         "refusal": refusal,

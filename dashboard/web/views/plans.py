@@ -13,9 +13,10 @@ from dashboard.models import Role, SavedPlan
 from dashboard.plans.dump import plan_yaml
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
-from dashboard.services import access, plans
-from dashboard.services.errors import BadInput, Conflict, NotFound, Refusal
-from dashboard.services.expecting import fingerprint
+from dashboard.services.common import access
+from dashboard.services.common.errors import BadInput, Conflict, NotFound, Refusal
+from dashboard.services.common.fingerprints import fingerprint
+from dashboard.services.releases import saved_plans
 from dashboard.web.plan_forms import SavePlanForm
 from dashboard.web.requests import actor_of, cleaned, is_background, lacks
 
@@ -32,7 +33,7 @@ def _list(request: HttpRequest, refusal: Refusal | None) -> HttpResponse:
         {
             "saved": saved,
             "yaml": plan_yaml(parse_plan(saved.plan)),
-            "expect": plans.version_of(saved),
+            "expect": saved_plans.version_of(saved),
             "why_not": lacks(roles.get(saved.team_id), Role.RELEASER, saved.team),
         }
         for saved in access.plans(actor)
@@ -54,7 +55,7 @@ def _new_form(request: HttpRequest) -> SavePlanForm:
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
     try:
-        saved = plans.find(actor, pk)
+        saved = saved_plans.find(actor, pk)
     except NotFound as gone:
         if not request.POST:
             raise
@@ -96,8 +97,8 @@ def _editor(request: HttpRequest, form: SavePlanForm, saved: SavedPlan | None) -
         }
         if not saved:
             context |= _replaced(team.plans.filter(name=plan.name).first())
-        plans.require_endpoints(team, plan)
-        context["warnings"] = plans.endpoint_warnings(team, plan)
+        saved_plans.require_endpoints(team, plan)
+        context["warnings"] = saved_plans.endpoint_warnings(team, plan)
         if request.POST.get("confirm") == context["shown"] and not values["file"]:
             _store(request, form, saved, plan)
             messages.success(request, f"Plan {plan.name} is saved.")
@@ -121,7 +122,7 @@ def _page(request: HttpRequest, context: dict[str, Any], status: int) -> HttpRes
 def _replaced(other: SavedPlan | None) -> dict[str, str]:
     """The saved plan that a new one of the same name would replace."""
     shown = plan_yaml(parse_plan(other.plan)) if other else ""
-    return {"replaces": shown, "expect": plans.version_of(other)}
+    return {"replaces": shown, "expect": saved_plans.version_of(other)}
 
 
 def _trial(plan: Plan, replicas: str) -> dict[str, object]:
@@ -129,7 +130,7 @@ def _trial(plan: Plan, replicas: str) -> dict[str, object]:
     if not (replicas.isascii() and replicas.isdigit() and len(replicas) < 19):
         return {"misfit": "Give a whole number of replicas to see the batches"}
     try:
-        return {"steps": plans.steps_for(plan, int(replicas))}
+        return {"steps": saved_plans.steps_for(plan, int(replicas))}
     except BadInput as refusal:
         return {"misfit": refusal.message}
 
@@ -139,14 +140,14 @@ def _store(request: HttpRequest, form: SavePlanForm, saved: SavedPlan | None, pl
     if saved and not values["seen"]:
         raise Conflict("edited", "The form does not say which version of the plan it began with")
     if saved:
-        plans.edit_plan(actor, saved.pk, plan, values["seen"])
+        saved_plans.edit_plan(actor, saved.pk, plan, values["seen"])
     else:
-        plans.save_plan(actor, values["team"], plan, expect=request.POST.get("expect"))
+        saved_plans.save_plan(actor, values["team"], plan, expect=request.POST.get("expect"))
 
 
 @require_safe
 def export(request: HttpRequest, pk: int) -> HttpResponse:
-    saved = plans.find(actor_of(request), pk)
+    saved = saved_plans.find(actor_of(request), pk)
     return HttpResponse(
         plan_yaml(parse_plan(saved.plan)),
         content_type="application/yaml; charset=utf-8",
@@ -157,7 +158,7 @@ def export(request: HttpRequest, pk: int) -> HttpResponse:
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method == "POST":
         try:
-            plans.delete_plan(actor_of(request), pk, request.POST.get("expect"))
+            saved_plans.delete_plan(actor_of(request), pk, request.POST.get("expect"))
         except Conflict as refusal:
             return _list(request, refusal)
         messages.success(request, "The plan is deleted. Releases and holds keep their own copies.")

@@ -7,8 +7,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from dashboard.services import access, pods
-from dashboard.services.errors import NotFound, Refusal
+from dashboard.services.common import access
+from dashboard.services.common.errors import NotFound, Refusal
+from dashboard.services.releases import pods
 from dashboard.web.batches import look_of, problems_first
 from dashboard.web.requests import PAGE, actor_of, lacks, number, search_words
 

@@ -8,15 +8,10 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from dashboard.models import Release, Role
-from dashboard.services import (
-    access,
-    decisions,
-    hooks,
-    situations,
-    timeline,
-)
-from dashboard.services.access import Actor
-from dashboard.services.errors import NotFound, Refusal
+from dashboard.services.common import access
+from dashboard.services.common.access import Actor
+from dashboard.services.common.errors import NotFound, Refusal
+from dashboard.services.releases import decision_fingerprints, decisions, lifecycle_hooks, timeline
 from dashboard.web.forms import ApproveForm, CommentForm, DecisionForm, HookForm, StopForm
 from dashboard.web.release_page import context_of, update_for
 from dashboard.web.requests import actor_of, cleaned, is_background
@@ -29,8 +24,8 @@ ACTIONS = {
     "rollback": (StopForm, decisions.rollback),
     "force-rollback": (DecisionForm, partial(decisions.rollback, force=True)),
     "promote": (DecisionForm, decisions.promote),
-    "release-hook": (HookForm, hooks.release_hook),
-    "rearm-hook": (HookForm, hooks.rearm_hook),
+    "release-hook": (HookForm, lifecycle_hooks.release_hook),
+    "rearm-hook": (HookForm, lifecycle_hooks.rearm_hook),
 }
 
 
@@ -61,7 +56,7 @@ def _repeats(request: HttpRequest, pk: int, action: str) -> bool:
     """The second request of a double click has the outcome of the first."""
     actor, expect = actor_of(request), request.POST.get("expect", "")
     recorded_as = action.removeprefix("force-")
-    return situations.just_decided(actor, access.release(actor, pk), recorded_as, expect)
+    return decision_fingerprints.just_decided(actor, access.release(actor, pk), recorded_as, expect)
 
 
 def comment(request: HttpRequest, pk: int) -> HttpResponse:

@@ -16,8 +16,9 @@ from dashboard.engine.policy import Policy
 from dashboard.models import Environment, Role
 from dashboard.plans.checks import describe_check
 from dashboard.plans.parse import format_duration
-from dashboard.services import access, governance, rules
-from dashboard.services.expecting import fingerprint
+from dashboard.services.common import access
+from dashboard.services.common.fingerprints import fingerprint
+from dashboard.services.policy import governance, rules
 from dashboard.web.confirming import Question, ReasonForm, ask
 from dashboard.web.forms import CommentForm
 from dashboard.web.requests import actor_of, lacks

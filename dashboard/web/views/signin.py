@@ -12,8 +12,8 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_safe
 
-from dashboard.services import passwords
-from dashboard.services.errors import Refusal
+from dashboard.services.accounts import passwords
+from dashboard.services.common.errors import Refusal
 from dashboard.web.requests import actor_of, address_of, cleaned
 from dashboard.web.settings_forms import SignInForm
 

@@ -11,8 +11,9 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_safe
 
 from dashboard.models import Team
-from dashboard.services import access, heartbeats, setup
-from dashboard.services.errors import BadInput
+from dashboard.services.common import access
+from dashboard.services.common.errors import BadInput
+from dashboard.services.installation import heartbeats, setup
 from dashboard.web import live
 from dashboard.web.audience import Viewer
 from dashboard.web.forms import SetupForm

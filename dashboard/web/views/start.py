@@ -10,11 +10,14 @@ from dashboard.kube import templates
 from dashboard.kube.workloads import KINDS
 from dashboard.models import Role
 from dashboard.plans.plan import Plan
-from dashboard.services import access, holds, inventory, releases
-from dashboard.services.errors import BadInput, Conflict, Refusal
-from dashboard.services.expecting import fingerprint
-from dashboard.services.inspection import Target
-from dashboard.services.proposals import Proposal, Request
+from dashboard.services.common import access
+from dashboard.services.common.errors import BadInput, Conflict, Refusal
+from dashboard.services.common.fingerprints import fingerprint
+from dashboard.services.holds import holds
+from dashboard.services.releases import releases
+from dashboard.services.releases.proposals import Proposal, Request
+from dashboard.services.workloads import inventory
+from dashboard.services.workloads.inspection import Target
 from dashboard.web.forms import AgainForm, PlanChoiceForm, StartForm
 from dashboard.web.requests import actor_of, cleaned, is_background
 

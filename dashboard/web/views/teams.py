@@ -11,8 +11,11 @@ from django.shortcuts import redirect
 from django.utils import timezone
 
 from dashboard.models import Cluster, Membership, Role, Token
-from dashboard.services import access, audit, ci_tokens, environments, members, shown, teams, tokens
-from dashboard.services.errors import Refusal
+from dashboard.services.accounts import ci_tokens, members, teams, tokens
+from dashboard.services.audit import audit_log
+from dashboard.services.clusters import environments
+from dashboard.services.common import access, settings_fingerprints
+from dashboard.services.common.errors import Refusal
 from dashboard.web import settings_forms as forms
 from dashboard.web.requests import actor_of, cleaned
 from dashboard.web.views.actions import action, expected, render_page, typed
@@ -55,7 +58,11 @@ def show(request: HttpRequest, pk: int, refusal: Refusal | None = None) -> HttpR
         name = member.user.username
         made = [each for each in live if each.created_by == name and each.state == "active"]
         chosen = posted.get("role", "") if posted.get("user") == name else member.role
-        everyone.append(Row(member, chosen, made, shown.member(member.user, member, made).expect))
+        everyone.append(
+            Row(
+                member, chosen, made, settings_fingerprints.member(member.user, member, made).expect
+            )
+        )
     managers = User.objects.filter(
         Q(is_superuser=True) | Q(memberships__team=team, memberships__role=Role.ADMIN),
         is_active=True,
@@ -67,7 +74,7 @@ def show(request: HttpRequest, pk: int, refusal: Refusal | None = None) -> HttpR
         team=team,
         manages=manages,
         managers=set(managers.values_list("username", flat=True)),
-        shown=shown.team(team) if actor.is_operator else None,
+        shown=settings_fingerprints.team(team) if actor.is_operator else None,
         people=[row for row in everyone if not hasattr(row.member.user, "ci")],
         machines=[row for row in everyone if hasattr(row.member.user, "ci")],
         roles=Role.values,
@@ -147,7 +154,7 @@ def add_environment(request: HttpRequest, pk: int) -> str:
     actor = actor_of(request)
     team = teams.find(actor, pk)
     # First, so that the form's errors tell nobody else which clusters there are.
-    with audit.refusals_recorded(actor, "add environments"):
+    with audit_log.refusals_recorded(actor, "add environments"):
         access.require_operator(actor, "add environments")
     values = cleaned(forms.EnvironmentForm(request.POST))
     added = environments.create(actor, team.name, values.pop("cluster").name, **values)

@@ -6,33 +6,34 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
-from dashboard.services import accounts, ci_tokens, shown, tokens
-from dashboard.services.errors import BadInput, Refusal
+from dashboard.services.accounts import ci_tokens, tokens, users
+from dashboard.services.common import settings_fingerprints
+from dashboard.services.common.errors import BadInput, Refusal
 from dashboard.web.requests import actor_of, cleaned, search_words
 from dashboard.web.settings_forms import UserChangeForm, UserForm
 from dashboard.web.views.actions import action, expected, render_page, typed
 
 
 def index(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
-    users = accounts.users(actor_of(request))
+    found = users.visible(actor_of(request))
     for word in search_words(request):
-        users = users.filter(username__icontains=word)
+        found = found.filter(username__icontains=word)
     form = UserForm(typed(request, "user-add"))
-    return render_page(request, "users", refusal, users=users, form=form)
+    return render_page(request, "users", refusal, users=found, form=form)
 
 
 @action(index, "users")
 def add(request: HttpRequest) -> HttpResponse:
     values = cleaned(UserForm(request.POST))
     values["password"] = values["password"] or None
-    user = accounts.create_user(actor_of(request), **values)
+    user = users.create_user(actor_of(request), **values)
     messages.success(request, f"User {user} is added. Give them a role on a team's page.")
     return redirect("user", user.pk)
 
 
 def show(request: HttpRequest, pk: int, refusal: Refusal | None = None) -> HttpResponse:
     actor = actor_of(request)
-    person, live = accounts.find(actor, pk), tokens.visible(actor).order_by("-pk")
+    person, live = users.find(actor, pk), tokens.visible(actor).order_by("-pk")
     made = list(ci_tokens.made_by(person))
     return render_page(
         request,
@@ -42,7 +43,7 @@ def show(request: HttpRequest, pk: int, refusal: Refusal | None = None) -> HttpR
         tokens=live.filter(user=person) | live.filter(created_by=person.username),
         made=made,
         made_as_operator=list(ci_tokens.made_as_operator(person)),
-        shown=shown.user(person, made),
+        shown=settings_fingerprints.user(person, made),
         form=UserChangeForm(typed(request, "user-change")) if settings.PASSWORD_LOGIN else None,
     )
 
@@ -54,7 +55,7 @@ def change(request: HttpRequest, pk: int) -> str:
         raise BadInput("password", "Type the new password")
     values["password"] = values["password"] or None
     began = timezone.now()
-    user = accounts.change_user(actor_of(request), pk, **values, expect=expected(request))
+    user = users.change_user(actor_of(request), pk, **values, expect=expected(request))
     return f"User {user} is changed.{ci_tokens.revoked_since(user, began)}"
 
 

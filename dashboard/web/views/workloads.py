@@ -8,8 +8,11 @@ from django.views.decorators.http import require_safe
 
 from dashboard.engine.values import State
 from dashboard.models import Release, Role
-from dashboard.services import access, effects, holds, inventory, overview, standing
-from dashboard.services.workload_search import matching
+from dashboard.services.common import access
+from dashboard.services.holds import hold_effects, holds
+from dashboard.services.releases import overview
+from dashboard.services.workloads import inventory, workload_status
+from dashboard.services.workloads.workload_search import matching
 from dashboard.web.effects_page import Confirmation, confirm
 from dashboard.web.requests import PAGE, actor_of, lacks, newest, number
 
@@ -33,7 +36,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
     versions = own.filter(change=Release.Change.TEMPLATE)
     latest = versions.filter(state=State.SUCCEEDED).first()
     page = newest(overview.listed(own), number(request, "before"))
-    [stands] = standing.of(actor, [workload])
+    [stands] = workload_status.of(actor, [workload])
     context = {
         "workload": workload,
         "cluster": workload.cluster,
@@ -65,7 +68,7 @@ def restart(request: HttpRequest, pk: int) -> HttpResponse:
     def act(comment: str, expect: str) -> HttpResponse:
         return redirect("release", holds.restart(actor, pk, comment, expect).pk)
 
-    return confirm(request, question, lambda: effects.of_restart(actor, workload), act)
+    return confirm(request, question, lambda: hold_effects.of_restart(actor, workload), act)
 
 
 def detach(request: HttpRequest, pk: int) -> HttpResponse:
@@ -85,7 +88,7 @@ def detach(request: HttpRequest, pk: int) -> HttpResponse:
         holds.detach(actor, pk, comment, expect)
         return redirect(question.back)
 
-    return confirm(request, question, lambda: effects.of_detach(workload), act)
+    return confirm(request, question, lambda: hold_effects.of_detach(workload), act)
 
 
 def _list(request: HttpRequest, *, picking: bool) -> HttpResponse:
@@ -94,7 +97,7 @@ def _list(request: HttpRequest, *, picking: bool) -> HttpResponse:
     ordered = workloads.order_by("namespace", "name", "pk")
     page = Paginator(ordered, PAGE).get_page(number(request, "page"))
     context = {
-        "rows": [(each, _state(each)) for each in standing.of(actor, list(page))],
+        "rows": [(each, _state(each)) for each in workload_status.of(actor, list(page))],
         "page": page,
         "picking": picking,
         "teams": access.teams(actor),
@@ -103,7 +106,7 @@ def _list(request: HttpRequest, *, picking: bool) -> HttpResponse:
     return render(request, "workloads/index.html", context)
 
 
-def _state(stands: standing.Standing) -> str:
+def _state(stands: workload_status.Standing) -> str:
     if stands.release:
         return stands.release.state
     return "not_protected" if stands.unprotected else "held" if stands.held else ""

@@ -1,0 +1,1 @@
+"""The audit history: writing, searching, exporting and verifying it."""

@@ -1,0 +1,139 @@
+"""The audit history: one chain per team, each row's keyed hash covering the row before."""
+
+import hashlib
+import hmac
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC
+from typing import Any
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.utils import timezone
+
+from dashboard.models import AuditEvent, AuditHead, Release, Team, Workload, prepared
+from dashboard.services.common.access import Actor
+from dashboard.services.common.errors import BadInput, Conflict, Forbidden
+from dashboard.services.notifications import outbox
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+ENCODING = 1
+# What encoding 1 covers. A later encoding gets a list of its own, so that old rows still verify.
+_COVERED = [
+    "chain",
+    "seq",
+    "team",
+    "actor",
+    "source",
+    "action",
+    "cluster",
+    "workload",
+    "release",
+    "batch",
+    "summary",
+    "comment",
+    "data",
+    "encoding",
+    "key_id",
+]
+
+
+def record(
+    actor: Actor,
+    action: str,
+    summary: str,
+    *,
+    team: Team | None = None,
+    workload: Workload | None = None,
+    release: Release | None = None,
+    batch: int | None = None,
+    comment: str = "",
+    data: dict[str, Any] | None = None,
+) -> AuditEvent:
+    """Append a row, inside the transaction of the change that it describes."""
+    assert connection.in_atomic_block, "a decision and its audit row are one transaction"
+    if release:
+        team, workload = release.team, release.workload
+    chain = team.pk if team else AuditEvent.INSTALLATION
+    head = prepared.first(_locked_head(chain))
+    if head is None:
+        head, _ = AuditHead.objects.select_for_update().get_or_create(chain=chain)
+    event = AuditEvent(
+        chain=chain,
+        seq=head.seq + 1,
+        at=timezone.now(),
+        team=team.name if team else "",
+        actor=storable(actor.name)[:150],
+        source=storable(actor.source)[:200],
+        action=action,
+        cluster=workload.cluster.name if workload else "",
+        workload=str(workload or ""),
+        release=release.pk if release else None,
+        batch=batch,
+        summary=storable(summary),
+        comment=storable(comment),
+        data=_storable_json(json.loads(json.dumps(data or {}))),  # as it will read back
+        encoding=ENCODING,
+        key_id=next(iter(settings.AUDIT_KEYS)),
+    )
+    event.digest = digest(event, head.digest)
+    event.save()
+    _move_head(chain, event.seq, event.digest)
+    outbox.recorded(event, release)
+    return event
+
+
+@prepared.select
+def _locked_head(chain: int) -> Iterable[AuditHead]:
+    return AuditHead.objects.select_for_update().filter(chain=chain)
+
+
+@prepared.update
+def _move_head(chain: int, seq: int, digest: str) -> prepared.Change:
+    return AuditHead.objects.filter(chain=chain), {"seq": seq, "digest": digest}
+
+
+@contextmanager
+def refusals_recorded(
+    actor: Actor,
+    attempt: str,
+    *,
+    team: Team | None = None,
+    release: Release | None = None,
+    bad_input: bool = False,
+) -> Iterator[None]:
+    """Record a refusal for want of a role or for the state, after its transaction has gone."""
+    try:
+        yield
+    except (Forbidden, Conflict, BadInput) as refusal:
+        if isinstance(refusal, BadInput) and not bad_input:
+            raise
+        with transaction.atomic():
+            data = {"attempt": attempt, "code": refusal.code}
+            summary = f"Refused to {attempt}: {refusal.message}"
+            record(actor, "refused", summary, team=team, release=release, data=data)
+        raise
+
+
+def storable(text: str) -> str:
+    """Without what PostgreSQL cannot store: a NUL, or half of a surrogate pair."""
+    return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def _storable_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {storable(key): _storable_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_storable_json(item) for item in value]
+    return storable(value) if isinstance(value, str) else value
+
+
+def digest(event: AuditEvent, previous: str) -> str:
+    fields = {name: getattr(event, name) for name in _COVERED}
+    fields |= {"at": event.at.astimezone(UTC).isoformat(timespec="microseconds"), "after": previous}
+    text = json.dumps(fields, sort_keys=True, separators=(",", ":"))
+    key = settings.AUDIT_KEYS[event.key_id]
+    return hmac.new(key.encode(), text.encode(), hashlib.sha256).hexdigest()

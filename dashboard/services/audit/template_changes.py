@@ -1,0 +1,217 @@
+"""Record every pod template that a workload takes on, and who gave it.
+
+The watcher, the services and the controller all report what they see, in any order. Each sighting
+is placed by the object's generation, so a late or repeated one records nothing twice.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Exists, QuerySet
+
+from dashboard.kube import marks, ownership, surroundings, templates
+from dashboard.kube.resources import Json, dig
+from dashboard.kube.workloads.base import Kind
+from dashboard.models import (
+    Claim,
+    Environment,
+    Release,
+    TemplateChange,
+    TemplateWrite,
+    Workload,
+    prepared,
+)
+from dashboard.services.audit import audit_log
+from dashboard.services.common import access
+from dashboard.services.common.access import CONTROLLER
+
+Cause = TemplateChange.Cause
+
+
+def digest_of(obj: Json) -> str:
+    return templates.digest(dig(obj, "spec.template", {}))
+
+
+def see(workload: Workload, kind: Kind, obj: Json) -> None:
+    digest = digest_of(obj)
+    if (last := _last(workload, obj)) and last.digest == digest and last.exact:
+        return
+    with transaction.atomic():
+        # For every connection to its cluster, while it is still known whether the write was ours.
+        twins = Workload.objects.filter(uid=workload.uid).order_by("pk")
+        for twin in list(twins.select_for_update(no_key=True)):
+            _place(twin, kind, obj, digest)
+
+
+def expect(workload: Workload, claim: Claim | None, release: Release | None) -> None:
+    """Before the controller writes a template: it is the stable one or the release's."""
+    stable = templates.digest(claim.stable) if claim else ""
+    values = {"stable": stable, "release": release}
+    TemplateWrite.objects.update_or_create(workload_uid=workload.uid, defaults=values)
+
+
+def settle(workload: Workload, kind: Kind, obj: Json) -> None:
+    """The controller has read the workload afresh, so its last write is in there or has failed."""
+    see(workload, kind, obj)
+    if _expected(workload.uid):
+        # A pass that has lost its lease would delete what its successor expects.
+        leased = Workload.objects.filter(pk=workload.pk, lease=workload.lease)
+        TemplateWrite.objects.filter(Exists(leased), pk=workload.uid).delete()
+
+
+def carried_by(release: Release) -> None:
+    """The spec says this release's template, so the change that brought it is the release's."""
+    if release.changes.exists():
+        return
+    for latest in _latest(release.workload_uid):
+        if latest.digest == release.digest and latest.held and latest.release_id is None:
+            latest.release = release
+            if latest.cause not in TemplateChange.REPORTED:
+                latest.cause = Cause.RELEASE
+            latest.save(update_fields=["release", "cause"])
+        elif latest.cluster == release.workload.cluster_id:
+            # It lay in the spec from before we held the workload, and only now gets to move.
+            TemplateChange.objects.create(
+                environment=release.environment_id,
+                cluster=latest.cluster,
+                workload=latest.workload,
+                workload_uid=latest.workload_uid,
+                generation=latest.generation,
+                cause=Cause.RELEASE,
+                digest=release.digest,
+                images=templates.images(release.template),
+                previous_digest=templates.digest(release.previous),
+                previous_images=templates.images(release.previous),
+                held=True,
+                release=release,
+            )
+
+
+def bypassed(claim: Claim) -> None:
+    """Our gates were lifted, so a template that was waiting behind them rolls out."""
+    for latest in _latest(claim.workload_uid):
+        if latest.digest != templates.digest(claim.stable):
+            rows = _rows(latest.workload_uid, latest.cluster).filter(digest=latest.digest)
+            brought = rows.filter(cause__in=TemplateChange.REPORTED).last() or latest
+            if brought.cause not in TemplateChange.REPORTED:
+                brought.cause = Cause.OUTSIDE
+            brought.bypassed = True
+            brought.save(update_fields=["bypassed", "cause"])
+
+
+def _rows(uid: str, cluster_id: int) -> QuerySet[TemplateChange]:
+    rows = TemplateChange.objects.filter(workload_uid=uid, cluster=cluster_id)
+    return rows.order_by("generation", "id")
+
+
+def _latest(uid: str) -> list[TemplateChange]:
+    clusters = TemplateChange.objects.filter(workload_uid=uid).values_list("cluster", flat=True)
+    return [row for cluster in clusters.distinct() if (row := _rows(uid, cluster).last())]
+
+
+def _generation(obj: Json) -> int:
+    return int(obj["metadata"].get("generation", 0))
+
+
+def _last(workload: Workload, obj: Json) -> TemplateChange | None:
+    return prepared.first(_up_to(workload.uid, workload.cluster_id, _generation(obj)))
+
+
+@prepared.select
+def _up_to(uid: str, cluster_id: int, generation: int) -> Iterable[TemplateChange]:
+    return _rows(uid, cluster_id).filter(generation__lte=generation).reverse()[:1]
+
+
+@prepared.select
+def _expected(uid: str) -> Iterable[TemplateWrite]:
+    return TemplateWrite.objects.filter(pk=uid)
+
+
+def _place(workload: Workload, kind: Kind, obj: Json, digest: str) -> None:
+    last, generation = _last(workload, obj), _generation(obj)
+    if last and not last.exact and digest.startswith(last.digest):
+        last.digest, last.exact = digest, True
+        last.save(update_fields=["digest", "exact"])
+    if last and last.digest == digest:
+        return
+    following = _rows(workload.uid, workload.cluster_id).filter(generation__gt=generation).first()
+    if following and following.digest == digest:
+        following.generation = generation
+        following.save(update_fields=["generation"])
+        return
+    owner = access.owner_of(workload.cluster_id, workload.namespace)
+    commit, author = surroundings.provenance(obj)
+    change = TemplateChange(
+        environment=owner.pk if owner else None,
+        cluster=workload.cluster_id,
+        workload=str(workload),
+        workload_uid=workload.uid,
+        generation=generation,
+        digest=digest,
+        images=templates.images(dig(obj, "spec.template", {})),
+        previous_digest=last.digest if last else "",
+        previous_images=last.images if last else {},
+        author=audit_log.storable(author),
+        commit=audit_log.storable(commit),
+    )
+    if last is None:
+        change.cause = Cause.CREATED if owner and _is_new(obj, owner) else Cause.FOUND
+    else:
+        _attribute(change, kind, obj)
+    outside = change.cause in (Cause.CREATED, Cause.OUTSIDE, Cause.REVERTED)
+    if outside:
+        change.manager = next(iter(ownership.managers_of(obj, "spec.template")), "")[:200]
+    change.save()
+    if outside and owner:
+        _record(change, workload, owner)
+
+
+def _is_new(obj: Json, owner: Environment) -> bool:
+    """The cluster's timestamps are in whole seconds, in UTC, so they compare as text."""
+    since = owner.created_at.strftime("%Y-%m-%dT%H:%M:%SZ")
+    return bool(dig(obj, "metadata.creationTimestamp", "") >= since)
+
+
+def _attribute(change: TemplateChange, kind: Kind, obj: Json) -> None:
+    uid, found = change.workload_uid, marks.read(obj)
+    ours = TemplateWrite.objects.filter(pk=uid).select_related("release").first()
+    claim = Claim.objects.filter(workload_uid=uid, ended_at=None).first()
+    version = claim.aliases.get(change.digest, change.digest) if claim else change.digest
+    if ours and found and ours.release and ours.release.digest == version:
+        again = ours.release.changes.filter(cluster=change.cluster).exists()
+        change.cause = Cause.RESTORED if again else Cause.RELEASE
+        change.release, change.held = ours.release, True
+        return
+    if ours and (ours.stable == version or version != change.digest):
+        change.cause, change.held = Cause.RESTORED, True
+        return
+    change.cause = Cause.OUTSIDE
+    marked = found if found and claim and found.claim == str(claim.key) else None
+    if claim and (marked or claim.bypassed or claim.phase == Claim.Phase.HELD):
+        holding = kind.holds(obj, marked.wrote if marked else {}) and not marks.rival(obj)
+        change.bypassed = claim.bypassed or not holding
+        # A claim that is ending lets go of whatever the spec says by then.
+        change.held = not change.bypassed and claim.phase != Claim.Phase.RETURNING
+    if claim and change.held and version == templates.digest(claim.stable):
+        change.cause, change.held = Cause.REVERTED, False
+    elif change.held:
+        waiting = Release.objects.filter(workload_uid=uid, digest=change.digest, ended_at=None)
+        change.release = waiting.filter(back=False, outcome="").first()
+
+
+def _record(change: TemplateChange, workload: Workload, owner: Environment) -> None:
+    who = f"The field manager '{change.manager}'" if change.manager else "Someone"
+    did = "created the workload" if change.cause == Cause.CREATED else "changed the pod template"
+    images = [f"{c}={i}" for c, i in change.images.items() if change.previous_images.get(c) != i]
+    data: dict[str, Any] = {
+        "environment": owner.name,
+        "generation": change.generation,
+        "before": {"template": change.previous_digest, "images": change.previous_images},
+        "after": {"template": change.digest, "images": change.images},
+        **{name: getattr(change, name) for name in ("held", "bypassed", "author", "commit")},
+    }
+    summary = f"{who} {did}{': ' if images else ''}{', '.join(images)}"
+    audit_log.record(
+        CONTROLLER, "template_changed", summary, team=owner.team, workload=workload, data=data
+    )

@@ -1,0 +1,1 @@
+"""Checks on gates, and the endpoints that they ask."""

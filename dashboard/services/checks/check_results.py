@@ -1,0 +1,153 @@
+"""A release's checks as pages, the API and the command line show them."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from dashboard.engine import checks, decide, status
+from dashboard.engine.values import Verdict
+from dashboard.models import Release
+from dashboard.models.checks import CheckRun
+from dashboard.plans.check import Check, Kind
+from dashboard.plans.checks import describe_check
+from dashboard.plans.scalars import format_duration
+from dashboard.services.policy import rules
+
+
+@dataclass(frozen=True)
+class Measurement:
+    at: datetime
+    value: float | None  # finite; None for a hook, an error, no data or NaN
+    ok: bool
+    note: str
+    excused: bool  # it is not good, but does not count towards the failure limit
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    id: int | None  # None until it starts
+    name: str
+    kind: str
+    when: str
+    required: bool
+    batch: int | None  # whose gate it guards; None after the last batch
+    current: bool  # that gate is the next one, and this result counts for it
+    state: str  # pending, or a `Verdict`
+    rule: str
+    verdict: str
+    query: str
+    minimum: float | None
+    maximum: float | None
+    interval: int | None  # seconds between a query's measurements
+    measuring: bool = False  # it is still at work, so even a pass can turn into a failure
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    measurements: list[Measurement] = field(default_factory=list)
+
+
+def results(release: Release) -> list[CheckResult]:
+    """Every run, oldest first, and then the next gate's checks that have not started."""
+    runs = list(release.check_runs.defer("subject"))
+    if not release.open or release.outcome or not (runs or has_checks(release)):
+        return [_of_run(run, current=False) for run in runs]
+    intent = rules.intent_of(release)
+    opening = decide.next_gate(intent, release.progress)
+    batch, due = checks.batch_of(opening), checks.guarding(intent, release.opened, opening)
+    current = [
+        run
+        for run in (runs if release.offered_at else ())
+        if (run.opening, run.batch) == (release.opening, batch)
+        and not run.spent
+        and run.rule in due
+    ]
+    held_up = bool(intent.paused or intent.freeze or release.halt_code)
+    started = {run.rule for run in current}
+    return [_of_run(run, current=run in current) for run in runs] + [
+        _pending(check, batch, required=check in intent.required, held_up=held_up)
+        for check in due
+        if check not in started
+    ]
+
+
+def guarding(release: Release) -> dict[int, tuple[Check, ...]]:
+    """By batch, the checks that its gate had or will have."""
+    if not has_checks(release):
+        return {}
+    found: dict[int, tuple[Check, ...]] = {}
+    for run in release.check_runs.defer("subject", "measurements"):
+        if run.batch != checks.LAST and run.rule not in found.get(run.batch, ()):
+            found[run.batch] = (*found.get(run.batch, ()), run.rule)
+    if release.open and not release.back:
+        intent = rules.intent_of(release)
+        limit = release.progress.limit
+        steps = status.steps_ahead(intent, release.total, release.opened, release.covered, limit)
+        found |= {step.number: step.gate.checks for step in steps}
+    return found
+
+
+def has_checks(release: Release) -> bool:
+    required = release.policy.get("checks") or (release.open and release.environment.checks)
+    return bool(required or rules.plan_of(release).every_check)
+
+
+def _pending(check: Check, batch: int, *, required: bool, held_up: bool = False) -> CheckResult:
+    once = "the rest of the gate is passed" if check.acts else "the gate is reached"
+    return CheckResult(
+        id=None,
+        name=check.name,
+        kind=check.kind.value,
+        when=check.when.value,
+        required=required,
+        batch=batch or None,
+        current=True,
+        state="pending",
+        rule=describe_check(check),
+        verdict="Not started, as the release is held up" if held_up else f"Starts once {once}",
+        query=check.query,
+        minimum=check.minimum,
+        maximum=check.maximum,
+        interval=check.interval if check.kind is Kind.PROMETHEUS else None,
+    )
+
+
+def _of_run(run: CheckRun, *, current: bool) -> CheckResult:
+    watched = current and run.rule.kind is Kind.RESTARTS and run.state == Verdict.PASSED
+    measuring = run.active or watched
+    return replace(
+        _pending(run.rule, run.batch, required=run.required),
+        id=run.pk,
+        current=current,
+        # A query that has passed does not show as passed while something keeps it from counting.
+        state=Verdict.RUNNING if run.active and run.text else run.state,
+        measuring=measuring,
+        verdict=_so_far(run) if measuring else _ending(run),
+        started_at=run.started_at,
+        ended_at=None if measuring else run.ended_at,
+        measurements=[
+            Measurement(datetime.fromisoformat(entry["at"]), r.value, r.ok, r.note, r.excused)
+            for entry, r in zip(run.measurements, run.readings, strict=True)
+        ],
+    )
+
+
+def _ending(run: CheckRun) -> str:
+    unmeasured = run.state in (Verdict.DEFERRED, Verdict.SKIPPED)
+    word = "Not measured" if unmeasured else run.state.capitalize()
+    return f"{word}: {run.text or 'it had no result yet'}"
+
+
+def _so_far(run: CheckRun) -> str:
+    """While a query passes this stays the same, as the command line prints each change."""
+    check, readings = run.rule, run.readings
+    if run.state == Verdict.PASSED:
+        if check.kind is Kind.RESTARTS:
+            return f"Passing: {readings[-1].note}. Still watched until the gate opens"
+        if run.text:
+            return f"Running: it passed earlier, but needs a good measurement. Latest: {run.text}"
+        every = format_duration(check.interval)
+        return f"Passing: within the limit. Still measured every {every} until the gate opens"
+    if run.text or not readings:
+        return f"Running: {run.text or 'no result yet'}"
+    if check.kind is not Kind.PROMETHEUS:
+        return f"Running: {readings[-1].note}"
+    good = sum(reading.ok for reading in readings)
+    return f"Running: {good} of {check.count} good measurements. Latest: {readings[-1].note}"

@@ -1,0 +1,1 @@
+"""Connections to clusters, and the environments in them."""

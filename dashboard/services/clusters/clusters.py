@@ -1,0 +1,283 @@
+"""Connections to clusters, and who owns their namespaces."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from functools import lru_cache
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from dashboard.kube import errors, kubeconfig, permissions
+from dashboard.kube.client import Client
+from dashboard.kube.resources import PODS, REPLICA_SETS, Json
+from dashboard.kube.workloads import KINDS
+from dashboard.models import Claim, Cluster, Environment, Hold, Namespace, Release, Team, Workload
+from dashboard.services.accounts import users
+from dashboard.services.audit import audit_log
+from dashboard.services.clusters import twin_detection, twins
+from dashboard.services.common import access, bus, vault
+from dashboard.services.common.access import Actor
+from dashboard.services.common.errors import Conflict, NotFound
+from dashboard.services.common.names import check_namespace, check_slug
+from dashboard.services.workloads import inventory
+
+
+def client_for(cluster: Cluster) -> Client:
+    if cluster.removed_at:
+        raise errors.BadKubeconfig("It was removed from Rolloutweb")
+    # A connection pool must not cross a fork.
+    return _client(cluster.credentials, os.getpid())
+
+
+@lru_cache(maxsize=256)
+def _client(credentials: str, pid: int) -> Client:
+    try:
+        return Client(vault.unseal(credentials))
+    except vault.SealBroken as error:
+        raise errors.BadKubeconfig(f"The credentials cannot be read: {error}") from error
+
+
+@contextmanager
+def reaching(cluster: Cluster) -> Iterator[Client]:
+    """The cluster's client, with its errors turned into refusals that name the cluster."""
+    try:
+        yield client_for(cluster)
+    except errors.ClusterError as error:
+        raise Conflict(error.code, f"{describe(error, cluster)}. Nothing was changed") from error
+
+
+def describe(error: errors.ClusterError, cluster: Cluster) -> str:
+    leads: dict[type[errors.ClusterError], str] = {
+        errors.Unreachable: f"Cluster {cluster} is unreachable",
+        errors.Denied: f"Rolloutweb lacks a permission in cluster {cluster}",
+        errors.Rejected: f"Cluster {cluster} refused the change",
+    }
+    return f"{leads.get(type(error), f'Cluster {cluster}')}: {error}"
+
+
+def probe(client: Client) -> None:
+    """Raises unless the API server answers and accepts the credentials."""
+    try:
+        # Unlike /version, this is closed to a client that the server takes for anonymous.
+        client.get("/api")
+    except errors.Denied as error:
+        if "system:anonymous" in str(error):
+            text = "The kubeconfig has no credentials that the cluster recognises"
+            raise errors.Unauthorized(text) from error
+
+
+def missing_namespaces(client: Client, namespaces: Sequence[str]) -> dict[str, str]:
+    """By name, a sentence for each that is known not to exist."""
+    return {
+        name: f"The cluster has no namespace {name}. Create it, or correct the name"
+        for name in namespaces
+        if name != Namespace.ALL and permissions.namespace_is_missing(client, name)
+    }
+
+
+def missing_watches(client: Client, namespaces: Sequence[str]) -> list[str]:
+    """What the credentials do not let the watcher follow, in these namespaces or else in all."""
+    needed = [*(kind.resource for kind in KINDS.values() if not kind.optional), REPLICA_SETS, PODS]
+    found = []
+    for namespace in namespaces or [""]:
+        denied = [
+            resource.plural
+            for resource in needed
+            if not all(client.can(verb, resource, namespace) for verb in ("list", "watch"))
+        ]
+        if denied:
+            where = f"namespace {namespace}" if namespace else "all namespaces at once"
+            found.append(f"The credentials cannot list and watch {', '.join(denied)} in {where}.")
+    return found
+
+
+def record_contact(cluster_id: int, contacted_at: datetime | None, error: str, down: bool) -> None:
+    """What the watcher knows. Pages are told when the error or the staleness changes."""
+    rows = Cluster.objects.filter(pk=cluster_id)
+    before = rows.first()
+    if before is None:
+        return
+    down_since = (before.down_since or timezone.now()) if down else None
+    contact = {"contacted_at": contacted_at} if contacted_at else {}
+    rows.update(error=audit_log.storable(error), down_since=down_since, **contact)
+    # Once a minute: a connection that was unreachable when it was added may be a twin.
+    last = before.contacted_at
+    if contacted_at and not (last and last.timestamp() // 60 == contacted_at.timestamp() // 60):
+        twins.discover(before)
+    if (error, down_since) != (before.error, before.down_since) or (contacted_at and before.stale):
+        for team_id in set(before.environments.values_list("team", flat=True)):
+            bus.announce(team_id)
+
+
+def visible(actor: Actor) -> QuerySet[Cluster]:
+    access.require_operator(actor, "see the clusters' settings")
+    return Cluster.objects.all()
+
+
+def find(actor: Actor, cluster_id: int) -> Cluster:
+    if cluster := visible(actor).filter(pk=cluster_id).first():
+        return cluster
+    raise NotFound("not_found", f"There is no cluster {cluster_id}")
+
+
+def add_cluster(
+    actor: Actor,
+    name: str,
+    config: Json,
+    *,
+    team: str,
+    namespaces: Sequence[str] = (),
+    simulated: bool = False,
+) -> Environment:
+    """Connect a cluster, or renew its credentials, and give a team these namespaces.
+
+    Naming none gives all of them, unless the team has some there already.
+    """
+    access.require_operator(actor, "add clusters")
+    same, verdicts = is_same_cluster(name, config), twin_detection.compare(name, config, namespaces)
+    with users.operating(actor, "add clusters"):
+        cluster = store(actor, name, config, verdicts, simulated=simulated, same=same)
+        present = cluster.environments.filter(team__name=team).first()
+        if present and not namespaces:
+            return present
+        return give_namespaces(actor, cluster, users.ensure_team(actor, team), name, namespaces)
+
+
+def is_same_cluster(name: str, config: Json) -> bool:
+    """Whether a new address leads to the cluster of this name, as a workload's UID can show."""
+    watched = Workload.objects.filter(cluster__name=name, watched=True, gone_at=None)
+    with suppress(errors.ClusterError):
+        for workload in watched.exclude(cluster__server=kubeconfig.server_of(config))[:5]:
+            resource = KINDS[workload.kind].resource
+            found = Client(config).find(resource, workload.namespace, workload.name)
+            if found and found["metadata"]["uid"] == workload.uid:
+                return True
+    return False
+
+
+def store(
+    actor: Actor,
+    name: str,
+    config: Json,
+    verdicts: twin_detection.Verdicts,
+    *,
+    simulated: bool = False,
+    same: bool = False,
+) -> Cluster:
+    """Inside `accounts.operating`. A removed cluster's name takes up its history again."""
+    check_slug(name, "cluster")
+    server = kubeconfig.server_of(config)
+    known = Cluster.objects.filter(name=name).first()
+    moved = known is not None and known.server != server and not (known.simulated and simulated)
+    # In another cluster none of the workloads would be found, and all would be left frozen.
+    if known and moved and not same and busy_namespaces(known):
+        raise Conflict(
+            "cluster_in_use",
+            f"Cluster {name} is {known.server} and has open releases or holds, so it cannot "
+            f"become {server}, where their workloads were not found. Choose another name",
+        )
+    values = {"server": server, "credentials": vault.seal(config), "simulated": simulated}
+    # The lock of `update_or_create` would deadlock with a release that is adding its workload.
+    Cluster.including_removed.filter(name=name).update(removed_at=None, **values)
+    cluster, _ = Cluster.including_removed.get_or_create(name=name, defaults=values)
+    summary = f"Cluster {name} ({server}) was {'updated' if known else 'connected'}"
+    data = {"before": known and known.server, "after": server}
+    audit_log.record(actor, "cluster_changed", summary, data=data)
+    if known and not (same or verdicts.get(known.pk, not moved)):
+        _move(actor, cluster, verdicts)
+    else:
+        note_twins(actor, cluster, verdicts)
+    bus.alert_watcher()
+    return cluster
+
+
+def note_twins(actor: Actor, cluster: Cluster, verdicts: twin_detection.Verdicts) -> None:
+    """Inside `users.operating`."""
+    if any(verdicts.get(twin.pk) is False for twin in twins.of(cluster)):
+        twins.unlink(cluster)
+    twins.link(actor, cluster, [pk for pk, same in verdicts.items() if same])
+
+
+def _move(actor: Actor, cluster: Cluster, verdicts: twin_detection.Verdicts) -> None:
+    """The connection may now lead to another cluster, where its namespaces are newly given."""
+    twins.unlink(cluster)
+    inventory.forget(cluster.workloads.filter(watched=False))
+    cluster.namespaces.update(rank=twins.next_rank())
+    note_twins(actor, cluster, verdicts)
+    for row in cluster.namespaces.all():
+        _require_free(cluster, row.name)
+
+
+def _require_free(cluster: Cluster, namespace: str) -> None:
+    """Refuse a namespace that is given out through another connection to the same cluster."""
+    linked = set(twins.of(cluster))
+    for row in twins.overlapping(Cluster.objects.exclude(pk=cluster.pk), namespace):
+        if row.cluster in linked:
+            lead = f"{cluster} is the same cluster as {row.cluster}"
+        elif twin_detection.presumed_twin(cluster, row.cluster, namespace):
+            lead = f"{cluster} has the same address as cluster {row.cluster}"
+        else:
+            continue
+        raise Conflict(
+            "namespace_taken",
+            f"{lead}, where team {row.environment.team} has {in_words(row.name)} in environment "
+            f"{row.environment}. A namespace has one owner: choose other namespaces, or change "
+            "that environment's first",
+        )
+
+
+def give_namespaces(
+    actor: Actor, cluster: Cluster, team: Team, environment_name: str, namespaces: Sequence[str]
+) -> Environment:
+    with users.operating(actor, "give namespaces to teams"):
+        check_slug(environment_name, "environment")
+        environment, _ = Environment.objects.get_or_create(
+            team=team, name=environment_name, removed_at=None, defaults={"cluster": cluster}
+        )
+        if environment.cluster != cluster:
+            raise Conflict(
+                "environment", f"{team} has an environment {environment} elsewhere already"
+            )
+        busy = busy_namespaces(cluster)
+        for namespace in namespaces or [Namespace.ALL]:
+            if namespace != Namespace.ALL:
+                check_namespace(namespace)
+            what = f"{in_words(namespace)} of {cluster}"
+            owner = access.given_to(cluster.pk, namespace)
+            # One that a team has only as part of "all" can be given away while it lies idle.
+            if (
+                owner
+                and owner != environment
+                and (namespace in busy or owner.namespaces.filter(name=namespace).exists())
+            ):
+                raise Conflict("namespace_taken", f"Team {owner.team} has {what}")
+            # Naming one that it has as part of "all" is how an overlap with a twin is undone.
+            if owner != environment:
+                _require_free(cluster, namespace)
+            whole = cluster.namespaces.filter(name=Namespace.ALL).first()
+            values = {"environment": environment, "rank": whole.rank if whole else twins.next_rank}
+            _, created = cluster.namespaces.get_or_create(name=namespace, defaults=values)
+            if created:
+                summary = f"Environment {environment} got {what}"
+                audit_log.record(actor, "namespace_given", summary, team=team)
+                if owner and owner != environment:
+                    summary = f"Environment {owner} lost {what}"
+                    audit_log.record(actor, "namespace_taken", summary, team=owner.team)
+        bus.alert_watcher()
+    return environment
+
+
+def in_words(namespace: str) -> str:
+    return "all namespaces" if namespace == Namespace.ALL else f"namespace {namespace}"
+
+
+def busy_namespaces(cluster: Cluster) -> set[str]:
+    """Those with a hold, an open release, or a workload that is still to be handed back."""
+    holds = Hold.objects.filter(environment__cluster=cluster, lifted_at=None)
+    found = set(holds.values_list("namespace", flat=True))
+    for model in (Release, Claim):
+        rows = model.objects.filter(workload__cluster=cluster, ended_at=None)
+        found.update(rows.values_list("workload__namespace", flat=True))
+    return found

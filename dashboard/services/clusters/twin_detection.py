@@ -1,0 +1,81 @@
+"""Ask clusters which of the stored connections a kubeconfig leads to. See `twins`."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from dashboard.kube import errors, identity
+from dashboard.kube.client import Client
+from dashboard.kube.resources import Json
+from dashboard.models import Cluster, Namespace
+from dashboard.services.common import vault
+from dashboard.services.common.names import check_namespace
+
+MOST_NAMESPACES = 8
+
+Verdicts = dict[int, bool]  # by connection, whether it is the same cluster; absent if unknown
+
+
+def compare(name: str, config: Json, namespaces: Sequence[str] = ()) -> Verdicts:
+    """For new credentials of this name, and what it is to give out. Outside any transaction."""
+    if not Cluster.objects.exclude(name=name).exists():
+        return {}
+    given = Namespace.objects.filter(cluster__name=name).values_list("name", flat=True)
+    return _compare(config, Cluster.objects.all(), [*namespaces, *given])
+
+
+def compare_stored(cluster: Cluster, namespaces: Sequence[str]) -> Verdicts:
+    """Only with the connections through which one of these namespaces is given out."""
+    rows = Namespace.objects.exclude(cluster=cluster)
+    if Namespace.ALL not in namespaces:
+        rows = rows.filter(name__in=[*namespaces, Namespace.ALL])
+    config, others = _config(cluster), Cluster.objects.filter(pk__in=rows.values("cluster"))
+    return _compare(config, others, namespaces) if config else {}
+
+
+def presumed_twin(cluster: Cluster, other: Cluster, namespace: str) -> bool:
+    """Connections to one address count as one cluster, unless their objects show otherwise."""
+    config, theirs = _config(cluster), _config(other)
+    if not (config and theirs and identity.address(config) == identity.address(theirs)):
+        return False
+    return _compare(config, [other], [namespace]).get(other.pk, True)
+
+
+def _compare(config: Json, others: Iterable[Cluster], wanted: Sequence[str]) -> Verdicts:
+    def ask(theirs: Json | None, places: list[str]) -> tuple[identity.Sample, bool | None]:
+        ours: identity.Sample = {}
+        with suppress(errors.BadKubeconfig):
+            ours = identity.sample(Client(config), places)
+            if ours and theirs:
+                return ours, identity.same(ours, identity.read(Client(theirs), ours))
+        return ours, None
+
+    with ThreadPoolExecutor(16) as pool:
+        asked = {each: pool.submit(ask, _config(each), _places(each, wanted)) for each in others}
+    verdicts = {}
+    for other, answer in asked.items():
+        ours, same = answer.result()
+        if same is not None:
+            verdicts[other.pk] = same
+        # A connection that does not answer now is known by what was mirrored through it.
+        elif other.workloads.filter(uid__in=ours.values(), gone_at=None).exists():
+            verdicts[other.pk] = True
+    return verdicts
+
+
+def _places(other: Cluster, wanted: Sequence[str]) -> list[str]:
+    """Where to look. Credentials may be limited to namespaces, so first in those that both want."""
+    theirs = {row.name for row in other.namespaces.all()}
+    names = (theirs | set(wanted)) - {Namespace.ALL}
+    for name in names:
+        check_namespace(name)
+    likely = sorted(names, key=lambda name: (name not in wanted, name not in theirs, name))
+    return ["", *likely[:MOST_NAMESPACES]]
+
+
+def _config(cluster: Cluster) -> Json | None:
+    try:
+        config: Json = vault.unseal(cluster.credentials)
+    except vault.SealBroken:
+        return None
+    return config

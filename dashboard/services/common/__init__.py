@@ -1,0 +1,1 @@
+"""What every subject uses: permissions, refusals, names and messages over Redis."""

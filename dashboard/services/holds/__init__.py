@@ -1,0 +1,1 @@
+"""Holds, which make outside changes to a workload wait for a release."""

@@ -1,0 +1,211 @@
+"""What a lift, a detach or a restart would do now, in sentences for whoever is to confirm it.
+
+Each sentence follows what the controller does in that state, chiefly in `claims.hand_back`.
+Counts of pods stay out of them, or an autoscaler would make every confirmation out of date.
+"""
+
+from dataclasses import dataclass, field
+
+from dashboard.engine.status import steps_ahead
+from dashboard.kube import templates
+from dashboard.models import Claim, Hold, Release, TemplateChange, Workload
+from dashboard.plans.dump import describe_gate, dump_plan, summary
+from dashboard.plans.parse import parse_plan
+from dashboard.services.common import access
+from dashboard.services.common.access import Actor
+from dashboard.services.common.fingerprints import fingerprint, require_same
+from dashboard.services.policy import rules
+from dashboard.services.releases import releases
+from dashboard.services.workloads import inventory
+
+CHANGED = "Nothing was done, because things have changed since you looked"
+_UNGATED = "it goes to every pod with no gate"
+
+
+@dataclass(frozen=True)
+class Effects:
+    sentences: list[str]
+    # What else must be as it was: two templates or plans can read the same.
+    about: list[object] = field(default_factory=list)
+    why_not: str = ""
+
+    @property
+    def expect(self) -> str:
+        return fingerprint(self.sentences, self.about, self.why_not)
+
+    def require(self, expect: str | None) -> None:
+        now = self.why_not or ". ".join(self.sentences)
+        require_same(expect, self.expect, f"{CHANGED}. Now: {now}")
+
+
+def of_lift(hold: Hold, covered: list[Workload]) -> Effects:
+    sentences, about = [], list[object]([hold.plan])
+    for workload in covered:
+        others = [each for each in inventory.holds_on(workload) if each != hold]
+        if others:
+            sentences.append(
+                f"{workload} stays under hold {others[0].pk}, on {others[0]}, "
+                f"and follows its plan: {_in_words(others[0])}"
+            )
+            about.append(others[0].plan)
+        else:
+            sentences += _letting_go(workload)
+    if not covered:
+        sentences.append("It covers no workload at present, so none changes")
+    if not hold.name or not covered:
+        sentences.append("It will not hold a workload that comes to match it later")
+    return Effects(sentences, about)
+
+
+def of_detach(workload: Workload) -> Effects:
+    holds, claim = inventory.holds_on(workload), _claim_on(workload)
+    release = workload.releases.filter(ended_at=None).first()
+    if not (holds or release or claim):
+        return Effects([], why_not=f"Rolloutweb has no release or hold on {workload}")
+    sentences = []
+    if release and not release.outcome:
+        sentences.append(_abandoning(release))
+    if claim and (images := _unreleased_in_spec(workload, claim)):
+        sentences.append(_rewriting(workload, claim, images))
+    if claim and (len(workload.running) > 1 or claim.leftovers or _has_moved(release)):
+        sentences.append(
+            f"Pods of any other version go back to the stable one ({_stable(claim)}), "
+            "as the workload's own strategy replaces them"
+        )
+    elif not (release and release.change == Release.Change.SCALE):
+        sentences.append("Rolloutweb replaces no pod")
+    sentences += [
+        f"Hold {hold.pk} is lifted"
+        if hold.name
+        else f"Hold {hold.pk}, on {hold}, leaves this workload out from now on"
+        for hold in holds
+    ]
+    sentences.append("Changes from kubectl, Helm or GitOps then wait for no release")
+    return Effects(sentences, [release and release.pk])
+
+
+def of_restart(actor: Actor, workload: Workload) -> Effects:
+    hold, claim = inventory.hold_on(workload), _claim_on(workload)
+    other = workload.releases.filter(ended_at=None).first()
+    if other and not other.replaceable:
+        return Effects([], why_not=f"A restart has to wait until release {other.pk} ends")
+    if claim is None:
+        return Effects([], why_not=f"{workload} is not held, so `kubectl rollout restart` works")
+    owner = access.owner_of(workload.cluster_id, workload.namespace)
+    assert owner
+    restart = Release(
+        team=owner.team,
+        environment=owner,
+        workload=workload,
+        origin=Release.Origin.RESTART,
+        plan=dump_plan(releases.restart_plan(hold)),
+        total=workload.replicas,
+        author_known=actor.is_known_author,
+    )
+    sentences = [
+        f"Every pod is replaced by one of the stable version ({_stable(claim)}), "
+        "in one batch and within the workload's own limits",
+        *_gating(restart),
+    ]
+    if other:
+        sentences.append(f"It takes the place of the halted rollback of release {other.pk}")
+    if images := _unreleased_in_spec(workload, claim):
+        sentences.append(f"It replaces the template that is in the spec now ({images})")
+    return Effects(sentences, [templates.digest(claim.stable)])
+
+
+def _gating(restart: Release) -> list[str]:
+    intent = rules.intent_of(restart)
+    [step] = steps_ahead(intent, 1)
+    sentences = [f"It waits for a freeze to end. {intent.freeze.text}"] if intent.freeze else []
+    if approvals := step.gate.approvals:
+        needs = f"{approvals} approval{'s' * (approvals > 1)}"
+        sentences.append(f"The policy of {restart.environment} asks for {needs} before it begins")
+    if names := ", ".join(check.name for check in intent.required):
+        sentences.append(f"It must pass the checks that {restart.environment} requires: {names}")
+    return sentences or ["It begins at once, with no gate"]
+
+
+def _letting_go(workload: Workload) -> list[str]:
+    claim, release = _claim_on(workload), workload.releases.filter(ended_at=None).first()
+    if claim is None:
+        later = f". Release {release.pk} goes on" if release else ""
+        return [f"{workload} is not held at present, and stays as it is{later}"]
+    if release and release.change == Release.Change.TEMPLATE:
+        return [
+            f"{workload} stays held until release {release.pk} ({_names(release.images)}) ends. "
+            "That release keeps its gates, and a newer template would wait for a release too"
+        ]
+    scaling = [f"Release {release.pk} goes on changing its size"] if release else []
+    return [*_freed(workload, claim), *scaling]
+
+
+def _freed(workload: Workload, claim: Claim) -> list[str]:
+    images = _unreleased_in_spec(workload, claim)
+    free = f"Changes to {workload} wait for no release"
+    if images and _spec(workload, claim) != claim.rejected:
+        return [
+            f"{workload} stays held until the change in its spec ({images}) has had its release"
+        ]
+    if images:
+        return [f"{free} any more. {_rewriting(workload, claim, images)}"]
+    rejected = claim.rejected and workload.releases.filter(digest=claim.rejected).first()
+    if rejected:
+        return [
+            f"{free} any more. Its template stays as it is. If the one that release {rejected.pk} "
+            f"rolled back ({_names(rejected.images)}) is applied again, {_UNGATED}"
+        ]
+    return [f"{free} any more. Its template stays as it is, and no pod is replaced"]
+
+
+def _rewriting(workload: Workload, claim: Claim, images: str) -> str:
+    which = "rolled-back" if _spec(workload, claim) == claim.rejected else "unreleased"
+    return (
+        f"Rolloutweb rewrites the spec: the {which} template ({images}) is replaced by the stable "
+        f"one ({_stable(claim)}). If Git or a pipeline applies it again, {_UNGATED}"
+    )
+
+
+def _abandoning(release: Release) -> str:
+    if release.change == Release.Change.SCALE:
+        return f"Release {release.pk} is abandoned, and the workload keeps the size that it has"
+    return f"Release {release.pk} ({_names(release.images)}) is abandoned"
+
+
+def _has_moved(release: Release | None) -> bool:
+    return bool(release and release.images and release.opened and not release.outcome)
+
+
+def _claim_on(workload: Workload) -> Claim | None:
+    return workload.claims.filter(ended_at=None).exclude(phase=Claim.Phase.RETURNING).first()
+
+
+def _last_seen(workload: Workload) -> TemplateChange | None:
+    seen = TemplateChange.objects.filter(workload_uid=workload.uid, cluster=workload.cluster_id)
+    return seen.order_by("generation", "id").last()
+
+
+def _spec(workload: Workload, claim: Claim) -> str:
+    """The version that the spec had when it was last seen."""
+    last = _last_seen(workload)
+    return str(claim.aliases.get(last.digest, last.digest)) if last else ""
+
+
+def _unreleased_in_spec(workload: Workload, claim: Claim) -> str:
+    """The spec's images, unless its template is the stable one."""
+    last, stable = _last_seen(workload), _spec(workload, claim) == templates.digest(claim.stable)
+    return _names(last.images) if last and not stable else ""
+
+
+def _stable(claim: Claim) -> str:
+    return _names(templates.images(claim.stable))
+
+
+def _names(images: dict[str, str]) -> str:
+    return ", ".join(images.values())
+
+
+def _in_words(hold: Hold) -> str:
+    plan = parse_plan(hold.plan)
+    gates = (describe_gate(batch.gate) for batch in plan.batches)
+    return f"batches of {summary(plan)} (gates: {'; '.join(gates)})"

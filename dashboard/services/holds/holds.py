@@ -1,0 +1,308 @@
+"""Holds: a workload stays frozen between releases, and each outside change opens one."""
+
+import time
+from dataclasses import dataclass, replace
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from dashboard.engine import decide
+from dashboard.engine.values import Reason, State
+from dashboard.kube import selectors
+from dashboard.models import Claim, Hold, Release, Role, Team, Workload
+from dashboard.plans import dump
+from dashboard.plans.dump import dump_plan
+from dashboard.plans.parse import parse_plan
+from dashboard.plans.plan import Plan
+from dashboard.services.audit import audit_log
+from dashboard.services.common import access, bus
+from dashboard.services.common.access import Actor
+from dashboard.services.common.errors import BadInput, Conflict, NotFound
+from dashboard.services.common.fingerprints import fingerprint, require_same
+from dashboard.services.common.names import check_namespace, known_kind
+from dashboard.services.holds import hold_effects, hold_previews
+from dashboard.services.holds.hold_coverage import NOT_IN_FORCE
+from dashboard.services.holds.hold_previews import Preview
+from dashboard.services.releases import progress, releases, saved_plans
+from dashboard.services.scheduling import wakeups
+from dashboard.services.workloads import inventory
+from dashboard.services.workloads.inspection import Subject, Target
+
+PATIENCE = 10  # seconds
+LONGEST_SELECTOR = 1000
+
+
+@dataclass(frozen=True)
+class Placed:
+    hold: Hold
+    warnings: list[Reason]
+
+
+def find(actor: Actor, hold_id: int) -> Hold:
+    if hold := access.holds(actor).filter(pk=hold_id).first():
+        return hold
+    raise NotFound("not_found", f"There is no hold {hold_id} in your teams, or it was lifted")
+
+
+def read_selector(text: str) -> str:
+    try:
+        if len(text) <= LONGEST_SELECTOR:
+            text = selectors.canonical(text)
+        if len(text) > LONGEST_SELECTOR:
+            raise ValueError(f"it is longer than {LONGEST_SELECTOR} characters")
+    except ValueError as error:
+        raise BadInput("selector", f"The selector is not valid: {error}") from error
+    return text
+
+
+def same_target(hold: Hold) -> Hold | None:
+    """The oldest hold on what this one names. A stored selector may be in any spelling."""
+    named = {"namespace": hold.namespace, "kind": hold.kind, "name": hold.name}
+    for other in hold.environment.holds.filter(lifted_at=None, **named):
+        if hold.name or selectors.canonical(other.selector) == hold.selector:
+            return other
+    return None
+
+
+def preview(actor: Actor, target: Target, plan: object, selector: str = "") -> Preview:
+    """What `place` would hold. It is refused wherever that would be."""
+    environment = access.environment(actor, target.cluster, target.namespace)
+    access.require(actor, environment.team, Role.RELEASER, "place a hold")
+    if bool(target.name) == bool(selector):
+        raise BadInput("target", "Give either a workload's name or a label selector")
+    check_namespace(target.namespace)
+    resolved = saved_plans.resolve(environment.team, plan).for_hold()
+    hold = Hold(
+        environment=environment,
+        namespace=target.namespace,
+        kind=known_kind(target.kind).name if target.kind or target.name else "",
+        name=target.name,
+        selector=selector and read_selector(selector),
+        plan=dump_plan(resolved),
+        created_by=actor.name,
+    )
+    _refuse_second(hold)
+    found = hold_previews.examine(hold, resolved)
+    for other in _replaced(actor, found):
+        text = f"Its plan applies to {hold} in place of that of hold {other.pk}, on {other}"
+        found.warnings.append(Reason("replaces_hold", text))
+    return found
+
+
+def place(
+    actor: Actor,
+    target: Target,
+    plan: object,
+    selector: str = "",
+    comment: str = "",
+    shown: str | None = None,
+) -> Placed:
+    """Hold the named workload or, given no name, all that `selector` matches now or later."""
+    team = access.environment(actor, target.cluster, target.namespace).team
+    with audit_log.refusals_recorded(actor, "place a hold", team=team):
+        found = preview(actor, target, plan, selector)
+        found.require(shown)
+        try:
+            with transaction.atomic():
+                store(actor, found.hold, found.subjects, comment)
+                _replaced(actor, found)  # again, now that the workload is locked
+        except IntegrityError:
+            _refuse_second(found.hold)
+            raise
+    return Placed(found.hold, [*found.warnings, *await_claims(found.subjects)])
+
+
+def preview_plan(actor: Actor, hold_id: int, plan: object) -> Preview:
+    """What `change_plan` would do."""
+    hold = find(actor, hold_id)
+    team = hold.environment.team
+    access.require(actor, team, Role.APPROVER, "change a hold's plan")
+    return hold_previews.examine(hold, saved_plans.resolve(team, plan).for_hold())
+
+
+def change_plan(
+    actor: Actor,
+    hold_id: int,
+    plan: object,
+    comment: str = "",
+    expect: str | None = None,
+    shown: str | None = None,
+) -> Preview:
+    """`expect` names the plan that was seen before, and `shown` the preview of the new one."""
+    team = find(actor, hold_id).environment.team
+    with audit_log.refusals_recorded(actor, "change a hold's plan", team=team):
+        found = preview_plan(actor, hold_id, plan)
+        found.require(shown)
+        with transaction.atomic():
+            hold = _locked(found.hold)
+            now = dump.summary(parse_plan(hold.plan))
+            changed = f"Someone has changed this hold's plan meanwhile. It now has batches of {now}"
+            require_same(expect, plan_fingerprint(hold), changed)
+            if hold.plan != dump_plan(found.plan):
+                store_plan(actor, hold, found.plan, comment)
+    return replace(found, hold=hold)
+
+
+def plan_fingerprint(hold: Hold) -> str:
+    return fingerprint(hold.pk, hold.plan)
+
+
+@transaction.atomic
+def store(actor: Actor, hold: Hold, subjects: list[Subject], comment: str) -> None:
+    _wake_covered(hold)  # so that the known ones are locked in order
+    for subject in subjects:
+        inventory.mirror(hold.environment.cluster, subject.kind, subject.obj)
+    _wake_covered(hold)
+    hold.save()
+    _record(actor, "hold", f"Placed a hold on {hold}", hold, comment)
+
+
+@transaction.atomic
+def store_plan(actor: Actor, hold: Hold, plan: Plan, comment: str) -> None:
+    """The workloads stay held throughout, and an open release keeps the plan it started with."""
+    _wake_covered(hold)
+    before, hold.plan = hold.plan, dump_plan(plan)
+    hold.save(update_fields=["plan"])
+    text = f"Changed the plan of the hold on {hold}"
+    _record(actor, "hold_changed", text, hold, comment, before=before)
+
+
+def lift(actor: Actor, hold_id: int, comment: str = "", expect: str | None = None) -> Hold:
+    """`expect` is that of `hold_effects.of_lift`, which also says what becomes of each workload."""
+    hold = find(actor, hold_id)
+    team = hold.environment.team
+    with audit_log.refusals_recorded(actor, "lift a hold", team=team), transaction.atomic():
+        access.require(actor, team, Role.APPROVER, "lift a hold")
+        hold = _locked(hold)
+        hold_effects.of_lift(hold, covered_by(hold)).require(expect)
+        mark_lifted(actor, hold, comment)
+    return hold
+
+
+def detach(
+    actor: Actor, workload_id: int, comment: str = "", expect: str | None = None
+) -> Workload:
+    """Put the stable template back and let go at once, ending any release and any hold."""
+    workload, team = find_workload(actor, workload_id)
+    with audit_log.refusals_recorded(actor, "detach", team=team), transaction.atomic():
+        access.require(actor, team, Role.APPROVER, "detach a workload")
+        wakeups.intend(workload.pk)
+        workload.refresh_from_db()
+        hold_effects.of_detach(workload).require(expect)
+        let_go(actor, workload, team, comment)
+    return workload
+
+
+def restart(
+    actor: Actor, workload_id: int, comment: str = "", expect: str | None = None
+) -> Release:
+    workload, team = find_workload(actor, workload_id)
+    with audit_log.refusals_recorded(actor, "start a release", team=team):
+        access.require(actor, team, Role.RELEASER, "start a release")
+        hold_effects.of_restart(actor, workload).require(expect)
+    return releases.restart(actor, Target.of(workload), comment)
+
+
+def find_workload(actor: Actor, pk: int) -> tuple[Workload, Team]:
+    workload = access.workloads(actor).filter(pk=pk).first()
+    if workload is None:
+        raise NotFound("not_found", f"There is no workload {pk} in your teams, or it was deleted")
+    return workload, access.environment(actor, workload.cluster.name, workload.namespace).team
+
+
+@transaction.atomic
+def let_go(actor: Actor, workload: Workload, team: Team | None, comment: str) -> None:
+    wakeups.intend(workload.pk)
+    holds = inventory.holds_on(workload)
+    release = workload.releases.filter(ended_at=None).first()
+    claimed = workload.claims.filter(ended_at=None).exclude(phase=Claim.Phase.RETURNING)
+    if not (holds or release or claimed):
+        raise Conflict("not_attached", f"Rolloutweb has no release or hold on {workload}")
+    claimed.update(phase=Claim.Phase.RETURNING, detached=True)
+    for hold in holds:
+        _leave_out(actor, hold, workload, comment)
+    if release and not release.outcome:
+        before = progress.values_of(release)
+        cause = Reason("detached", f"{actor.name} detached the workload")
+        release.progress = decide.concluded(release.progress, State.ABANDONED, cause)
+        progress.store(release, before)
+    summary = f"Detached {workload}"
+    audit_log.record(
+        actor, "detach", summary, team=team, workload=workload, release=release, comment=comment
+    )
+
+
+def covered_by(hold: Hold) -> list[Workload]:
+    nearby = Workload.objects.filter(
+        cluster=hold.environment.cluster_id, namespace=hold.namespace, gone_at=None
+    )
+    nearby = nearby.filter(name=hold.name) if hold.name else nearby
+    return [workload for workload in nearby.order_by("pk") if inventory.covers(hold, workload)]
+
+
+def await_claims(subjects: list[Subject]) -> list[Reason]:
+    """A pipeline may deploy the moment we answer, so answer when the hold is really in force."""
+    # Without a broker no worker can have heard of it.
+    patience = time.monotonic() + (PATIENCE if settings.REDIS_URL else 0)
+    while True:
+        claims = Claim.objects.filter(workload_uid__in=[subject.uid for subject in subjects])
+        held = set(claims.filter(phase=Claim.Phase.HELD).values_list("workload_uid", flat=True))
+        late = [subject for subject in subjects if subject.uid not in held]
+        if not late or time.monotonic() >= patience:
+            return [Reason(NOT_IN_FORCE, f"{s}: the hold is not in force yet") for s in late]
+        time.sleep(0.05)
+
+
+def _refuse_second(hold: Hold) -> None:
+    if other := same_target(hold):
+        remedy = f"An approver can change the plan of hold {other.pk}"
+        raise Conflict("already_held", f"There is a hold on {other} already. {remedy}")
+
+
+def _replaced(actor: Actor, found: Preview) -> list[Hold]:
+    """A hold by name sets a selector's plan aside, which amounts to lifting that hold."""
+    hold = found.hold
+    others = found.subjects[0].holds() if hold.name else []
+    if replaced := [other for other in others if not other.name][:1]:
+        access.require(actor, hold.environment.team, Role.APPROVER, "replace a selector's hold")
+    return replaced
+
+
+def _locked(hold: Hold) -> Hold:
+    """The hold as it is now. Its workloads are locked first, as in a detach."""
+    _wake_covered(hold)
+    current = Hold.objects.select_for_update(no_key=True).get(pk=hold.pk)
+    if current.lifted_at:
+        raise Conflict("lifted", f"The hold on {hold} has just been lifted")
+    return current
+
+
+def _wake_covered(hold: Hold) -> None:
+    for workload in covered_by(hold):
+        wakeups.intend(workload.pk)
+
+
+def _leave_out(actor: Actor, hold: Hold, workload: Workload, comment: str) -> None:
+    if hold.name:
+        mark_lifted(actor, hold, comment)
+        return
+    locked = Hold.objects.select_for_update().get(pk=hold.pk)
+    locked.detached = [*locked.detached, f"{workload.kind}/{workload.name}"]
+    locked.save(update_fields=["detached"])
+
+
+def mark_lifted(actor: Actor, hold: Hold, comment: str) -> None:
+    hold.lifted_at = timezone.now()
+    if Hold.objects.filter(pk=hold.pk, lifted_at=None).update(lifted_at=hold.lifted_at):
+        _record(actor, "hold_lifted", f"Lifted the hold on {hold}", hold, comment)
+
+
+def _record(
+    actor: Actor, action: str, summary: str, hold: Hold, comment: str, **more: object
+) -> None:
+    team: Team = hold.environment.team
+    data = {"hold": hold.pk, "cluster": hold.environment.cluster.name, "plan": hold.plan, **more}
+    named = next(iter(covered_by(hold)), None) if hold.name else None
+    audit_log.record(actor, action, summary, team=team, workload=named, comment=comment, data=data)
+    bus.announce(team.pk)

@@ -1,0 +1,1 @@
+"""Running Rolloutweb itself: set-up, the configuration file, keys, restores and uninstalling."""

@@ -1,0 +1,65 @@
+"""End each release and claim whose pod templates went with a lost key. No cluster is touched.
+
+The encrypted templates stay, in case the key is found. See `controller.copies` for idle holds.
+"""
+
+from uuid import uuid4
+
+from django.utils import timezone
+
+from dashboard.engine import decide
+from dashboard.engine.values import Reason, State
+from dashboard.kube.resources import Json
+from dashboard.models import Claim, Release, Workload
+from dashboard.models.fields import is_readable
+from dashboard.services.audit import audit_log
+from dashboard.services.common import access
+from dashboard.services.common.access import Actor
+from dashboard.services.releases import progress
+from dashboard.services.scheduling import wakeups
+
+CAUSE = Reason(
+    "keys_lost", "The key to its stored pod templates was lost, so the workload was left as it was"
+)
+
+
+def end_control(actor: Actor) -> list[Workload]:
+    """In the transaction that gives up the keys. Returns the workloads concerned."""
+    # As after a restore, the writes that these guard against were sent long ago.
+    for workload in Workload.objects.only("fence").iterator():
+        if not is_readable(workload):
+            Workload.objects.filter(pk=workload.pk).update(fence=[])
+    claims, releases = Claim.objects.filter(ended_at=None), Release.objects.filter(ended_at=None)
+    lost = {row.workload_id for row in claims if not is_readable(row)}
+    lost |= {row.workload_id for row in releases if not is_readable(row)}
+    workloads = list(Workload.objects.filter(pk__in=lost).select_related("cluster"))
+    for workload in workloads:
+        wakeups.intend(workload.pk)
+        release, claim = (
+            releases.filter(workload=workload).first(),
+            claims.filter(workload=workload),
+        )
+        if release:
+            # Its marks must not pass for a copy's: handing that back would roll every pod.
+            claim.update(key=uuid4())
+            _abandon(release)
+        claim.update(phase=Claim.Phase.ENDED, ended_at=timezone.now())
+        owner = release or access.owner_of(workload.cluster_id, workload.namespace)
+        action, team = release.state if release else CAUSE.code, owner.team if owner else None
+        audit_log.record(actor, action, CAUSE.text, team=team, workload=workload, release=release)
+    return workloads
+
+
+def _abandon(release: Release) -> None:
+    # Storing reads only the images from these two. As they are in `before`, they are not written.
+    release.template, release.previous = _with(release.images), _with(release.previous_images)
+    before = progress.values_of(release)
+    if not release.outcome:
+        release.progress = decide.concluded(release.progress, State.ABANDONED, CAUSE)
+    release.ended_at, release.problem_code, release.problem = timezone.now(), "", ""
+    progress.store(release, before)
+
+
+def _with(images: dict[str, str]) -> Json:
+    containers = [{"name": name, "image": image} for name, image in images.items()]
+    return {"spec": {"containers": containers}}

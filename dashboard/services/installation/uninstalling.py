@@ -1,0 +1,140 @@
+"""Leave every cluster: say what would roll, and have each workload handed back."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from django.db.models import Q, QuerySet
+
+from dashboard.engine.values import State
+from dashboard.kube import errors, marks, templates
+from dashboard.kube.client import Client
+from dashboard.kube.workloads import KINDS
+from dashboard.models import Claim, Cluster, Hold, Namespace, Release, Workload
+from dashboard.services.accounts import users
+from dashboard.services.audit import audit_log
+from dashboard.services.clusters import clusters
+from dashboard.services.common import access
+from dashboard.services.common.access import Actor
+from dashboard.services.common.errors import Conflict
+from dashboard.services.holds import holds
+from dashboard.services.scheduling import wakeups
+from dashboard.services.workloads import inventory
+
+COMMENT = "Rolloutweb is being uninstalled"
+
+
+@dataclass
+class Survey:
+    """Of one cluster."""
+
+    cluster: Cluster
+    effects: dict[Workload, str] = field(default_factory=dict)
+    strangers: list[str] = field(default_factory=list)  # with marks that no record explains
+    error: str = ""
+
+
+def attached() -> QuerySet[Workload]:
+    return Workload.objects.filter(
+        Q(pk__in=Claim.objects.filter(ended_at=None).values("workload"))
+        | Q(pk__in=Release.objects.filter(ended_at=None).values("workload"))
+    ).select_related("cluster")
+
+
+def open_holds() -> QuerySet[Hold]:
+    rows = Hold.objects.filter(lifted_at=None)
+    return rows.select_related("environment__team", "environment__cluster")
+
+
+def survey(actor: Actor, cluster: Cluster) -> Survey:
+    access.require_operator(actor, "uninstall")
+    result = Survey(cluster, dict.fromkeys(attached().filter(cluster=cluster), "not known"))
+    try:
+        client = clusters.client_for(cluster)
+        for workload in result.effects:
+            try:
+                result.effects[workload] = _effect(client, workload)
+            except errors.Denied as error:
+                result.effects[workload] += f". {clusters.describe(error, cluster)}"
+        result.strangers = list(_strangers(client, cluster))
+    except errors.ClusterError as error:
+        result.error = clusters.describe(error, cluster)
+    return result
+
+
+def let_go(actor: Actor) -> None:
+    """Lift every hold and detach every workload. The controller's passes do the rest."""
+    with users.operating(actor, "uninstall"):
+        for pk in Workload.objects.filter(watched=True).order_by("pk").values_list("pk", flat=True):
+            wakeups.intend(pk)
+        lifted, detached = list(open_holds()), 0
+        for hold in lifted:
+            holds.mark_lifted(actor, hold, COMMENT)
+        for workload in attached().filter(pk__in=_unmoved()):
+            owner = access.owner_of(workload.cluster_id, workload.namespace)
+            with suppress(Conflict):  # it has just been handed back
+                holds.let_go(actor, workload, owner.team if owner else None, COMMENT)
+                detached += 1
+        if lifted or detached:
+            summary = f"Uninstalling. Holds lifted: {len(lifted)}, workloads detached: {detached}"
+            audit_log.record(actor, "uninstall", summary)
+
+
+def is_letting_go() -> bool:
+    """Whether all that is left needs no further decision."""
+    return not (open_holds().exists() or _unmoved())
+
+
+def obstacle(workload: Workload) -> str:
+    release = inventory.open_release(workload.uid)
+    why = (release.problem if release else "") or workload.notice
+    return f"{why}{'. ' * bool(why)}Run this again, leave the server running, or use kubectl"
+
+
+def _unmoved() -> set[int]:
+    claims = Claim.objects.filter(ended_at=None).exclude(phase=Claim.Phase.RETURNING)
+    releases = Release.objects.filter(ended_at=None, outcome="")
+    return {pk for rows in (claims, releases) for pk in rows.values_list("workload", flat=True)}
+
+
+def _effect(client: Client, workload: Workload) -> str:
+    kind, release = KINDS[workload.kind], inventory.open_release(workload.uid)
+    obj = client.find(kind.resource, workload.namespace, workload.name)
+    if obj is None or obj["metadata"]["uid"] != workload.uid:
+        return "it has been deleted"
+    snapshot = kind.observe(client, obj)
+    found = snapshot.read_marks()
+    claim, effects = inventory.live_claim(workload.uid), []
+    snapshot = snapshot.with_aliases(claim.aliases if claim else {})
+    if release and not release.outcome:
+        scale = release.change == Release.Change.SCALE
+        size = f" at {snapshot.replicas} replicas" if scale else ""
+        effects.append(f"release {release.pk} is abandoned{size}")
+    template = snapshot.template
+    if found and not (claim and claim.phase == Claim.Phase.RETURNING and not claim.detached):
+        # After a restore the marks know better; at the end of a release, the record does.
+        ahead = release is not None and release.outcome == State.SUCCEEDED
+        marked = None if ahead else snapshot.template_of(found.stable)
+        template = marked or (claim.stable if claim else template)
+    digest = templates.digest(template)
+    if digest != snapshot.digest:
+        effects.append(f"its template ({_images(snapshot.template)}) is replaced by the stable one")
+    rolling = len(snapshot.pods) - len(snapshot.pods_of(digest)) if found else 0
+    moves = f"{rolling} of {len(snapshot.pods)} pods will roll to {_images(template)}"
+    return "; ".join([*effects, moves if rolling else "no pod will roll"])
+
+
+def _strangers(client: Client, cluster: Cluster) -> Iterator[str]:
+    names = set(cluster.namespaces.values_list("name", flat=True))
+    known = set(attached().values_list("uid", flat=True))
+    for namespace in [""] if Namespace.ALL in names else sorted(names):
+        for kind in KINDS.values():
+            with suppress(errors.Missing, errors.Denied):
+                for obj in client.list(kind.resource, namespace):
+                    metadata = obj["metadata"]
+                    if marks.read(obj) and metadata["uid"] not in known:
+                        yield f"{kind.name} {metadata['namespace']}/{metadata['name']}"
+
+
+def _images(template: dict[str, object]) -> str:
+    return ", ".join(templates.images(template).values())

@@ -1,0 +1,1 @@
+"""Channels, and the messages that wait to be sent to them."""

@@ -1,0 +1,176 @@
+"""Messages to a team's channels, written in the transaction of what they tell.
+
+Nothing here waits for a receiver. A sweep points the outbound workers at the rows that are due, so
+a release's own path holds an INSERT and no more.
+"""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Min, Q
+from django.utils import timezone
+
+from dashboard.engine.values import State
+from dashboard.models import AuditEvent, Channel, Delivery, Release, Topic, prepared
+from dashboard.services.common import bus
+
+# A task that no worker has picked up by then is taken for lost.
+RESEND_AFTER = timedelta(seconds=10)
+KEPT = timedelta(days=30)
+_TOPICS = {"bypassed": Topic.BYPASSED, "emergency": Topic.EMERGENCY}
+
+
+def release_changed(release: Release, before: Mapping[str, Any]) -> None:
+    offer, earlier = _asking(release.state, release.opening), None
+    if before.get("state"):
+        earlier = _asking(before["state"], before["opening"])
+    asked = before.get("asked", 0)
+    stands = asked > 0 and asked == release.asked
+    # A partial approval ends the request too, but the reminder is for those who have yet to act.
+    ended = earlier != offer if earlier is not None else asked > 0
+    if ended and not stands and (unsent := _reminders(release.pk)):
+        Delivery.objects.filter(pk__in=unsent, attempts=0).delete()
+    if offer is not None and offer != earlier:
+        (_carry_over if stands else _ask)(release)
+    elif release.state == State.HALTED and before.get("state") != State.HALTED:
+        _tell(release, Topic.HALTED)
+    elif release.ended_at and not before.get("ended_at"):
+        _tell(release, Topic.FINISHED)
+
+
+def recorded(event: AuditEvent, release: Release | None) -> None:
+    """Tell of what no release's state shows."""
+    if topic := _TOPICS.get(event.action):
+        for channel in _listening(event.chain, topic):
+            message = _about(release) if release else _message(event.team, "/workloads/")
+            message |= {"cluster": event.cluster, "workload": event.workload}
+            message |= {"text": event.summary, "actor": event.actor, "comment": event.comment}
+            _add(channel, topic, message)
+
+
+def test(channel: Channel, actor: str) -> Delivery:
+    message = _message(channel.team.name, f"/notifications/{channel.pk}/")
+    message |= {"text": f"Messages reach the channel {channel}", "actor": actor}
+    return _add(channel, Delivery.TEST, message)
+
+
+def is_wanted(delivery: Delivery) -> bool:
+    """A request for approval is not worth sending late once its gate has gone."""
+    if delivery.opening is None or (delivery.event != Topic.REMINDER and delivery.attempts == 1):
+        return True
+    return Release.objects.filter(
+        pk=delivery.release or 0, state=State.AWAITING_APPROVAL, opening=delivery.opening
+    ).exists()
+
+
+def dispatch() -> None:
+    """Queue each channel's oldest due row. One at a time, so a dead receiver takes one thread."""
+    now = timezone.now()
+    if not _any_due(now):
+        return
+    due = Delivery.objects.filter(Q(busy_until=None) | Q(busy_until__lte=now), due_at__lte=now)
+    busy = Delivery.objects.filter(busy_until__gt=now).values("channel")
+    firsts = due.exclude(channel__in=busy).order_by().values("channel").annotate(first=Min("pk"))
+    for pk in [row["first"] for row in firsts]:
+        if due.filter(pk=pk).update(busy_until=now + RESEND_AFTER) and not bus.send_delivery(pk):
+            return
+
+
+@prepared.select
+def _any_due(now: datetime) -> Iterable[int]:
+    return Delivery.objects.filter(due_at__lte=now).order_by().values_list("pk", flat=True)[:1]
+
+
+def prune() -> None:
+    Delivery.objects.filter(ended_at__lt=timezone.now() - KEPT).delete()
+
+
+@prepared.select
+def _reminders(release_id: int) -> Iterable[int]:
+    unsent = Delivery.objects.filter(release=release_id, event=Topic.REMINDER, attempts=0)
+    return unsent.order_by().values_list("pk", flat=True)
+
+
+def _asking(state: str, opening: int) -> int | None:
+    return opening if state == State.AWAITING_APPROVAL else None
+
+
+def _ask(release: Release) -> None:
+    channels = _listening(release.team_id, Topic.APPROVAL_NEEDED, Topic.REMINDER)
+    if not channels:
+        return
+    batch = release.batches.filter(state="pending").values_list("number", flat=True).first()
+    message = _about(release) | {"batch": batch}
+    for channel in channels:
+        if Topic.APPROVAL_NEEDED in channel.events:
+            _add(channel, Topic.APPROVAL_NEEDED, message, release.opening)
+        if Topic.REMINDER in channel.events:
+            reminder = message | {"text": f"Batch {batch} is still waiting for approval"}
+            delay = timedelta(minutes=channel.remind_minutes)
+            _add(channel, Topic.REMINDER, reminder, release.opening, delay)
+
+
+def _carry_over(release: Release) -> None:
+    """The same gate is on offer again, so what is unsent about it is still worth sending."""
+    unsent = Delivery.objects.filter(release=release.pk, ended_at=None).exclude(opening=None)
+    same = [row.pk for row in unsent if row.message["batch"] == release.asked]
+    Delivery.objects.filter(pk__in=same).update(opening=release.opening)
+
+
+def _tell(release: Release, topic: Topic) -> None:
+    for channel in _listening(release.team_id, topic):
+        _add(channel, topic, _about(release))
+
+
+def _listening(team_id: int, *topics: Topic) -> list[Channel]:
+    return [c for c in _channels(team_id) if set(topics) & set(c.events)]
+
+
+@prepared.select
+def _channels(team_id: int) -> Iterable[Channel]:
+    return Channel.objects.filter(team=team_id)
+
+
+def _message(team: str, path: str) -> dict[str, Any]:
+    blank = dict.fromkeys(("cluster", "workload", "text", "actor", "comment"), "")
+    link = settings.PUBLIC_URL + path if settings.PUBLIC_URL else None
+    return {"team": team, **blank, "release": None, "batch": None, "url": link}
+
+
+def _about(release: Release) -> dict[str, Any]:
+    old, new = release.previous_images, release.images
+    return _message(release.team.name, f"/releases/{release.pk}/") | {
+        "cluster": release.workload.cluster.name,
+        "workload": str(release.workload),
+        "text": release.reason,
+        "batch": release.opened or None,
+        "release": {
+            "id": release.pk,
+            "state": release.state,
+            "reason_code": release.reason_code,
+            "environment": release.environment.name,
+            "images": {name: image for name, image in new.items() if old.get(name) != image},
+            "replicas": release.to_replicas,
+            "started_by": release.started_by,
+        },
+    }
+
+
+def _add(
+    channel: Channel,
+    event: str,
+    message: dict[str, Any],
+    opening: int | None = None,
+    delay: timedelta = timedelta(),
+) -> Delivery:
+    due = timezone.now() + delay
+    return Delivery.objects.create(
+        channel=channel,
+        event=event,
+        release=message["release"] and message["release"]["id"],
+        opening=opening,
+        message={"event": event, "at": due.isoformat(), **message},
+        due_at=due,
+    )

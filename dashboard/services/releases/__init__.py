@@ -1,0 +1,1 @@
+"""Starting a release, deciding on it, and showing it."""

@@ -1,0 +1,218 @@
+"""What people decide about an open release. Each decision and its audit row are one transaction.
+
+`expect` names what the person saw: see `decision_fingerprints`.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from django.db import transaction
+from django.utils import timezone
+
+from dashboard.engine import decide
+from dashboard.engine.values import Reason, State
+from dashboard.models import Approval, Claim, Release, Role, prepared
+from dashboard.services.audit import audit_log
+from dashboard.services.common import access
+from dashboard.services.common.access import Actor
+from dashboard.services.common.errors import BadInput, Conflict, Forbidden
+from dashboard.services.common.fingerprints import require_same
+from dashboard.services.policy import freezes, rules
+from dashboard.services.releases import decision_fingerprints, freshness, progress
+from dashboard.services.scheduling import wakeups
+
+
+def approve(
+    actor: Actor, release_id: int, batch: int, comment: str = "", expect: str | None = None
+) -> Release:
+    with deciding(actor, release_id, Role.APPROVER, "approve") as release:
+        offer = _awaiting(release, batch, expect)
+        _give(actor, release, batch, release.opening, comment)
+        seen = {"target": offer.target, "opening": release.opening, **_seen(release, expect)}
+        summary = f"Approved batch {batch}"
+        audit_log.record(
+            actor, "approve", summary, release=release, batch=batch, comment=comment, data=seen
+        )
+    return release
+
+
+def reject(
+    actor: Actor, release_id: int, batch: int, comment: str, expect: str | None = None
+) -> Release:
+    """Say no to the batch that awaits approval, which rolls the release back."""
+    with deciding(actor, release_id, Role.APPROVER, "reject") as release:
+        if not comment.strip():
+            raise BadInput("reason", "Give a reason for rejecting the batch")
+        _awaiting(release, batch, expect)
+        summary = f"Rejected batch {batch}"
+        audit_log.record(actor, "reject", summary, release=release, batch=batch, comment=comment)
+        _turn_back(release, Reason("rejected", f"{actor.name} rejected batch {batch}: {comment}"))
+    return release
+
+
+def pause(actor: Actor, release_id: int, comment: str = "", expect: str | None = None) -> Release:
+    with deciding(actor, release_id, Role.RELEASER, "pause") as release:
+        if release.paused:
+            raise Conflict("already_paused", f"It is paused already. {release.reason}")
+        decision_fingerprints.require_seen(release, "pause", expect)
+        release.paused = True
+        _record(actor, "pause", f"Paused the {_moving(release)}", release, comment, expect)
+    return release
+
+
+def resume(actor: Actor, release_id: int, comment: str = "", expect: str | None = None) -> Release:
+    with deciding(actor, release_id, Role.RELEASER, "resume") as release:
+        if not release.paused and not release.halt_code:
+            raise Conflict("not_paused", "The release is neither paused nor halted")
+        decision_fingerprints.require_seen(release, "resume", expect)
+        release.paused = False
+        release.progress = decide.restarted(release.progress, timezone.now())
+        _end_truce(release)
+        _record(actor, "resume", f"Resumed the {_moving(release)}", release, comment, expect)
+    return release
+
+
+def rollback(
+    actor: Actor,
+    release_id: int,
+    comment: str = "",
+    expect: str | None = None,
+    *,
+    force: bool = False,
+) -> Release:
+    """With `force`, every new pod goes although the stable ones cannot take their place."""
+    with deciding(actor, release_id, Role.RELEASER, "roll back") as release:
+        if release.outcome not in ("", State.SUCCEEDED):
+            raise Conflict("ending", f"The release is ending already. {release.cause}")
+        stopped = release.paused or release.halt_code
+        if release.back and not stopped and (release.forced or not force):
+            raise Conflict("already_back", "The release is already rolling back")
+        decision_fingerprints.require_seen(release, "rollback", expect)
+        release.forced = force
+        done = "Forced the rollback, although it may lower availability" if force else ""
+        _record(actor, "rollback", done or "Rolled the release back", release, comment, expect)
+        did = "forced its rollback" if force else "rolled it back"
+        # Why it turned back decides whether its template counts as rejected.
+        code = release.cause_code if release.cause_code in ("reverted", "rejected") else "requested"
+        _turn_back(release, Reason(code, f"{actor.name} {did}"))
+    return release
+
+
+def promote(actor: Actor, release_id: int, comment: str = "", expect: str | None = None) -> Release:
+    """Approve all the remaining gates at once. Each batch must still be ready before the next.
+
+    It takes effect when as many people have done so as the strictest of those gates asks for.
+    """
+    with deciding(actor, release_id, Role.APPROVER, "promote") as release:
+        if release.back or release.outcome:
+            raise Conflict("ending", "The release is rolling back or ending, and cannot go forward")
+        if release.promoted:
+            raise Conflict("already_promoted", "The release is already promoted")
+        if release.paused or release.halt_code:
+            raise Conflict("stopped", f"The release is {release.state}; resume it first")
+        if release.reason_code in freezes.CODES:
+            raise Conflict("frozen", f"A frozen release cannot be promoted. {release.reason}")
+        decision_fingerprints.require_seen(release, "promote", expect)
+        if rules.policy_of(release).every_batch:
+            raise Conflict("policy", f"In {release.environment} every batch needs its own approval")
+        _give(actor, release, release.opened + 1, rules.PROMOTION, comment)
+        done = rules.intent_of(release).promoted
+        summary = "Promoted the release" if done else "Asked, as one of several, to promote it"
+        _record(actor, "promote", f"{summary} past its remaining gates", release, comment, expect)
+    return release
+
+
+@contextmanager
+def deciding(actor: Actor, release_id: int, role: Role, doing: str) -> Iterator[Release]:
+    seen = access.release(actor, release_id)
+    # An approval that the policy turns down for its comment is on record too.
+    recorded = audit_log.refusals_recorded(
+        actor, doing, release=seen, bad_input=role is Role.APPROVER
+    )
+    with recorded, transaction.atomic():
+        access.require(actor, seen.team, role, doing)
+        wakeups.intend(seen.workload_id)
+        release = access.release(actor, release_id)
+        if not release.open:
+            raise Conflict("ended", f"The release has ended: it is {release.state}")
+        # A freeze may have begun, or an approval lapsed, since the state was last derived.
+        progress.store(release, progress.values_of(release))
+        before = progress.values_of(release)
+        yield release
+        progress.store(release, before)
+
+
+def _awaiting(release: Release, batch: int, expect: str | None) -> progress.Offer:
+    offer = progress.offer_of(release)
+    if offer is None or release.state != State.AWAITING_APPROVAL:
+        raise Conflict("not_awaiting", f"No batch is awaiting approval. {release.reason}")
+    if offer.batch != batch:
+        raise Conflict("wrong_batch", f"Batch {offer.batch} is awaiting approval, not {batch}")
+    require_same(expect, offer.expect, f"Batch {batch} has changed since you saw it. Look again")
+    return offer
+
+
+def _give(actor: Actor, release: Release, batch: int, opening: int, comment: str) -> None:
+    if actor.machine:
+        raise Forbidden("machine", "A CI account cannot approve")
+    freshness.require_fresh(release)
+    policy, by_author = rules.policy_of(release), actor.name in release.authors
+    if objection := policy.objection(comment, by_author=by_author):
+        raise (Forbidden if objection[0] == "self_approval" else BadInput)(*objection)
+    standing = rules.counting(release, policy, timezone.now())
+    if any((given.name, given.opening) == (actor.name, opening) for given in standing):
+        raise Conflict("repeated", "You have approved this already; it needs someone else")
+    assert actor.user
+    _void_own(release.pk, opening, actor.user.pk)
+    Approval.objects.create(
+        release=release,
+        batch=batch,
+        opening=opening,
+        digest=release.digest,
+        user=actor.user,
+        name=actor.name,
+        comment=comment,
+    )
+
+
+@prepared.update
+def _void_own(release_id: int, opening: int, user_id: int) -> prepared.Change:
+    given = Approval.objects.filter(release=release_id, opening=opening, user=user_id)
+    return given, {"void": True}
+
+
+def _turn_back(release: Release, cause: Reason) -> None:
+    release.back, release.paused = True, False
+    release.progress = decide.turned_back(release.progress, cause, timezone.now())
+    _end_truce(release)
+    claims = Claim.objects.filter(workload=release.workload_id, ended_at=None)
+    if not (release.opened or release.applied or any(claim.leftovers for claim in claims)):
+        # The cluster was never touched, so this works even while it is unreachable.
+        release.progress = replace(release.progress, outcome=State.ROLLED_BACK)
+        release.ended_at = timezone.now()
+
+
+def _moving(release: Release) -> str:
+    return "rollback" if release.back else "release"
+
+
+def _seen(release: Release, expect: str | None) -> dict[str, object]:
+    seen = {"template": release.digest, "images": release.images, "pods": release.counts}
+    return seen | ({"expect": expect} if expect else {})
+
+
+def _record(
+    actor: Actor, action: str, summary: str, release: Release, comment: str, expect: str | None
+) -> None:
+    data = {"state": release.state, **_seen(release, expect)}
+    batch = release.opened or None
+    audit_log.record(
+        actor, action, summary, release=release, batch=batch, comment=comment, data=data
+    )
+
+
+def _end_truce(release: Release) -> None:
+    """If we had stopped fighting another writer, a person now says to try again."""
+    claims = Claim.objects.filter(workload=release.workload_id, ended_at=None)
+    claims.update(contested=False, drifts=[], yielded=[])

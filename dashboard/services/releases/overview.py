@@ -1,0 +1,169 @@
+"""Releases by what they need from a person: the home page's sections, and its search."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
+from django.db.models.functions import Cast, StrIndex, Substr
+from django.db.models.lookups import GreaterThan, IContains
+
+from dashboard.engine.values import ENDED, State
+from dashboard.models import Approval, Batch, Environment, Release, Role, Workload
+from dashboard.services.common import access
+from dashboard.services.common.access import Actor
+from dashboard.services.common.names import words_of
+
+SECTIONS = ("waiting", "attention", "moving", "ended")
+_SHOWN = (
+    *("change", "origin", "images", "previous_images", "from_replicas", "to_replicas", "back"),
+    *("state", "reason", "halt_code", "problem_code", "started_by", "author"),
+    *("created_at", "ended_at", "environment__name"),
+    *("workload__kind", "workload__namespace", "workload__name", "workload__cluster__name"),
+)
+
+
+@dataclass(frozen=True)
+class Filters:
+    search: str = ""
+    cluster: str = ""
+    team: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    count: int | None  # the ended ones are not counted
+    rows: list[Release]
+    next: int | None  # the `before` of the page after this one
+
+
+def sections(
+    actor: Actor, filters: Filters, names: Sequence[str], size: int, before: int | None = None
+) -> list[Section]:
+    """Newest first within each, in four queries however many releases there are."""
+    releases = access.releases(actor).filter(matching(filters.search))
+    if filters.cluster:
+        releases = releases.filter(environment__cluster__name=filters.cluster)
+    if filters.team:
+        releases = releases.filter(team__name=filters.team)
+    section = Case(
+        When(waiting_for(actor), then=Value("waiting")),
+        When(needs_attention(), then=Value("attention")),
+        default=Value("moving"),
+    )
+    ids: dict[str, list[int]] = {name: [] for name in SECTIONS}
+    for pk, name in releases.filter(ended_at=None).order_by().values_list("pk", section):
+        ids[name].append(pk)
+    counts = {name: len(ids[name]) for name in SECTIONS if name != "ended"}
+    if "ended" in names:
+        # By state, whose index is in the order of ids, so that the query stops at its limit.
+        ended = releases.filter(Q(pk__lt=before) if before else Q(), state__in=sorted(ENDED))
+        ids["ended"] = list(ended.values_list("pk", flat=True)[: size + 1])
+    pages = {
+        name: sorted((pk for pk in ids[name] if not before or pk < before), reverse=True)
+        for name in names
+    }
+    wanted = Release.objects.filter(pk__in=[pk for page in pages.values() for pk in page[:size]])
+    rows = {release.pk: release for release in listed(wanted)}
+    return [
+        Section(
+            name,
+            counts.get(name),
+            [rows[pk] for pk in page[:size]],
+            page[size - 1] if len(page) > size else None,
+        )
+        for name, page in pages.items()
+    ]
+
+
+def listed(releases: QuerySet[Release]) -> QuerySet[Release]:
+    """With what a row of a list shows and no more."""
+    return (
+        releases.select_related(None)
+        .select_related("workload__cluster", "environment")
+        .only(*_SHOWN)
+    )
+
+
+def steps_of(releases: Iterable[Release]) -> dict[int, list[str]]:
+    """The states of each one's batches."""
+    steps: dict[int, list[str]] = {release.pk: [] for release in releases}
+    for pk, state in Batch.objects.filter(release__in=list(steps)).values_list("release", "state"):
+        steps[pk].append(state)
+    return steps
+
+
+def waiting_for(actor: Actor) -> Q:
+    """At a gate that this person can approve, and has not."""
+    roles = {} if actor.machine else access.roles(actor)
+    teams = [team for team, role in roles.items() if role.includes(Role.APPROVER)]
+    approved = Approval.objects.filter(
+        release=OuterRef("pk"), opening=OuterRef("opening"), user=actor.user, void=False
+    )
+    name = json.dumps(actor.name)
+    own = _holds("authors", f"{name},") | _holds("authors", f"{name}]")
+    return _awaiting(teams) & ~Exists(approved) & ~(own & _bans_self_approval())
+
+
+def excused(teams: Collection[int]) -> dict[str, set[tuple[int, int]]]:
+    """By user name, the gates that `waiting_for` leaves out, as the ids of team and release."""
+    releases = Release.objects.filter(_awaiting(teams)).order_by()
+    given = Approval.objects.filter(release__in=releases, opening=F("release__opening"), void=False)
+    found = defaultdict(set)
+    for team, release, name in given.values_list("release__team", "release", "user__username"):
+        found[name].add((team, release))
+    banned = releases.filter(_bans_self_approval())
+    for team, release, authors in banned.values_list("team", "pk", "authors"):
+        for name in authors:
+            found[name].add((team, release))
+    return found
+
+
+def _awaiting(teams: Collection[int]) -> Q:
+    return Q(state=State.AWAITING_APPROVAL, team__in=teams)
+
+
+def _bans_self_approval() -> Q:
+    ban = _holds("policy", '"no_self_approval": true')
+    return ban | Q(environment__in=Environment.objects.filter(ban))
+
+
+def needs_attention() -> Q:
+    return Q(ended_at=None) & (Q(state__in=[State.HALTED, State.PAUSED]) | ~Q(problem_code=""))
+
+
+def matching(search: str) -> Q:
+    """Each word is the id, or is in an image, the commit, or the name of a place or a person."""
+    matches = Q()
+    for word in words_of(search):
+        workloads = Workload.objects.filter(
+            Q(name__icontains=word)
+            | Q(namespace__icontains=word)
+            | Q(kind__iexact=word)
+            | Q(cluster__name__icontains=word)
+        )
+        number = word.removeprefix("#")
+        matches &= (
+            Q(workload__in=workloads)
+            | Q(environment__in=Environment.objects.filter(name__icontains=word))
+            | Q(pk__in=Approval.objects.filter(name__icontains=word).values("release"))
+            | _in_images(word)
+            | Q(started_by__icontains=word)
+            | Q(author__icontains=word)
+            | Q(commit__istartswith=word)
+            | (Q(pk=number) if number.isascii() and number.isdigit() and len(number) < 19 else Q())
+        )
+    return matches
+
+
+def _in_images(word: str) -> Q:
+    # Past the words that every versioned JSON value begins with.
+    images = Substr(Cast("images", TextField()), len('{"version": 1, "value": ') + 1)
+    return Q(IContains(images, word))
+
+
+def _holds(column: str, text: str) -> Q:
+    """JSON columns are text, so this is the only way to look into one."""
+    return Q(GreaterThan(StrIndex(Cast(column, TextField()), Value(text)), 0))

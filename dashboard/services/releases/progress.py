@@ -1,0 +1,196 @@
+"""Store a release with everything derived from it: its state, its reason and its batch rows."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import CharField, Model, TextField
+from django.utils import timezone
+
+from dashboard.engine import decide, status
+from dashboard.engine.values import BatchState, Intent, Reason, State
+from dashboard.kube import templates
+from dashboard.models import Approval, AuditEvent, Batch, Release, prepared
+from dashboard.plans.dump import dump_plan
+from dashboard.plans.plan import Gate
+from dashboard.plans.schedule import closed, size_after
+from dashboard.services.audit import audit_log
+from dashboard.services.checks import check_runs
+from dashboard.services.common import bus
+from dashboard.services.common.fingerprints import fingerprint
+from dashboard.services.notifications import outbox
+from dashboard.services.policy import approvals, rules
+
+PodRows = Mapping[int, list[dict[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The gate that can be passed now."""
+
+    batch: int
+    target: int  # as on the batch's row
+    adds: int  # pods that the batch moves
+    approvals_needed: int
+    approvals: int
+    opens_at: datetime
+    expect: str  # changes whenever approving would mean something else
+
+
+def offer_of(release: Release) -> Offer | None:
+    if not release.open or release.offered_at is None:
+        return None
+    intent, progress = rules.intent_of(release), release.progress
+    if (opening := decide.next_gate(intent, progress)) is None:
+        return None
+    shown = (release.pk, release.digest, release.opening, opening.number, opening.target)
+    return Offer(
+        batch=opening.number,
+        target=_shown_target(release, opening.target),
+        adds=opening.target - decide.target_of(intent, progress),
+        approvals_needed=opening.gate.approvals,
+        approvals=intent.approvals,
+        opens_at=decide.opens_at(opening, release.offered_at),
+        expect=fingerprint(*shown),
+    )
+
+
+def last_stop(release: Release, *actions: str) -> AuditEvent | None:
+    rows = AuditEvent.objects.filter(release=release.pk, chain=release.team_id, action__in=actions)
+    return rows.order_by("at", "id").last()
+
+
+def values_of(row: Model) -> dict[str, Any]:
+    return {field.attname: getattr(row, field.attname) for field in row._meta.concrete_fields}
+
+
+def save_changes(row: Model, before: Mapping[str, Any]) -> bool:
+    """Write the fields that differ from `before`. JSON values must be replaced, not mutated."""
+    if row.pk is None:
+        _make_storable(row)
+        row.save()
+        return True
+    if values_of(row) == before:
+        return False
+    _make_storable(row)
+    if changed := [name for name, value in values_of(row).items() if before.get(name) != value]:
+        prepared.save(row, changed)
+    return bool(changed)
+
+
+def store(release: Release, before: Mapping[str, Any], pods: PodRows | None = None) -> None:
+    """Call this in the transaction of every change to a release; it writes only what differs."""
+    now = timezone.now()
+    if release.pk is None:
+        rules.bind(release)
+    if (plan := closed(stored := rules.plan_of(release), release.total)) != stored:
+        release.plan = dump_plan(plan)
+    passed = plan.batches[before.get("opened", 0) : release.opened]
+    if release.pk and not release.promoted and any(batch.gate.approvals for batch in passed):
+        # Too few for the gate just passed, they must not come to suffice for the ones left.
+        _void(release.pk, rules.PROMOTION)
+    intent = rules.intent_of(release)
+    if intent.promoted and not intent.emergency and _has_passed_a_gate(release, before):
+        votes = [given.pk for given in rules.counting(release, intent.policy, now)]
+        Approval.objects.filter(pk__in=votes, opening=rules.PROMOTION).update(promoted=True)
+    if release.pk and release.back and not before.get("back"):
+        release.problem_code = release.problem = ""  # it was in the way forward
+    problem = Reason(release.problem_code, release.problem) if release.problem_code else None
+    derived = (
+        status.open_status(intent, release.progress, problem, now)
+        if release.open
+        else status.ended_status(release.progress)
+    )
+    release.state, release.promoted = derived.state, intent.promoted
+    release.reason_code, release.reason = derived.reason.code, derived.reason.text
+    if derived.state is State.PAUSED and (pause := last_stop(release, "pause")):
+        why = pause.comment.strip() or "no reason given"
+        release.reason = (
+            f"{pause.actor} paused the {'rollback' if release.back else 'release'}: {why}"
+        )
+    release.images = templates.images(release.template)
+    release.previous_images = templates.images(release.previous)
+    release.asked = _asked(release, intent, before)
+    if release.pk and (release.offered_at or before.get("offered_at")):
+        rules.void_lapsed(release, intent.policy, now)
+    if any(result.look_at for result in intent.results):
+        check_runs.stop_unwanted(release, intent)
+    changed = save_changes(release, before)
+    if _store_batches(release, intent, pods, now) or changed:
+        bus.announce(release.team_id, release.pk)
+    outbox.release_changed(release, before)
+
+
+def _has_passed_a_gate(release: Release, before: Mapping[str, Any]) -> bool:
+    succeeded = release.outcome == State.SUCCEEDED != before.get("outcome")
+    return succeeded or release.opened != before.get("opened", 0)
+
+
+def _asked(release: Release, intent: Intent, before: Mapping[str, Any]) -> int:
+    """A request for approval stands while its gate comes and goes, until somebody acts."""
+    if release.state == State.AWAITING_APPROVAL and not intent.approvals:
+        opening = decide.next_gate(intent, release.progress)
+        return opening.number if opening else 0
+    stopped = release.paused or release.halt_code or release.back or release.outcome
+    answered = intent.approvals or intent.promoted or release.opened != before.get("opened")
+    return 0 if stopped or answered or intent.freeze else release.asked
+
+
+def _make_storable(row: Model) -> None:
+    """Reasons quote the cluster. Text that PostgreSQL refuses would fail every pass, for ever."""
+    for field in row._meta.concrete_fields:
+        if isinstance(field, CharField | TextField):
+            text = audit_log.storable(getattr(row, field.attname))
+            setattr(row, field.attname, text[: field.max_length])
+
+
+def _store_batches(release: Release, intent: Intent, pods: PodRows | None, now: datetime) -> bool:
+    rows = {batch.number: batch for batch in _batches(release.pk)}
+    started = {number for number, batch in rows.items() if batch.opened_at} | {release.opened}
+    changed, needed, skipper = False, dict[int, Gate](), ""
+    if intent.promoted:
+        whole = rules.with_every_gate(release, intent)
+        statuses = status.batch_statuses(whole, release.progress, started)
+        needed = {each.number: each.gate for each in statuses if each.gate}
+        skipper = "" if release.back or release.outcome else approvals.skipper(release)
+    for derived in status.batch_statuses(intent, release.progress, started):
+        batch = rows.get(derived.number) or Batch(release=release, number=derived.number)
+        before = values_of(batch)
+        batch.state, batch.target = derived.state, _shown_target(release, derived.target)
+        if derived.gate:
+            gate = needed.get(derived.number, derived.gate)
+            batch.approvals_needed, batch.wait = gate.approvals, gate.wait
+            batch.skipped_by = "" if gate == derived.gate else skipper
+        if derived.number == release.opened and batch.opened_at is None:
+            batch.opened_at, batch.opening = now, release.opening
+        if derived.state is BatchState.READY and batch.ready_at is None:
+            batch.ready_at = now
+        if pods is not None:
+            batch.pods = pods.get(batch.number, [])
+            if release.back:
+                present = {pod["name"] for pod in batch.pods if not pod.get("failed")}
+                gone = [
+                    pod
+                    for pod in before["pods"]
+                    if pod["name"] not in present and not pod.get("failed")
+                ]
+                batch.pods = [*batch.pods, *(pod | {"gone": True} for pod in gone)]
+        changed |= save_changes(batch, before)
+    return changed
+
+
+@prepared.update
+def _void(release_id: int, opening: int) -> prepared.Change:
+    return Approval.objects.filter(release=release_id, opening=opening), {"void": True}
+
+
+@prepared.select
+def _batches(release_id: int) -> Iterable[Batch]:
+    return Batch.objects.filter(release=release_id)
+
+
+def _shown_target(release: Release, moved: int) -> int:
+    if release.from_replicas is None or release.to_replicas is None:
+        return moved
+    return size_after(release.from_replicas, release.to_replicas, moved)

@@ -1,0 +1,136 @@
+"""The mirror of each cluster's workloads, and which hold covers each."""
+
+from collections.abc import Collection, Iterable
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from dashboard.kube import running, selectors, templates
+from dashboard.kube.resources import Json, dig
+from dashboard.kube.workloads.base import Kind
+from dashboard.models import Claim, Cluster, Hold, Release, Workload, prepared
+from dashboard.services.audit import template_changes
+from dashboard.services.scheduling import wakeups
+
+
+def describe(kind: Kind, obj: Json) -> dict[str, Any]:
+    versions = running.from_status(kind, obj)
+    return {
+        "kind": kind.name,
+        "namespace": obj["metadata"]["namespace"],
+        "name": obj["metadata"]["name"],
+        "labels": dig(obj, "metadata.labels", {}),
+        "selector": dig(obj, "spec.selector", {}),
+        "images": templates.images(dig(obj, "spec.template", {})),
+        "replicas": kind.replicas(obj),
+        "ready": kind.ready_replicas(obj),
+        "settled": kind.settled(obj),
+        "gone_at": None,
+        **({} if versions is None else {"running": versions}),
+    }
+
+
+def mirror(cluster: Cluster, kind: Kind, obj: Json) -> Workload:
+    values = describe(kind, obj)
+    uid = obj["metadata"]["uid"]
+    workload = prepared.first(_mirrored(cluster.pk, uid))
+    if workload is None:
+        workload, _ = Workload.objects.get_or_create(cluster=cluster, uid=uid, defaults=values)
+    changed = {name: value for name, value in values.items() if getattr(workload, name) != value}
+    if changed:
+        vars(workload).update(changed)
+        prepared.save(workload, changed)
+    # Afterwards: in a caller's transaction, its audit row would be locked before other workloads.
+    transaction.on_commit(partial(template_changes.see, workload, kind, obj))
+    if workload.watched:
+        wakeups.wake([workload.pk])
+    elif hold_on(workload):
+        with transaction.atomic():
+            wakeups.intend(workload.pk)
+    return workload
+
+
+def record_running(workload: Workload, versions: list[Json]) -> bool:
+    """Store a count of pods. Returns False if another has been stored since `workload` was read."""
+    if versions == workload.running:
+        return True
+    with transaction.atomic():
+        row = Workload.objects.filter(pk=workload.pk).select_for_update(no_key=True)
+        if row.values_list("running", flat=True).get() != workload.running:
+            return False
+        workload.running = versions
+        prepared.save(workload, ["running"])
+    return True
+
+
+def forget(workloads: QuerySet[Workload]) -> None:
+    """Mark these as deleted. The controller looks for itself before it ends anything."""
+    ids = list(workloads.filter(gone_at=None).values_list("pk", flat=True))
+    for start in range(0, len(ids), 500):
+        rows = Workload.objects.filter(pk__in=ids[start : start + 500])
+        rows.update(gone_at=timezone.now())
+        wakeups.wake(rows.filter(watched=True).values_list("pk", flat=True))
+
+
+def forget_missing(cluster: Cluster, kind: Kind, namespace: str, uids: Collection[str]) -> None:
+    """After a full listing of a namespace, or of the cluster if that is blank."""
+    known = Workload.objects.filter(cluster=cluster, kind=kind.name, gone_at=None)
+    known = known.filter(namespace=namespace) if namespace else known
+    for pk, uid in list(known.values_list("pk", "uid")):
+        if uid not in uids:
+            forget(Workload.objects.filter(pk=pk))
+
+
+def covers(hold: Hold, workload: Workload) -> bool:
+    if hold.namespace != workload.namespace or hold.kind not in ("", workload.kind):
+        return False
+    if hold.name:
+        return hold.name == workload.name
+    return f"{workload.kind}/{workload.name}" not in hold.detached and selectors.matches(
+        selectors.parse(hold.selector), workload.labels
+    )
+
+
+def holds_on(workload: Workload) -> list[Hold]:
+    """A hold by name comes first, then those by selector from the oldest."""
+    holds = _holds_near(workload.cluster_id, workload.namespace, workload.name)
+    return [hold for hold in holds if covers(hold, workload)]
+
+
+def hold_on(workload: Workload) -> Hold | None:
+    return next(iter(holds_on(workload)), None)
+
+
+def live_claim(uid: str) -> Claim | None:
+    return prepared.first(_live_claims(uid))
+
+
+def open_release(uid: str) -> Release | None:
+    return prepared.first(_open_releases(uid))
+
+
+@prepared.select
+def _mirrored(cluster_id: int, uid: str) -> Iterable[Workload]:
+    return Workload.objects.filter(cluster=cluster_id, uid=uid).order_by()
+
+
+@prepared.select
+def _holds_near(cluster_id: int, namespace: str, name: str) -> Iterable[Hold]:
+    holds = Hold.objects.filter(
+        environment__cluster=cluster_id, namespace=namespace, name__in=["", name], lifted_at=None
+    )
+    return holds.select_related("environment__team").order_by("-name", "id")
+
+
+@prepared.select
+def _live_claims(uid: str) -> Iterable[Claim]:
+    return Claim.objects.filter(workload_uid=uid, ended_at=None)
+
+
+@prepared.select
+def _open_releases(uid: str) -> Iterable[Release]:
+    releases = Release.objects.filter(workload_uid=uid, ended_at=None).order_by()
+    return releases.select_related("team", "workload__cluster")
