@@ -1,7 +1,6 @@
 """Read requests strictly: what is misspelt or ambiguous is refused, not guessed at or dropped."""
 
 import json
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NoReturn, TypeVar
 
@@ -12,6 +11,7 @@ from rest_framework.request import Request
 
 from dashboard.api.shapes import Json
 from dashboard.kube.workloads import KINDS
+from dashboard.models.text import storable
 from dashboard.plans.field import Field, suggest
 from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import BadInput
@@ -22,8 +22,6 @@ Row = TypeVar("Row", bound=Model)
 
 MAX_ID = 2**63 - 1
 PAGE_SIZE, MAX_LIMIT = 50, 500
-# PostgreSQL stores neither a NUL nor half of a surrogate pair.
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Input(serializers.Serializer[Any]):
@@ -188,7 +186,7 @@ def _no_constant(word: str) -> NoReturn:
 def _check_values(value: object, depth: int = 0) -> None:
     if depth > 32:
         raise BadInput("bad_json", "The body is nested too deeply")
-    if isinstance(value, str) and _UNSTORABLE.search(value):
+    if isinstance(value, str) and storable(value) != value:
         raise BadInput("bad_json", "A text in the body has a NUL or a broken character")
     if isinstance(value, dict):
         value = [*value, *value.values()]

@@ -18,6 +18,7 @@ from dashboard.plans.plan import Gate
 from dashboard.plans.schedule import Step
 from dashboard.services.checks import check_results
 from dashboard.services.policy import rules
+from dashboard.services.policy.approvals import Approvals
 from dashboard.services.releases import (
     decision_fingerprints,
     diffs,
@@ -89,8 +90,8 @@ class ApprovalShape(serializers.ModelSerializer[Approval]):
             return True
         if any(batch.opening == approval.opening for batch in release.batches.all()):
             return not approval.void
-        return release.open and approval in rules.counting(
-            release, rules.policy_of(release), timezone.now()
+        return release.open and approval in Approvals(release).valid(
+            rules.policy_of(release), timezone.now()
         )
 
 

@@ -15,7 +15,7 @@ from dashboard.models import Batch, Release
 from dashboard.services.accounts import usernames
 from dashboard.services.common import access
 from dashboard.services.common.access import Actor
-from dashboard.services.releases import overview, proposals, releases, replays
+from dashboard.services.releases import idempotency, overview, proposals, releases
 
 KEY, REPLAYED = "Idempotency-Key", "Idempotent-Replayed"
 _ONCE: dict[str, Any] = {
@@ -98,10 +98,9 @@ class Starting(Endpoint):
     def start(self, wanted: proposals.Request, body: dict[str, Any]) -> Response:
         if (key := self.request.headers.get(KEY)) is None:
             return self.answer(releases.start(self.actor, wanted, body["comment"]))
-        asked = [self.operation.id, self.kwargs, body]
-        release, replayed = replays.start_once(self.actor, wanted, body["comment"], key, asked)
-        response = self.answer(release)
-        if replayed:
+        replay = idempotency.replay_for(self.actor, key, [self.operation.id, self.kwargs, body])
+        response = self.answer(releases.start(self.actor, wanted, body["comment"], replay))
+        if replay.pk is None:  # an earlier request with this key started it
             response[REPLAYED] = "true"
         return response
 

@@ -1,6 +1,5 @@
 """Count a release's pods for the engine, and record them for the people who decide."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
@@ -17,7 +16,7 @@ from dashboard.kube.patches import Patch
 from dashboard.kube.pods import BATCH_LABEL, RELEASE_LABEL, Pod, first_problem
 from dashboard.kube.resources import PODS, Write
 from dashboard.kube.workloads.base import Goal, Snapshot
-from dashboard.models import Batch, Release, prepared, samples
+from dashboard.models import Batch, Release, samples
 from dashboard.plans.plan import Lifecycle
 from dashboard.plans.schedule import allowed, closed, targets
 from dashboard.services.releases.releases import WARNINGS_LAST
@@ -94,7 +93,8 @@ def show_batches(
     ceiling = allowed(plan, total, release.opened, release.covered)
     open_targets = [min(target, ceiling) for target in targets(plan, total)[: release.opened]]
     # A skipped batch has no pods, even if scaling has since given it a share.
-    started = _started(release.pk)
+    opened = Batch.objects.filter(release=release.pk).exclude(opened_at=None)
+    started = list(opened.values_list("number", flat=True))
     for index in range(len(open_targets) - 1):
         if index + 1 not in started:
             open_targets[index] = open_targets[index - 1] if index else 0
@@ -121,12 +121,6 @@ def _show_left_out(release: Release, snapshot: Snapshot) -> None:
     # The preview may have had the same under another code.
     others = [w for w in release.warnings if w["code"] != LEFT_OUT and w["text"] not in texts]
     release.warnings = [*others, *({"code": LEFT_OUT, "text": text} for text in texts)]
-
-
-@prepared.select
-def _started(release_id: int) -> Iterable[int]:
-    batches = Batch.objects.filter(release=release_id).exclude(opened_at=None)
-    return batches.values_list("number", flat=True)
 
 
 def refresh_warnings(this: Pass, release: Release, snapshot: Snapshot) -> None:

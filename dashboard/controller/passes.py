@@ -17,6 +17,7 @@ from dashboard.kube.client import Client
 from dashboard.kube.resources import Json, Write, dig
 from dashboard.kube.workloads import KINDS
 from dashboard.models import Claim, Release, Workload
+from dashboard.models.text import storable
 from dashboard.services.audit import audit_log, template_changes
 from dashboard.services.clusters import clusters
 from dashboard.services.common import access, bus
@@ -91,7 +92,7 @@ class Pass:
         if audited and notice and notice.code != self.workload.notice_code:
             self.note("hold_notice", notice.text)
         self.workload.notice_code = notice.code if notice else ""
-        self.workload.notice = audit_log.storable(notice.text) if notice else ""
+        self.workload.notice = storable(notice.text) if notice else ""
 
     def conclude(self, release: Release, outcome: State, cause: Reason) -> None:
         """Decide how a release ends, unless that is decided already."""

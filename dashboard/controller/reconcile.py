@@ -19,7 +19,8 @@ from dashboard.kube.resources import Json, dig
 from dashboard.kube.workloads.base import Snapshot, is_observed
 from dashboard.models import AuditEvent
 from dashboard.models.connections import drop_broken_connection
-from dashboard.services.audit import audit_log, template_changes
+from dashboard.models.text import storable
+from dashboard.services.audit import template_changes
 from dashboard.services.clusters import clusters
 from dashboard.services.common import access
 from dashboard.services.policy import rules
@@ -153,7 +154,7 @@ def _is_last_recorded(this: Pass, reason: Reason) -> bool:
         workload=str(workload),
     )
     last = events.order_by("at", "pk").last()
-    return last is not None and last.summary == audit_log.storable(reason.text)
+    return last is not None and last.summary == storable(reason.text)
 
 
 def _recover(this: Pass, error: errors.ClusterError, *, refused: bool) -> datetime:

@@ -1,6 +1,5 @@
 """The Celery task. It carries only an id; the database says whether there is anything to do."""
 
-from collections.abc import Iterable
 from threading import Event
 from typing import Any
 
@@ -9,7 +8,7 @@ from celery.signals import celeryd_after_setup, worker_shutting_down
 
 from dashboard.controller.reconcile import reconcile
 from dashboard.controller.work_queue import Lanes
-from dashboard.models import Workload, prepared
+from dashboard.models import Workload
 from dashboard.models.connections import drop_broken_connection
 from dashboard.services.common import bus
 
@@ -42,6 +41,5 @@ def _again(workload_id: int) -> bool:
     return follows or bus.send_reconcile(workload_id)
 
 
-@prepared.select
-def _cluster_of(workload_id: int) -> Iterable[int]:
-    return Workload.objects.filter(pk=workload_id).order_by().values_list("cluster", flat=True)
+def _cluster_of(workload_id: int) -> list[int]:
+    return list(Workload.objects.filter(pk=workload_id).values_list("cluster", flat=True))

@@ -1,7 +1,6 @@
 """A release's batches as its page shows them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate
@@ -14,9 +13,9 @@ from django.utils.safestring import mark_safe
 
 from dashboard.engine.policy import Policy
 from dashboard.engine.values import LOST_READINESS, BatchState, State
-from dashboard.models import Approval, Batch, Release, prepared
+from dashboard.models import Approval, Batch, Release
 from dashboard.plans.dump import describe_gate
-from dashboard.services.policy import rules
+from dashboard.services.policy.approvals import Approvals
 from dashboard.services.releases import gates
 from dashboard.services.releases.progress import Offer
 
@@ -69,15 +68,15 @@ class Row:
 
 
 def rows_of(release: Release, offer: Offer | None, policy: Policy) -> list[Row]:
-    given = _approvals(release.pk)
-    standing = rules.counting(release, policy, timezone.now()) if offer and given else []
-    batches = _batches(release.pk)
+    given = list(Approval.objects.filter(release=release.pk, void=False))
+    valid = Approvals(release).valid(policy, timezone.now()) if offer and given else []
+    batches = list(Batch.objects.filter(release=release.pk))
     needed = gates.by_batch(release, batches)
     rows, before = [], release.from_replicas or 0
     for batch in batches:
         offered = offer if offer and offer.batch == batch.number else None
-        # At a gate that is still shut, an approval may have lapsed.
-        among, opening = (standing, release.opening) if offered else (given, batch.opening)
+        # At a gate that is still shut, an approval may have expired.
+        among, opening = (valid, release.opening) if offered else (given, batch.opening)
         approvals = [approval for approval in among if approval.opening == opening]
         adds = abs(batch.target - before)
         rows.append(_row(release, batch, needed[batch.number], adds, offered, approvals))
@@ -111,16 +110,6 @@ def effect(release: Release, pods: int) -> str:
     if shrinks(release):
         return f"remove {pods} {noun}"
     return f"{pods} more {noun}" if release.opened else f"{pods} new {noun}"
-
-
-@prepared.select
-def _approvals(release_id: int) -> Iterable[Approval]:
-    return Approval.objects.filter(release=release_id, void=False)
-
-
-@prepared.select
-def _batches(release_id: int) -> Iterable[Batch]:
-    return Batch.objects.filter(release=release_id)
 
 
 def _row(

@@ -6,7 +6,7 @@ from dashboard.engine.policy import Policy
 from dashboard.engine.values import BatchState, State
 from dashboard.models import Release, Role
 from dashboard.services.common.access import Actor
-from dashboard.services.policy import emergencies, freezes, rules
+from dashboard.services.policy import approvals, emergencies, freezes, rules
 from dashboard.services.releases import decision_fingerprints, freshness
 from dashboard.services.releases.progress import Offer
 from dashboard.web.batches import Row, effect
@@ -57,7 +57,7 @@ def controls_of(
     can_force = release.back and stuck and release.change == Release.Change.TEMPLATE
     can_force = can_force and not (release.outcome or release.forced)
     force = Button("force-rollback", "Force the rollback", releaser, expects["rollback"])
-    people = rules.votes_to_promote(release, rules.plan_of(release), policy)
+    people = approvals.votes_to_promote(release, rules.plan_of(release), policy)
     why_not = _why_not_promote(release, policy, barred)
     promote = Button("promote", _promote_label(len(gated), people), why_not, expects["promote"])
     return Controls(

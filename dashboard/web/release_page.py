@@ -8,7 +8,7 @@ from django.template.loader import render_to_string
 
 from dashboard.engine.surge import Surge
 from dashboard.kube.workloads import KINDS
-from dashboard.models import AuditEvent, Emergency, Release, Role, prepared
+from dashboard.models import AuditEvent, Emergency, Release, Role
 from dashboard.plans.dump import plan_yaml
 from dashboard.services.common.access import Actor
 from dashboard.services.policy import approvals, rules
@@ -55,7 +55,7 @@ def context_of(actor: Actor, release: Release, role: Role, form: CommentForm) ->
         "again": versioned and not release.open and role.includes(Role.RELEASER),
         "replaceable": release.replaceable and role.includes(Role.RELEASER),
         "surge": Surge.stored(release.surge) if release.open else None,
-        "emergencies": _emergencies(release.pk),
+        "emergencies": list(Emergency.objects.filter(release=release.pk)),
         "policy": policy.in_words(),
         "expiry": policy.approval_expiry,
         "plan": plan,
@@ -75,8 +75,3 @@ def _without_echoes(events: Iterable[AuditEvent]) -> list[AuditEvent]:
     """A failed check also words the start and the end of its rollback. People's rows all stay."""
     runs = groupby(events, lambda row: row.summary if row.source == "controller" else row.pk)
     return [next(run) for _, run in runs]
-
-
-@prepared.select
-def _emergencies(release_id: int) -> Iterable[Emergency]:
-    return Emergency.objects.filter(release=release_id)

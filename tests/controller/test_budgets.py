@@ -6,7 +6,6 @@ from datetime import timedelta
 
 import pytest
 from django.db import connection
-from django.db.models.sql.compiler import SQLCompiler
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
@@ -19,20 +18,15 @@ from tests.support.rig import AT_ONCE
 
 @contextmanager
 def counted():
-    """Requests by method, queries by verb, and as "built" the queries that Django had to build."""
-    seen, request, compile_ = Counter(), Client._request, SQLCompiler.pre_sql_setup
+    """Requests by method, and queries by verb."""
+    seen, request = Counter(), Client._request
 
     def count_request(client, method, *args, **options):
         seen[method] += 1
         return request(client, method, *args, **options)
 
-    def count_build(compiler, *args, **options):
-        seen["built"] += 1
-        return compile_(compiler, *args, **options)
-
     with pytest.MonkeyPatch.context() as patch, CaptureQueriesContext(connection) as queries:
         patch.setattr(Client, "_request", count_request)
-        patch.setattr(SQLCompiler, "pre_sql_setup", count_build)
         yield seen
     verbs = (query["sql"].split()[0] for query in queries)
     seen.update(verb for verb in verbs if verb in ("SELECT", "INSERT", "UPDATE", "DELETE"))
@@ -52,8 +46,7 @@ def test_the_cost_of_a_gate_does_not_depend_on_the_number_of_pods(rig, kube, rep
     with counted() as opening:
         reconcile(release.workload_id)
 
-    assert resting == {"GET": 3, "SELECT": 16, "UPDATE": 3}
-    del approving["built"], opening["built"]  # the first use of each, at least
+    assert resting == {"GET": 3, "SELECT": 15, "UPDATE": 3}
     assert approving == {"SELECT": 21, "INSERT": 2, "UPDATE": 7}
     assert opening == {"GET": 3, "PATCH": 1, "SELECT": 21, "INSERT": 1, "UPDATE": 8}
 

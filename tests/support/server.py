@@ -214,17 +214,21 @@ class Lifetime:
         return report
 
 
-def populate(installation, kubeconfig):
+SERVICES = """
+from dashboard.services.accounts import users
+from dashboard.services.clusters import clusters
+from dashboard.services.common.access import CONSOLE
+"""
+
+
+def populate(installation, kubeconfig, imports=SERVICES):
     """In one process and with one password hash, since each command and each hash is slow."""
     code = f"""
 import json, pathlib
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from dashboard.kube import kubeconfig
-from dashboard.services.accounts import users
-from dashboard.services.clusters import clusters
-from dashboard.services.common.access import CONSOLE
-
+{imports}
 cast = {CAST!r}
 for name, (team, role) in cast.items():
     users.add_user(CONSOLE, name, operator=name == "admin", team=team, role=role)

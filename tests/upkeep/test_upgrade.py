@@ -20,6 +20,10 @@ from tests.support.rig import SLOW, V1, V2, V3, rolling
 from tests.support.server import CLUSTER, Installation, Server, populate
 from tests.support.waiting import wait_for
 
+SERVICES_OF_VERSION_1 = """
+from dashboard.services import accounts as users, clusters
+from dashboard.services.access import CONSOLE
+"""
 # The last version that overrode a Deployment's strategy, and left `{}` out of a template's digest.
 EARLIER = "3351959"
 REPLICAS, V4 = 4, "app:v4"
@@ -181,7 +185,7 @@ def test_what_an_earlier_version_began_is_finished(kube, tmp_path, request, way)
     old = earlier.installation_at(EARLIER, tmp_path / "code", tmp_path / "data", **database)
     with ExitStack() as stack:
         shop = Shop(kube, stack)
-        tokens = populate(old, kube.kubeconfig)
+        tokens = populate(old, kube.kubeconfig, SERVICES_OF_VERSION_1)
         shop.server = serve(stack, old, tokens)
         begin_releases(shop)
         standing, events, template_changes = stop_in_mid_batch(shop)

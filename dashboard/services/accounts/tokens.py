@@ -2,7 +2,6 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -11,7 +10,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from dashboard.models import Role, Team, Token, prepared
+from dashboard.models import Role, Team, Token
 from dashboard.services.accounts import usernames
 from dashboard.services.audit import audit_log
 from dashboard.services.common import access
@@ -114,14 +113,9 @@ def revoke_all(actor: Actor, rows: QuerySet[Token]) -> None:
         rows = Token.objects.filter(parent__in=found)
 
 
-@prepared.select
-def _with_digest(digest: str) -> Iterable[Token]:
-    rows = Token.objects.filter(digest=digest, user__is_active=True)
-    return rows.select_related("user__ci", "user__identity")
-
-
 def authenticate(secret: str, address: str, acts_for: str = "") -> Actor:
-    token = prepared.first(_with_digest(_digest(secret)))
+    rows = Token.objects.filter(digest=_digest(secret), user__is_active=True)
+    token = rows.select_related("user__ci", "user__identity").first()
     if token is None:
         raise Unauthenticated("bad_token", "The API token is not valid")
     if token.state != "active":

@@ -3,8 +3,7 @@
 import hashlib
 import hmac
 import json
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC
 from typing import Any
@@ -13,12 +12,11 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.utils import timezone
 
-from dashboard.models import AuditEvent, AuditHead, Release, Team, Workload, prepared
+from dashboard.models import AuditEvent, AuditHead, Release, Team, Workload
+from dashboard.models.text import storable
 from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import BadInput, Conflict, Forbidden
 from dashboard.services.notifications import outbox
-
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 ENCODING = 1
 # What encoding 1 covers. A later encoding gets a list of its own, so that old rows still verify.
@@ -58,7 +56,7 @@ def record(
     if release:
         team, workload = release.team, release.workload
     chain = team.pk if team else AuditEvent.INSTALLATION
-    head = prepared.first(_locked_head(chain))
+    head = AuditHead.objects.select_for_update().filter(chain=chain).first()
     if head is None:
         head, _ = AuditHead.objects.select_for_update().get_or_create(chain=chain)
     event = AuditEvent(
@@ -81,19 +79,9 @@ def record(
     )
     event.digest = digest(event, head.digest)
     event.save()
-    _move_head(chain, event.seq, event.digest)
+    AuditHead.objects.filter(chain=chain).update(seq=event.seq, digest=event.digest)
     outbox.recorded(event, release)
     return event
-
-
-@prepared.select
-def _locked_head(chain: int) -> Iterable[AuditHead]:
-    return AuditHead.objects.select_for_update().filter(chain=chain)
-
-
-@prepared.update
-def _move_head(chain: int, seq: int, digest: str) -> prepared.Change:
-    return AuditHead.objects.filter(chain=chain), {"seq": seq, "digest": digest}
 
 
 @contextmanager
@@ -116,11 +104,6 @@ def refusals_recorded(
             summary = f"Refused to {attempt}: {refusal.message}"
             record(actor, "refused", summary, team=team, release=release, data=data)
         raise
-
-
-def storable(text: str) -> str:
-    """Without what PostgreSQL cannot store: a NUL, or half of a surrogate pair."""
-    return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def _storable_json(value: Any) -> Any:

@@ -4,7 +4,6 @@ The watcher, the services and the controller all report what they see, in any or
 is placed by the object's generation, so a late or repeated one records nothing twice.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 from django.db import transaction
@@ -20,8 +19,8 @@ from dashboard.models import (
     TemplateChange,
     TemplateWrite,
     Workload,
-    prepared,
 )
+from dashboard.models.text import storable
 from dashboard.services.audit import audit_log
 from dashboard.services.common import access
 from dashboard.services.common.access import CONTROLLER
@@ -54,7 +53,7 @@ def expect(workload: Workload, claim: Claim | None, release: Release | None) -> 
 def settle(workload: Workload, kind: Kind, obj: Json) -> None:
     """The controller has read the workload afresh, so its last write is in there or has failed."""
     see(workload, kind, obj)
-    if _expected(workload.uid):
+    if TemplateWrite.objects.filter(pk=workload.uid).exists():
         # A pass that has lost its lease would delete what its successor expects.
         leased = Workload.objects.filter(pk=workload.pk, lease=workload.lease)
         TemplateWrite.objects.filter(Exists(leased), pk=workload.uid).delete()
@@ -115,17 +114,7 @@ def _generation(obj: Json) -> int:
 
 
 def _last(workload: Workload, obj: Json) -> TemplateChange | None:
-    return prepared.first(_up_to(workload.uid, workload.cluster_id, _generation(obj)))
-
-
-@prepared.select
-def _up_to(uid: str, cluster_id: int, generation: int) -> Iterable[TemplateChange]:
-    return _rows(uid, cluster_id).filter(generation__lte=generation).reverse()[:1]
-
-
-@prepared.select
-def _expected(uid: str) -> Iterable[TemplateWrite]:
-    return TemplateWrite.objects.filter(pk=uid)
+    return _rows(workload.uid, workload.cluster_id).filter(generation__lte=_generation(obj)).last()
 
 
 def _place(workload: Workload, kind: Kind, obj: Json, digest: str) -> None:
@@ -152,8 +141,8 @@ def _place(workload: Workload, kind: Kind, obj: Json, digest: str) -> None:
         images=templates.images(dig(obj, "spec.template", {})),
         previous_digest=last.digest if last else "",
         previous_images=last.images if last else {},
-        author=audit_log.storable(author),
-        commit=audit_log.storable(commit),
+        author=storable(author),
+        commit=storable(commit),
     )
     if last is None:
         change.cause = Cause.CREATED if owner and _is_new(obj, owner) else Cause.FOUND

@@ -5,7 +5,6 @@ state holds its workload's lock, as a person's decision does.
 """
 
 from collections import Counter
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import datetime, timedelta
@@ -18,8 +17,9 @@ from django.utils import timezone
 from dashboard.engine import checks, decide, measuring
 from dashboard.engine.measuring import Reading
 from dashboard.engine.values import Intent, Verdict
-from dashboard.models import Release, Workload, prepared
+from dashboard.models import Release, Workload
 from dashboard.models.checks import ACTIVE, CheckRun
+from dashboard.models.text import storable
 from dashboard.plans.check import Check, Kind
 from dashboard.plans.checks import dump_checks
 from dashboard.services.audit import audit_log
@@ -75,7 +75,7 @@ def miss(run: CheckRun, now: datetime) -> None:
 
 
 def note(run: CheckRun, reading: Reading) -> None:
-    entry = asdict(reading) | {"note": audit_log.storable(reading.note)}
+    entry = asdict(reading) | {"note": storable(reading.note)}
     kept = measuring.window(run.rule) + EXTRA_MEASUREMENTS_KEPT
     run.measurements = [*run.measurements, {"at": timezone.now().isoformat(), **entry}][-kept:]
     run.save(update_fields=["measurements"])
@@ -88,7 +88,7 @@ def end(run: CheckRun, verdict: Verdict, text: str) -> None:
 
 
 def _close(run: CheckRun, verdict: Verdict, text: str) -> None:
-    run.state, run.text = verdict, audit_log.storable(text)
+    run.state, run.text = verdict, storable(text)
     run.ended_at, run.due_at = timezone.now(), None
     run.save(update_fields=["state", "text", "ended_at", "due_at"])
     bus.announce(run.release.team_id, run.release_id)
@@ -130,7 +130,8 @@ def stop_unwanted(release: Release, intent: Intent) -> None:
 def dispatch() -> None:
     """Queue the runs that are due, longest waiting first."""
     now = timezone.now()
-    rows = _due(now)
+    due = CheckRun.objects.filter(due_at__lte=now).order_by("due_at")
+    rows = due.values_list("pk", "release__environment", "endpoint", "queued_until", "leased_until")
     busy = Counter(row[1:3] for row in rows if _later(row[3:], now))
     for row in rows:
         if _later(row[3:], now) or busy[row[1:3]] >= AT_ONCE_PER_ENDPOINT:
@@ -140,12 +141,6 @@ def dispatch() -> None:
         queued = idle.filter(pk=row[0], due_at__lte=now).update(queued_until=now + RESEND_AFTER)
         if queued and not bus.send_measure(row[0]):
             return
-
-
-@prepared.select
-def _due(now: datetime) -> Iterable[tuple[int, int, str, datetime | None, datetime | None]]:
-    due = CheckRun.objects.filter(due_at__lte=now).order_by("due_at")
-    return due.values_list("pk", "release__environment", "endpoint", "queued_until", "leased_until")
 
 
 def claim(run_id: int) -> CheckRun | None:
@@ -200,7 +195,7 @@ def _count(run: CheckRun, reading: Reading, taken_at: datetime) -> None:
     run.state = Verdict.PASSED if passes else run.state
     # Once passed, it stays so through what is tolerated, so that approvers are asked only once.
     holds_up = reading.excused or (run.state == Verdict.PASSED and not reading.ok)
-    run.text = audit_log.storable(reading.note) if holds_up else ""
+    run.text = storable(reading.note) if holds_up else ""
     run.good_until = taken_at + measuring.good_for(run.rule) if reading.ok else None
     # What had no value is tried again soon, or one blip would close the gate for a long interval.
     soon = min(run.rule.interval, measuring.OLDEST_SECONDS)

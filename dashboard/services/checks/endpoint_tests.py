@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from dashboard.models import Environment
 from dashboard.models.checks import CheckEndpoint
+from dashboard.models.text import storable
 from dashboard.services.audit import audit_log
 from dashboard.services.checks import endpoints
 from dashboard.services.common import bus
@@ -66,4 +67,4 @@ def waiting(endpoint_id: int) -> CheckEndpoint | None:
 def report(endpoint: CheckEndpoint, state: Outcome, text: str) -> None:
     """Unless the endpoint has been replaced since, which forgets its test."""
     same = CheckEndpoint.objects.filter(pk=endpoint.pk, tested_at=endpoint.tested_at)
-    same.update(test_state=state, test_text=audit_log.storable(text))
+    same.update(test_state=state, test_text=storable(text))

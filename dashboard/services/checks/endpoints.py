@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 
 from dashboard.models import Environment
 from dashboard.models.checks import CheckEndpoint
+from dashboard.models.text import storable
 from dashboard.plans.check import Check
 from dashboard.plans.checks import describe_check, dump_checks, read_checks
 from dashboard.plans.field import Field
@@ -242,7 +243,7 @@ def _headers(given: Mapping[str, str], token: str, username: str, password: str)
         raise BadInput("token", "Give one of a token, a user name and an Authorization header")
     if ":" in username or (password and not username):
         raise BadInput("username", "A password needs a user name, which cannot hold a colon")
-    if audit_log.storable(username + password) != username + password:
+    if storable(username + password) != username + password:
         raise BadInput("password", "The user name or password has a character that cannot be sent")
     if token:
         headers["Authorization"] = f"Bearer {token}"

@@ -14,6 +14,7 @@ from dashboard.kube.client import Client
 from dashboard.kube.resources import PODS, REPLICA_SETS, Json
 from dashboard.kube.workloads import KINDS
 from dashboard.models import Claim, Cluster, Environment, Hold, Namespace, Release, Team, Workload
+from dashboard.models.text import storable
 from dashboard.services.accounts import users
 from dashboard.services.audit import audit_log
 from dashboard.services.clusters import twin_detection, twins
@@ -101,7 +102,7 @@ def record_contact(cluster_id: int, contacted_at: datetime | None, error: str, d
         return
     down_since = (before.down_since or timezone.now()) if down else None
     contact = {"contacted_at": contacted_at} if contacted_at else {}
-    rows.update(error=audit_log.storable(error), down_since=down_since, **contact)
+    rows.update(error=storable(error), down_since=down_since, **contact)
     # Once a minute: a connection that was unreachable when it was added may be a twin.
     last = before.contacted_at
     if contacted_at and not (last and last.timestamp() // 60 == contacted_at.timestamp() // 60):

@@ -1,6 +1,5 @@
 """Who is acting, what they may do, and the one place that narrows queries to what they may see."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.contrib.auth.models import User
@@ -23,7 +22,6 @@ from dashboard.models import (
     Team,
     Token,
     Workload,
-    prepared,
 )
 from dashboard.services.common.errors import Conflict, Forbidden, NotFound
 
@@ -78,11 +76,9 @@ def stranger(address: str) -> Actor:
 
 
 def _memberships(actor: Actor) -> QuerySet[Membership]:
-    return _memberships_of(actor.user.pk) if actor.user else Membership.objects.none()
-
-
-def _memberships_of(user_id: int) -> QuerySet[Membership]:
-    return Membership.objects.filter(user=user_id, user__is_active=True)
+    if actor.user is None:
+        return Membership.objects.none()
+    return Membership.objects.filter(user=actor.user, user__is_active=True)
 
 
 def roles(actor: Actor) -> dict[int, Role]:
@@ -90,13 +86,8 @@ def roles(actor: Actor) -> dict[int, Role]:
     ceiling = actor.ceiling or Role.ADMIN
     return {
         team: Role(role) if ceiling.includes(Role(role)) else ceiling
-        for team, role in (_roles_of(actor.user.pk) if actor.user else ())
+        for team, role in _memberships(actor).values_list("team", "role")
     }
-
-
-@prepared.select
-def _roles_of(user_id: int) -> Iterable[tuple[int, str]]:
-    return _memberships_of(user_id).values_list("team", "role")
 
 
 def require(actor: Actor, team: Team, role: Role, doing: str) -> None:
@@ -160,21 +151,12 @@ def workloads(actor: Actor) -> QuerySet[Workload]:
 
 
 def releases(actor: Actor) -> QuerySet[Release]:
-    return _releases_for(_memberships(actor))
-
-
-def _releases_for(memberships: QuerySet[Membership]) -> QuerySet[Release]:
-    visible = Release.objects.filter(team__in=memberships.values("team"))
+    visible = Release.objects.filter(team__in=_memberships(actor).values("team"))
     return visible.select_related("team", "environment", "workload__cluster")
 
 
-@prepared.select
-def _release_for(user_id: int, release_id: int) -> Iterable[Release]:
-    return _releases_for(_memberships_of(user_id)).filter(pk=release_id)
-
-
 def release(actor: Actor, release_id: int) -> Release:
-    if actor.user and (found := prepared.first(_release_for(actor.user.pk, release_id))):
+    if found := releases(actor).filter(pk=release_id).first():
         return found
     raise NotFound("not_found", f"There is no release {release_id} in your teams")
 
@@ -231,12 +213,11 @@ def given_to(cluster_id: int, namespace: str) -> Environment | None:
     return row.environment if row else None
 
 
-@prepared.select
-def _covering(cluster_id: int, namespace: str) -> Iterable[Namespace]:
+def _covering(cluster_id: int, namespace: str) -> list[Namespace]:
     site = Cluster.objects.filter(pk=cluster_id).values("site")
     twins = Cluster.objects.filter(Q(pk=cluster_id) | Q(site__in=site))
     rows = Namespace.objects.filter(cluster__in=twins, name__in=[namespace, Namespace.ALL])
-    return rows.select_related("environment__team", "cluster").order_by("rank", "cluster")
+    return list(rows.select_related("environment__team", "cluster").order_by("rank", "cluster"))
 
 
 def require_first(cluster_id: int, namespace: str) -> None:

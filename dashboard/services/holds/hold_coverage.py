@@ -79,13 +79,9 @@ def of(holds: Sequence[Hold]) -> list[Coverage]:
         .annotate(phase=F("live__phase"), under=F("live__hold"), weakness=F("live__unprotected"))
     )
     return [
-        Coverage(hold, [_covered(hold, each) for each in nearby if _covers(hold, each)])
+        Coverage(hold, [_covered(hold, each) for each in nearby if inventory.covers(hold, each)])
         for hold in holds
     ]
-
-
-def _covers(hold: Hold, workload: Workload) -> bool:
-    return hold.environment.cluster_id == workload.cluster_id and inventory.covers(hold, workload)
 
 
 def _covered(hold: Hold, workload: Workload) -> Covered:

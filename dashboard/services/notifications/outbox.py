@@ -4,8 +4,8 @@ Nothing here waits for a receiver. A sweep points the outbound workers at the ro
 a release's own path holds an INSERT and no more.
 """
 
-from collections.abc import Iterable, Mapping
-from datetime import datetime, timedelta
+from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
@@ -13,7 +13,7 @@ from django.db.models import Min, Q
 from django.utils import timezone
 
 from dashboard.engine.values import State
-from dashboard.models import AuditEvent, Channel, Delivery, Release, Topic, prepared
+from dashboard.models import AuditEvent, Channel, Delivery, Release, Topic
 from dashboard.services.common import bus
 
 # A task that no worker has picked up by then is taken for lost.
@@ -30,8 +30,8 @@ def release_changed(release: Release, before: Mapping[str, Any]) -> None:
     stands = asked > 0 and asked == release.asked
     # A partial approval ends the request too, but the reminder is for those who have yet to act.
     ended = earlier != offer if earlier is not None else asked > 0
-    if ended and not stands and (unsent := _reminders(release.pk)):
-        Delivery.objects.filter(pk__in=unsent, attempts=0).delete()
+    if ended and not stands:
+        Delivery.objects.filter(release=release.pk, event=Topic.REMINDER, attempts=0).delete()
     if offer is not None and offer != earlier:
         (_carry_over if stands else _ask)(release)
     elif release.state == State.HALTED and before.get("state") != State.HALTED:
@@ -68,7 +68,7 @@ def is_wanted(delivery: Delivery) -> bool:
 def dispatch() -> None:
     """Queue each channel's oldest due row. One at a time, so a dead receiver takes one thread."""
     now = timezone.now()
-    if not _any_due(now):
+    if not Delivery.objects.filter(due_at__lte=now).exists():
         return
     due = Delivery.objects.filter(Q(busy_until=None) | Q(busy_until__lte=now), due_at__lte=now)
     busy = Delivery.objects.filter(busy_until__gt=now).values("channel")
@@ -78,19 +78,8 @@ def dispatch() -> None:
             return
 
 
-@prepared.select
-def _any_due(now: datetime) -> Iterable[int]:
-    return Delivery.objects.filter(due_at__lte=now).order_by().values_list("pk", flat=True)[:1]
-
-
 def prune() -> None:
     Delivery.objects.filter(ended_at__lt=timezone.now() - KEPT).delete()
-
-
-@prepared.select
-def _reminders(release_id: int) -> Iterable[int]:
-    unsent = Delivery.objects.filter(release=release_id, event=Topic.REMINDER, attempts=0)
-    return unsent.order_by().values_list("pk", flat=True)
 
 
 def _asking(state: str, opening: int) -> int | None:
@@ -125,12 +114,7 @@ def _tell(release: Release, topic: Topic) -> None:
 
 
 def _listening(team_id: int, *topics: Topic) -> list[Channel]:
-    return [c for c in _channels(team_id) if set(topics) & set(c.events)]
-
-
-@prepared.select
-def _channels(team_id: int) -> Iterable[Channel]:
-    return Channel.objects.filter(team=team_id)
+    return [c for c in Channel.objects.filter(team=team_id) if set(topics) & set(c.events)]
 
 
 def _message(team: str, path: str) -> dict[str, Any]:

@@ -1,13 +1,67 @@
-"""What became of approvals, and who let a release past its gates without them."""
+"""Which approvals count, when one expires, and what became of each."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from django.db.models import Exists, F, OuterRef, Q
 
-from dashboard.models import Approval, AuditEvent, Batch, Emergency, Release
-from dashboard.services.policy.rules import PROMOTION
+from dashboard.engine.policy import Policy
+from dashboard.models import Approval, AuditEvent, Batch, Emergency, Membership, Release, Role
+from dashboard.plans.plan import Gate, Plan
 
 ACTIONS = ("approve", "promote")  # of the audit rows that each record one approval
+PROMOTION = 0  # the `opening` of a vote to promote: an approval of all the remaining gates
+
+
+class Approvals:
+    """A release's approvals, read once.
+
+    An approval belongs to one offer of one gate, which `Release.opening` numbers. When the offer
+    is withdrawn and made again, the number rises and earlier approvals no longer count.
+    """
+
+    def __init__(self, release: Release) -> None:
+        self._release = release
+        approvers = Membership.objects.filter(
+            team=release.team_id, role__in=[Role.APPROVER, Role.ADMIN], user__is_active=True
+        )
+        given = Approval.objects.filter(release=release.pk, void=False).annotate(
+            by_approver=Exists(approvers.filter(user=OuterRef("user")))
+        )
+        self._given: list[Approval] = list(given) if release.pk else []
+
+    def valid(self, policy: Policy, now: datetime) -> list[Approval]:
+        """The approvals of the gate on offer, and the votes to promote, that count now."""
+        opening = self._release.opening if self._release.offered_at else PROMOTION
+        given = (each for each in self._given if each.opening in (opening, PROMOTION))
+        return [approval for approval in given if self._is_valid(approval, policy, now)]
+
+    def void_invalid(self, policy: Policy, now: datetime) -> None:
+        """Call while a gate is on offer and as it opens, so that it names only who opened it."""
+        given = (each for each in self._given if each.opening == self._release.opening)
+        self._void([approval for approval in given if not self._is_valid(approval, policy, now)])
+
+    def void_votes(self) -> None:
+        self._void([each for each in self._given if each.opening == PROMOTION])
+
+    def _is_valid(self, approval: Approval, policy: Policy, now: datetime) -> bool:
+        """It must not have expired, and its author must still be allowed to give it."""
+        expires_at = policy.expires(approval.at)
+        expired = expires_at is not None and now >= expires_at
+        by_author = approval.name in self._release.authors
+        objection = policy.objection(approval.comment, by_author=by_author)
+        return vars(approval)["by_approver"] and not (expired or objection)
+
+    def _void(self, approvals: list[Approval]) -> None:
+        if approvals:
+            Approval.objects.filter(pk__in=[each.pk for each in approvals]).update(void=True)
+            self._given = [each for each in self._given if each not in approvals]
+
+
+def votes_to_promote(release: Release, plan: Plan, policy: Policy) -> int:
+    """As many people as the strictest gate that they would skip asks for."""
+    remaining = Gate.strictest(batch.gate for batch in plan.batches[release.opened :])
+    return policy.quorum(max(remaining.approvals, 1), author_known=release.author_known)
 
 
 def took_effect() -> Q:

@@ -1,6 +1,6 @@
 """Which freezes hold a release, and until when."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -9,7 +9,7 @@ from django.db.models import Q
 
 from dashboard.engine.values import Reason
 from dashboard.engine.windows import Span
-from dashboard.models import Environment, Freeze, Release, prepared
+from dashboard.models import Environment, Freeze, Release
 
 CODES = ("freeze", "stopped")  # of the reason of a release that is held
 _FOREVER = timedelta(days=366)  # weekly freezes that follow each other for this long never end
@@ -22,39 +22,52 @@ class Frozen:
 
 
 def of_release(release: Release, now: datetime) -> Frozen:
-    return _frozen(_binding(release, now), release.freezes_waived, now)
+    return among(current_and_coming(release.team_id, release.environment_id, now), release, now)
+
+
+def among(freezes: Sequence[Freeze], release: Release, now: datetime) -> Frozen:
+    """As `of_release`, from the freezes of its environment that the caller has already read."""
+    return _frozen(_applying(freezes, release), release.freezes_waived, now)
 
 
 def of_environment(environment: Environment, now: datetime) -> Reason | None:
     """What would hold a release that started now."""
-    return _frozen(_freezes(environment.team_id, environment.pk, now), [], now).reason
+    return _frozen(current_and_coming(environment.team_id, environment.pk, now), [], now).reason
 
 
 def in_force(release: Release, now: datetime) -> list[list[int]]:
     """The occurrences that hold the release now, as `Release.freezes_waived` lists them."""
-    covering = _covering(_binding(release, now), release.freezes_waived, now)
+    covering = _in_force(release, now)
     return [_occurrence(freeze, span) for freeze, span in covering]
 
 
 def waivable(release: Release, now: datetime) -> Reason | None:
     """What an override of the freezes would pass: not one that begins before these have ended."""
-    covering = _covering(_binding(release, now), release.freezes_waived, now)
+    covering = _in_force(release, now)
     return _reason([freeze for freeze, _ in covering], release.freezes_waived, now)
 
 
-def _binding(release: Release, now: datetime) -> list[Freeze]:
-    """None holds a rollback, and an emergency yields only to a newer stop."""
-    freezes = [] if release.back else _freezes(release.team_id, release.environment_id, now)
+def _applying(freezes: Sequence[Freeze], release: Release) -> list[Freeze]:
+    """No freeze stops a rollback, and only "stop everything" stops an emergency."""
+    if release.back:
+        return []
     return [each for each in freezes if each.kind == Freeze.Kind.STOP or not release.emergency]
 
 
-@prepared.select
-def _freezes(team_id: int, environment_id: int, now: datetime) -> Iterable[Freeze]:
-    return Freeze.objects.filter(
-        Q(environment=None) | Q(environment=environment_id),
-        Q(ends_at=None) | Q(ends_at__gt=now),
-        team=team_id,
-        lifted_at=None,
+def _in_force(release: Release, now: datetime) -> list[tuple[Freeze, Span]]:
+    freezes = _applying(current_and_coming(release.team_id, release.environment_id, now), release)
+    return _covering(freezes, release.freezes_waived, now)
+
+
+def current_and_coming(team_id: int, environment_id: int, now: datetime) -> list[Freeze]:
+    """The environment's freezes that are in force or yet to come."""
+    return list(
+        Freeze.objects.filter(
+            Q(environment=None) | Q(environment=environment_id),
+            Q(ends_at=None) | Q(ends_at__gt=now),
+            team=team_id,
+            lifted_at=None,
+        )
     )
 
 

@@ -12,13 +12,14 @@ from django.utils import timezone
 
 from dashboard.engine import decide
 from dashboard.engine.values import Reason, State
-from dashboard.models import Approval, Claim, Release, Role, prepared
+from dashboard.models import Approval, Claim, Release, Role
 from dashboard.services.audit import audit_log
 from dashboard.services.common import access
 from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import BadInput, Conflict, Forbidden
 from dashboard.services.common.fingerprints import require_same
 from dashboard.services.policy import freezes, rules
+from dashboard.services.policy.approvals import PROMOTION, Approvals
 from dashboard.services.releases import decision_fingerprints, freshness, progress
 from dashboard.services.scheduling import wakeups
 
@@ -116,7 +117,7 @@ def promote(actor: Actor, release_id: int, comment: str = "", expect: str | None
         decision_fingerprints.require_seen(release, "promote", expect)
         if rules.policy_of(release).every_batch:
             raise Conflict("policy", f"In {release.environment} every batch needs its own approval")
-        _give(actor, release, release.opened + 1, rules.PROMOTION, comment)
+        _give(actor, release, release.opened + 1, PROMOTION, comment)
         done = rules.intent_of(release).promoted
         summary = "Promoted the release" if done else "Asked, as one of several, to promote it"
         _record(actor, "promote", f"{summary} past its remaining gates", release, comment, expect)
@@ -160,11 +161,11 @@ def _give(actor: Actor, release: Release, batch: int, opening: int, comment: str
     policy, by_author = rules.policy_of(release), actor.name in release.authors
     if objection := policy.objection(comment, by_author=by_author):
         raise (Forbidden if objection[0] == "self_approval" else BadInput)(*objection)
-    standing = rules.counting(release, policy, timezone.now())
-    if any((given.name, given.opening) == (actor.name, opening) for given in standing):
+    valid = Approvals(release).valid(policy, timezone.now())
+    if any((given.name, given.opening) == (actor.name, opening) for given in valid):
         raise Conflict("repeated", "You have approved this already; it needs someone else")
     assert actor.user
-    _void_own(release.pk, opening, actor.user.pk)
+    release.approvals.filter(opening=opening, user=actor.user).update(void=True)
     Approval.objects.create(
         release=release,
         batch=batch,
@@ -174,12 +175,6 @@ def _give(actor: Actor, release: Release, batch: int, opening: int, comment: str
         name=actor.name,
         comment=comment,
     )
-
-
-@prepared.update
-def _void_own(release_id: int, opening: int, user_id: int) -> prepared.Change:
-    given = Approval.objects.filter(release=release_id, opening=opening, user=user_id)
-    return given, {"void": True}
 
 
 def _turn_back(release: Release, cause: Reason) -> None:

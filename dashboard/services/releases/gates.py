@@ -9,7 +9,7 @@ from dashboard.models import Batch, Release
 from dashboard.plans.check import Check
 from dashboard.plans.plan import Gate
 from dashboard.services.checks import check_results
-from dashboard.services.policy import rules
+from dashboard.services.policy.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,8 @@ def by_batch(release: Release, batches: Sequence[Batch]) -> dict[int, BatchGate]
     checks, skips = check_results.guarding(release), {}
     if skipped := [batch for batch in batches if batch.skipped_by]:
         skips = _skips(release, skipped, ahead=checks)
-        whole = rules.with_every_gate(release, rules.intent_of(release))
+        rules = Rules(release)
+        whole = rules.with_every_gate(rules.intent())
         steps = status.steps_ahead(whole, release.total)
         checks |= {step.number: step.gate.checks for step in steps if step.number in skips}
     return {

@@ -1,6 +1,6 @@
 """Store a release with everything derived from it: its state, its reason and its batch rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -11,16 +11,17 @@ from django.utils import timezone
 from dashboard.engine import decide, status
 from dashboard.engine.values import BatchState, Intent, Reason, State
 from dashboard.kube import templates
-from dashboard.models import Approval, AuditEvent, Batch, Release, prepared
+from dashboard.models import Approval, AuditEvent, Batch, Release
+from dashboard.models.text import storable
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.plan import Gate
 from dashboard.plans.schedule import closed, size_after
-from dashboard.services.audit import audit_log
 from dashboard.services.checks import check_runs
 from dashboard.services.common import bus
 from dashboard.services.common.fingerprints import fingerprint
 from dashboard.services.notifications import outbox
-from dashboard.services.policy import approvals, rules
+from dashboard.services.policy import approvals
+from dashboard.services.policy.rules import Rules, intent_of, plan_of
 
 PodRows = Mapping[int, list[dict[str, Any]]]
 
@@ -41,7 +42,7 @@ class Offer:
 def offer_of(release: Release) -> Offer | None:
     if not release.open or release.offered_at is None:
         return None
-    intent, progress = rules.intent_of(release), release.progress
+    intent, progress = intent_of(release), release.progress
     if (opening := decide.next_gate(intent, progress)) is None:
         return None
     shown = (release.pk, release.digest, release.opening, opening.number, opening.target)
@@ -75,27 +76,52 @@ def save_changes(row: Model, before: Mapping[str, Any]) -> bool:
         return False
     _make_storable(row)
     if changed := [name for name, value in values_of(row).items() if before.get(name) != value]:
-        prepared.save(row, changed)
+        row.save(update_fields=changed)
     return bool(changed)
 
 
-def store(release: Release, before: Mapping[str, Any], pods: PodRows | None = None) -> None:
+def store(
+    release: Release,
+    before: Mapping[str, Any],
+    pods: PodRows | None = None,
+    rules: Rules | None = None,
+) -> None:
     """Call this in the transaction of every change to a release; it writes only what differs."""
-    now = timezone.now()
+    now, rules = timezone.now(), rules or Rules(release)
     if release.pk is None:
-        rules.bind(release)
-    if (plan := closed(stored := rules.plan_of(release), release.total)) != stored:
+        rules.record_at_start()
+    if (plan := closed(stored := plan_of(release), release.total)) != stored:
         release.plan = dump_plan(plan)
     passed = plan.batches[before.get("opened", 0) : release.opened]
-    if release.pk and not release.promoted and any(batch.gate.approvals for batch in passed):
-        # Too few for the gate just passed, they must not come to suffice for the ones left.
-        _void(release.pk, rules.PROMOTION)
-    intent = rules.intent_of(release)
-    if intent.promoted and not intent.emergency and _has_passed_a_gate(release, before):
-        votes = [given.pk for given in rules.counting(release, intent.policy, now)]
-        Approval.objects.filter(pk__in=votes, opening=rules.PROMOTION).update(promoted=True)
+    if not release.promoted and any(batch.gate.approvals for batch in passed):
+        # These votes were too few for the gate just passed. They must not open the later ones.
+        rules.approvals.void_votes()
+    intent = rules.intent()
+    _update_approvals(rules, intent, before, now)
     if release.pk and release.back and not before.get("back"):
         release.problem_code = release.problem = ""  # it was in the way forward
+    _derive(release, intent, before, now)
+    if any(result.look_at for result in intent.results):
+        check_runs.stop_unwanted(release, intent)
+    changed = save_changes(release, before)
+    if _store_batches(rules, intent, pods, now) or changed:
+        bus.announce(release.team_id, release.pk)
+    outbox.release_changed(release, before)
+
+
+def _update_approvals(
+    rules: Rules, intent: Intent, before: Mapping[str, Any], now: datetime
+) -> None:
+    release = rules.release
+    if intent.promoted and not intent.emergency and _has_passed_a_gate(release, before):
+        votes = [given.pk for given in rules.approvals.valid(intent.policy, now)]
+        Approval.objects.filter(pk__in=votes, opening=approvals.PROMOTION).update(promoted=True)
+    if release.offered_at or before.get("offered_at"):
+        rules.approvals.void_invalid(intent.policy, now)
+
+
+def _derive(release: Release, intent: Intent, before: Mapping[str, Any], now: datetime) -> None:
+    """Set the columns of `ReleaseSummary`."""
     problem = Reason(release.problem_code, release.problem) if release.problem_code else None
     derived = (
         status.open_status(intent, release.progress, problem, now)
@@ -112,14 +138,6 @@ def store(release: Release, before: Mapping[str, Any], pods: PodRows | None = No
     release.images = templates.images(release.template)
     release.previous_images = templates.images(release.previous)
     release.asked = _asked(release, intent, before)
-    if release.pk and (release.offered_at or before.get("offered_at")):
-        rules.void_lapsed(release, intent.policy, now)
-    if any(result.look_at for result in intent.results):
-        check_runs.stop_unwanted(release, intent)
-    changed = save_changes(release, before)
-    if _store_batches(release, intent, pods, now) or changed:
-        bus.announce(release.team_id, release.pk)
-    outbox.release_changed(release, before)
 
 
 def _has_passed_a_gate(release: Release, before: Mapping[str, Any]) -> bool:
@@ -141,16 +159,17 @@ def _make_storable(row: Model) -> None:
     """Reasons quote the cluster. Text that PostgreSQL refuses would fail every pass, for ever."""
     for field in row._meta.concrete_fields:
         if isinstance(field, CharField | TextField):
-            text = audit_log.storable(getattr(row, field.attname))
+            text = storable(getattr(row, field.attname))
             setattr(row, field.attname, text[: field.max_length])
 
 
-def _store_batches(release: Release, intent: Intent, pods: PodRows | None, now: datetime) -> bool:
-    rows = {batch.number: batch for batch in _batches(release.pk)}
+def _store_batches(rules: Rules, intent: Intent, pods: PodRows | None, now: datetime) -> bool:
+    release = rules.release
+    rows = {batch.number: batch for batch in Batch.objects.filter(release=release.pk)}
     started = {number for number, batch in rows.items() if batch.opened_at} | {release.opened}
     changed, needed, skipper = False, dict[int, Gate](), ""
     if intent.promoted:
-        whole = rules.with_every_gate(release, intent)
+        whole = rules.with_every_gate(intent)
         statuses = status.batch_statuses(whole, release.progress, started)
         needed = {each.number: each.gate for each in statuses if each.gate}
         skipper = "" if release.back or release.outcome else approvals.skipper(release)
@@ -178,16 +197,6 @@ def _store_batches(release: Release, intent: Intent, pods: PodRows | None, now: 
                 batch.pods = [*batch.pods, *(pod | {"gone": True} for pod in gone)]
         changed |= save_changes(batch, before)
     return changed
-
-
-@prepared.update
-def _void(release_id: int, opening: int) -> prepared.Change:
-    return Approval.objects.filter(release=release_id, opening=opening), {"void": True}
-
-
-@prepared.select
-def _batches(release_id: int) -> Iterable[Batch]:
-    return Batch.objects.filter(release=release_id)
 
 
 def _shown_target(release: Release, moved: int) -> int:

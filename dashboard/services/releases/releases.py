@@ -9,17 +9,17 @@ from django.utils import timezone
 from dashboard.engine import decide
 from dashboard.engine.values import Reason, State
 from dashboard.kube import templates
-from dashboard.models import Claim, Emergency, Hold, Release, Role
+from dashboard.models import Claim, Emergency, Hold, Release, Replay, Role
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
 from dashboard.services.audit import audit_log
 from dashboard.services.common import access
 from dashboard.services.common.access import Actor
-from dashboard.services.common.errors import BadInput, Conflict
+from dashboard.services.common.errors import BadInput, Conflict, Refusal
 from dashboard.services.common.names import known_kind
 from dashboard.services.policy import freezes
-from dashboard.services.releases import progress, proposals
+from dashboard.services.releases import idempotency, progress, proposals
 from dashboard.services.releases.proposals import Proposal, Request
 from dashboard.services.scheduling import wakeups
 from dashboard.services.workloads import inventory
@@ -43,17 +43,41 @@ def preview(actor: Actor, request: Request) -> Proposal:
     return replace(proposal, author_known=actor.is_known_author, warnings=warnings, freeze=freeze)
 
 
-def start(actor: Actor, request: Request, comment: str = "") -> Release:
-    """Record the release. Only the controller writes to the cluster, once the first gate opens."""
+def start(
+    actor: Actor, request: Request, comment: str = "", replay: Replay | None = None
+) -> Release:
+    """Record the release. Only the controller writes to the cluster, once the first gate opens.
+
+    With a `replay`, the same request sent again gets the release that it started the first time.
+    """
+    if earlier := idempotency.started_by(actor, replay):
+        return earlier
     environment = access.environment(actor, request.target.cluster, request.target.namespace)
     with audit_log.refusals_recorded(actor, "start a release", team=environment.team):
         access.require(actor, environment.team, Role.RELEASER, "start a release")
-        proposal = proposals.propose(environment, request)
         try:
-            return create(actor, proposal, request, comment)
-        except IntegrityError:
-            proposals.refuse_second(proposal.subject, scaling=proposal.scaled)
+            proposal = proposals.propose(environment, request)
+            return _create_once(actor, proposal, request, comment, replay)
+        except (Refusal, IntegrityError):
+            # A copy of this request may have committed meanwhile, and be what refused it.
+            if earlier := idempotency.started_by(actor, replay):
+                return earlier
             raise
+
+
+def _create_once(
+    actor: Actor, proposal: Proposal, request: Request, comment: str, replay: Replay | None
+) -> Release:
+    try:
+        with transaction.atomic():
+            release = create(actor, proposal, request, comment)
+            if replay:
+                replay.release = release
+                replay.save()
+    except IntegrityError:
+        proposals.refuse_second(proposal.subject, scaling=proposal.scaled)
+        raise
+    return release
 
 
 def restart(actor: Actor, target: Target, comment: str = "") -> Release:

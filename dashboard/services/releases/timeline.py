@@ -1,10 +1,8 @@
 """What happened to one release, and what people said about it."""
 
-from collections.abc import Iterable
-
 from django.db import transaction
 
-from dashboard.models import AuditEvent, Role, prepared
+from dashboard.models import AuditEvent, Role
 from dashboard.services.audit import audit_log
 from dashboard.services.common import access, bus
 from dashboard.services.common.access import Actor
@@ -15,12 +13,11 @@ LONGEST = 2000
 SHOWN = 30
 
 
-@prepared.select
-def latest(team_id: int, release_id: int) -> Iterable[AuditEvent]:
+def latest(team_id: int, release_id: int) -> list[AuditEvent]:
     """Newest first, with one row more to tell whether `history.page` would find earlier ones."""
     rows = AuditEvent.objects.filter(release=release_id, chain=team_id).order_by("-at", "-id")
     shown = ("at", "actor", "source", "action", "release", "summary", "comment")
-    return rows.only(*shown)[: SHOWN + 1]
+    return list(rows.only(*shown)[: SHOWN + 1])
 
 
 def comment(actor: Actor, release_id: int, comment: str) -> AuditEvent:

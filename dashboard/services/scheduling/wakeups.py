@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from django.db import InterfaceError, OperationalError, transaction
-from django.db.models import Case, F, Func, Q, QuerySet, When
+from django.db.models import Case, F, Q, QuerySet, When
 from django.db.models.functions import Coalesce, Least
 from django.utils import timezone
 
-from dashboard.models import Workload, prepared
+from dashboard.models import Workload
 from dashboard.services.common import bus
 
 # A message that no worker has picked up by then is taken for lost. A long queue gets longer, or
@@ -21,7 +21,6 @@ PER_QUEUED = timedelta(milliseconds=50)
 _REACHABLE = Q(cluster__down_since=None) | Q(observed_at__gt=F("cluster__down_since"))
 
 Send = Callable[[int], bool]  # hands a workload to a worker, if it can
-_Schedule = tuple[int, datetime | None, datetime | None]
 
 
 def intend(workload_id: int) -> None:
@@ -29,21 +28,26 @@ def intend(workload_id: int) -> None:
 
     Call it before reading what the decision depends on, and before writing an audit row.
     """
-    _intend(workload_id, timezone.now())
+    now, row = timezone.now(), Workload.objects.filter(pk=workload_id)
+    # An earlier due time is kept, because it shows for how long no worker has come.
+    row.update(intent=F("intent") + 1, due_at=Least(Coalesce("due_at", now), now))
     transaction.on_commit(partial(_hint, [workload_id]))
-    if _begin_watching(workload_id):
+    if row.filter(watched=False).update(watched=True):
         bus.alert_watcher()
 
 
 def wake(workload_ids: Iterable[int]) -> None:
     """Ask for a pass. One that is under way is followed by one more."""
     now, unsent = timezone.now(), []
+    queued_or_leased = Q(queued_at__gt=now - RESEND_AFTER) | Q(leased_until__gt=now)
+    sent = Case(When(queued_or_leased, then=True), default=False)
     # One statement for all would lock them in any order, and deadlock with a team-wide decision.
     for workload_id in workload_ids:
         # Most events find it due already, and SQLite locks even for an UPDATE of no row.
-        on_its_way = prepared.first(_if_due(workload_id, now, now - RESEND_AFTER))
+        row = Workload.objects.filter(pk=workload_id)
+        on_its_way = row.filter(due_at__lte=now).values_list(sent, flat=True).first()
         if on_its_way is None:
-            _make_due(workload_id, now)
+            row.filter(Q(due_at=None) | Q(due_at__gt=now)).update(due_at=now)
         if not on_its_way:
             unsent.append(workload_id)
     transaction.on_commit(partial(_hint, unsent))
@@ -53,13 +57,15 @@ def dispatch(workload_ids: Iterable[int] | None = None, send: Send | None = None
     """Send a task for each of these that is due, unleased and not yet queued; or for all such."""
     now, send = timezone.now(), send or bus.send_reconcile
     lost = now - RESEND_AFTER
-    ids = None if workload_ids is None else list(workload_ids)
-    found = _swept(now, lost) if ids is None else [r for pk in ids for r in _one(pk, now, lost)]
+    rows = _ready(now, lost).filter(_REACHABLE if workload_ids is None else Q(pk__in=workload_ids))
+    found = list(rows.values_list("pk", "due_at", "queued_at"))
     if any(queued_at for _, _, queued_at in found):
-        lost -= _count_queued(now)[0] * PER_QUEUED
+        queue = Workload.objects.filter(_REACHABLE, due_at__lte=now, queued_at__isnull=False)
+        lost -= queue.count() * PER_QUEUED
     chosen = [(due or now, pk) for pk, due, queued in found if queued is None or queued <= lost]
     for _, workload_id in sorted(chosen)[:500]:
-        if _queue(workload_id, now, lost) and not send(workload_id):
+        marked = _ready(now, lost).filter(pk=workload_id).update(queued_at=now)
+        if marked and not send(workload_id):
             Workload.objects.filter(pk=workload_id, queued_at=now).update(queued_at=None)
             return
 
@@ -70,53 +76,8 @@ def _hint(workload_ids: list[int]) -> None:
         dispatch(workload_ids)
 
 
-@prepared.update
-def _intend(pk: int, now: datetime) -> prepared.Change:
-    # An earlier due time is kept, because it shows for how long no worker has come.
-    due = Least(Coalesce("due_at", now), now)
-    return Workload.objects.filter(pk=pk), {"intent": F("intent") + 1, "due_at": due}
-
-
-@prepared.update
-def _begin_watching(pk: int) -> prepared.Change:
-    return Workload.objects.filter(pk=pk, watched=False), {"watched": True}
-
-
-@prepared.select
-def _if_due(pk: int, now: datetime, lost: datetime) -> Iterable[bool]:
-    """For a workload that is due, whether a message or a pass under way will see to it."""
-    sent = Case(When(Q(queued_at__gt=lost) | Q(leased_until__gt=now), then=True), default=False)
-    return Workload.objects.filter(pk=pk, due_at__lte=now).order_by().values_list(sent, flat=True)
-
-
-@prepared.update
-def _make_due(pk: int, now: datetime) -> prepared.Change:
-    return Workload.objects.filter(Q(due_at=None) | Q(due_at__gt=now), pk=pk), {"due_at": now}
-
-
 def _ready(now: datetime, lost: datetime) -> QuerySet[Workload]:
     return Workload.objects.filter(
         Q(due_at__lte=now, leased_until=None) | Q(leased_until__lte=now),
         Q(queued_at=None) | Q(queued_at__lte=lost),
     ).order_by()
-
-
-@prepared.select
-def _one(pk: int, now: datetime, lost: datetime) -> Iterable[_Schedule]:
-    return _ready(now, lost).filter(pk=pk).values_list("pk", "due_at", "queued_at")
-
-
-@prepared.select
-def _swept(now: datetime, lost: datetime) -> Iterable[_Schedule]:
-    return _ready(now, lost).filter(_REACHABLE).values_list("pk", "due_at", "queued_at")
-
-
-@prepared.select
-def _count_queued(now: datetime) -> Iterable[int]:
-    queued = Workload.objects.filter(_REACHABLE, due_at__lte=now, queued_at__isnull=False)
-    return queued.order_by().values_list(Func("pk", function="COUNT"), flat=True)
-
-
-@prepared.update
-def _queue(pk: int, now: datetime, lost: datetime) -> prepared.Change:
-    return _ready(now, lost).filter(pk=pk), {"queued_at": now}

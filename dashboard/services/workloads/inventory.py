@@ -11,7 +11,7 @@ from django.utils import timezone
 from dashboard.kube import running, selectors, templates
 from dashboard.kube.resources import Json, dig
 from dashboard.kube.workloads.base import Kind
-from dashboard.models import Claim, Cluster, Hold, Release, Workload, prepared
+from dashboard.models import Claim, Cluster, Hold, Release, Workload
 from dashboard.services.audit import template_changes
 from dashboard.services.scheduling import wakeups
 
@@ -36,13 +36,11 @@ def describe(kind: Kind, obj: Json) -> dict[str, Any]:
 def mirror(cluster: Cluster, kind: Kind, obj: Json) -> Workload:
     values = describe(kind, obj)
     uid = obj["metadata"]["uid"]
-    workload = prepared.first(_mirrored(cluster.pk, uid))
-    if workload is None:
-        workload, _ = Workload.objects.get_or_create(cluster=cluster, uid=uid, defaults=values)
+    workload, _ = Workload.objects.get_or_create(cluster=cluster, uid=uid, defaults=values)
     changed = {name: value for name, value in values.items() if getattr(workload, name) != value}
     if changed:
         vars(workload).update(changed)
-        prepared.save(workload, changed)
+        Workload.objects.filter(pk=workload.pk).update(**changed)
     # Afterwards: in a caller's transaction, its audit row would be locked before other workloads.
     transaction.on_commit(partial(template_changes.see, workload, kind, obj))
     if workload.watched:
@@ -62,7 +60,7 @@ def record_running(workload: Workload, versions: list[Json]) -> bool:
         if row.values_list("running", flat=True).get() != workload.running:
             return False
         workload.running = versions
-        prepared.save(workload, ["running"])
+        row.update(running=versions)
     return True
 
 
@@ -85,7 +83,8 @@ def forget_missing(cluster: Cluster, kind: Kind, namespace: str, uids: Collectio
 
 
 def covers(hold: Hold, workload: Workload) -> bool:
-    if hold.namespace != workload.namespace or hold.kind not in ("", workload.kind):
+    place = (hold.environment.cluster_id, hold.namespace)
+    if place != (workload.cluster_id, workload.namespace) or hold.kind not in ("", workload.kind):
         return False
     if hold.name:
         return hold.name == workload.name
@@ -94,10 +93,23 @@ def covers(hold: Hold, workload: Workload) -> bool:
     )
 
 
+def covering(holds: Iterable[Hold], workload: Workload) -> list[Hold]:
+    """Those that cover the workload, with the one whose plan it follows first.
+
+    That is a hold by name, or else the oldest hold by selector.
+    """
+    found = (hold for hold in holds if covers(hold, workload))
+    return sorted(found, key=lambda hold: (not hold.name, hold.pk))
+
+
 def holds_on(workload: Workload) -> list[Hold]:
-    """A hold by name comes first, then those by selector from the oldest."""
-    holds = _holds_near(workload.cluster_id, workload.namespace, workload.name)
-    return [hold for hold in holds if covers(hold, workload)]
+    nearby = Hold.objects.filter(
+        environment__cluster=workload.cluster_id,
+        namespace=workload.namespace,
+        name__in=["", workload.name],
+        lifted_at=None,
+    )
+    return covering(nearby.select_related("environment__team"), workload)
 
 
 def hold_on(workload: Workload) -> Hold | None:
@@ -105,32 +117,9 @@ def hold_on(workload: Workload) -> Hold | None:
 
 
 def live_claim(uid: str) -> Claim | None:
-    return prepared.first(_live_claims(uid))
+    return Claim.objects.filter(workload_uid=uid, ended_at=None).first()
 
 
 def open_release(uid: str) -> Release | None:
-    return prepared.first(_open_releases(uid))
-
-
-@prepared.select
-def _mirrored(cluster_id: int, uid: str) -> Iterable[Workload]:
-    return Workload.objects.filter(cluster=cluster_id, uid=uid).order_by()
-
-
-@prepared.select
-def _holds_near(cluster_id: int, namespace: str, name: str) -> Iterable[Hold]:
-    holds = Hold.objects.filter(
-        environment__cluster=cluster_id, namespace=namespace, name__in=["", name], lifted_at=None
-    )
-    return holds.select_related("environment__team").order_by("-name", "id")
-
-
-@prepared.select
-def _live_claims(uid: str) -> Iterable[Claim]:
-    return Claim.objects.filter(workload_uid=uid, ended_at=None)
-
-
-@prepared.select
-def _open_releases(uid: str) -> Iterable[Release]:
-    releases = Release.objects.filter(workload_uid=uid, ended_at=None).order_by()
-    return releases.select_related("team", "workload__cluster")
+    releases = Release.objects.filter(workload_uid=uid, ended_at=None)
+    return releases.select_related("team", "workload__cluster").first()

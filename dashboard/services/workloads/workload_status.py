@@ -88,10 +88,9 @@ def of(actor: Actor, workloads: Sequence[Workload]) -> list[Standing]:
         namespace__in={workload.namespace for workload in workloads},
         name__in={"", *(workload.name for workload in workloads)},
     )
-    candidates = list(nearby.order_by("-name", "id"))  # the order of `inventory.holds_on`
+    holds = {each.pk: next(iter(inventory.covering(nearby, each)), None) for each in workloads}
     return [
-        Standing(each, _first(candidates, each), claims.get(each.pk), *places[each.pk])
-        for each in workloads
+        Standing(each, holds[each.pk], claims.get(each.pk), *places[each.pk]) for each in workloads
     ]
 
 
@@ -107,8 +106,3 @@ def _environments_and_releases(
         pk: (environment or "", OpenRelease(*release) if release[0] else None)
         for pk, environment, *release in joined.values_list("pk", environment_name(), *fields)
     }
-
-
-def _first(candidates: list[Hold], workload: Workload) -> Hold | None:
-    here = (hold for hold in candidates if hold.environment.cluster_id == workload.cluster_id)
-    return next((hold for hold in here if inventory.covers(hold, workload)), None)
