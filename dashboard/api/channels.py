@@ -7,7 +7,7 @@ from dashboard.api.base import Endpoint
 from dashboard.api.operations import Operation
 from dashboard.api.plans import ONLY_TEAM, team_named
 from dashboard.api.shapes import Derived, word
-from dashboard.models import Channel, Delivery, Topic
+from dashboard.models import Channel, ChannelKind, Delivery, Topic
 from dashboard.services.notifications import channels
 
 
@@ -19,7 +19,7 @@ class Subscription(inputs.Input):
 class NewChannel(Subscription):
     team = serializers.CharField(max_length=63, default="", help_text=ONLY_TEAM)
     name = serializers.CharField(max_length=63)
-    kind = inputs.Choice(Channel.Kind.values, "kind")
+    kind = inputs.Choice(ChannelKind.values, "kind")
     address = serializers.CharField(help_text="A webhook or Apprise URL. It is never shown again.")
 
 

@@ -11,9 +11,9 @@ from dashboard.api.base import Endpoint, one
 from dashboard.api.operations import Operation
 from dashboard.api.shapes import Derived, Json, Mirror, field_for, word
 from dashboard.engine.values import Verdict
-from dashboard.models import Environment
+from dashboard.models import EndpointKind, Environment
 from dashboard.models.checks import CheckEndpoint
-from dashboard.plans.check import Kind, When
+from dashboard.plans.check import CheckKind, When
 from dashboard.services.checks import check_results, endpoint_tests, endpoints
 from dashboard.services.common import access
 from dashboard.services.common.access import Actor
@@ -33,7 +33,7 @@ def _expect() -> serializers.CharField:
 class NewEndpoint(inputs.Input):
     """Neither the address nor a credential is ever shown again."""
 
-    kind = inputs.Choice(CheckEndpoint.Kind.values, "kind")
+    kind = inputs.Choice(EndpointKind.values, "kind")
     url = serializers.CharField()
     token = _credential("Sent as a bearer token.")
     username = _credential()
@@ -55,7 +55,7 @@ class NewRequiredChecks(inputs.Commented):
 
 
 class EndpointFilters(inputs.ByName):
-    kind = inputs.Choice(CheckEndpoint.Kind.values, required=False)
+    kind = inputs.Choice(EndpointKind.values, required=False)
 
 
 class CheckResultShape(Mirror):
@@ -63,7 +63,7 @@ class CheckResultShape(Mirror):
 
     of = check_results.CheckResult
 
-    kind = word(Kind)
+    kind = word(CheckKind)
     when = word(When)
     state = word(["pending", *Verdict])
     current = serializers.BooleanField(help_text="It counts for the next gate.")

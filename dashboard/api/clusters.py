@@ -32,7 +32,7 @@ class ClusterShape(serializers.ModelSerializer[Cluster]):
 
 
 class ConnectionCheck(Mirror):
-    of = connections.Check
+    of = connections.ConnectionReport
 
     ok = serializers.BooleanField()
 

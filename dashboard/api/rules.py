@@ -14,12 +14,12 @@ from dashboard.api.operations import Operation
 from dashboard.api.release_shapes import EmergencyShape, PolicyShape
 from dashboard.api.shapes import Derived, Json
 from dashboard.engine.policy import Policy
-from dashboard.models import Emergency, Freeze, Team
+from dashboard.models import EmergencyKind, Freeze, FreezeKind, Team
 from dashboard.services.common import access
 from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import BadInput, NotFound
 from dashboard.services.common.fingerprints import fingerprint
-from dashboard.services.policy import emergencies, governance
+from dashboard.services.policy import emergencies, freezing, policies
 
 _WHEN = "On the zone's wall clock: `2030-12-24 16:00`, or for a weekly one `Fri 16:00`."
 
@@ -33,7 +33,7 @@ class NewPolicy(inputs.Commented):
     def validate_policy(self, given: object) -> Policy:
         if not isinstance(given, dict):
             raise BadInput("policy", "The policy must be an object of its settings")
-        return governance.read_policy(given)
+        return policies.read_policy(given)
 
 
 class NewStop(Reasoned):
@@ -54,7 +54,7 @@ class FreezeFilters(inputs.Paged):
     lookups = {"team": "team__name"}
 
     team = inputs.optional()
-    kind = inputs.Choice(Freeze.Kind.values, required=False)
+    kind = inputs.Choice(FreezeKind.values, required=False)
 
 
 class EmergencyFilters(inputs.Paged):
@@ -63,7 +63,7 @@ class EmergencyFilters(inputs.Paged):
     open = serializers.BooleanField(required=False, help_text="Not reviewed yet.")
     team = inputs.optional()
     release = inputs.number(required=False)
-    kind = inputs.Choice(Emergency.Kind.values, required=False)
+    kind = inputs.Choice(EmergencyKind.values, required=False)
 
 
 class EnvironmentPolicyShape(serializers.Serializer[Any]):
@@ -108,7 +108,7 @@ class EnvironmentPolicy(Endpoint):
         """A setting that is left out is turned off."""
         environment = one(access.environments(self.actor), pk, "environment")
         body = self.body()
-        governance.set_policy(
+        policies.set_policy(
             self.actor, environment, body["policy"], body["comment"], body["expect"]
         )
         return self.answer(body)
@@ -129,7 +129,7 @@ class Freezes(Endpoint):
             body["environment"] = team.environments.filter(name=name).first()
             if body["environment"] is None:
                 raise NotFound("environment", f"Team {team} has no environment '{name}'")
-        return self.answer(governance.add_freeze(self.actor, team, **body))
+        return self.answer(freezing.add_freeze(self.actor, team, **body))
 
 
 class Stop(Endpoint):
@@ -140,13 +140,13 @@ class Stop(Endpoint):
         """It lasts until an admin lifts it."""
         body = self.body()
         team = _team(self.actor, body["team"])
-        return self.answer(governance.stop_everything(self.actor, team, body["reason"]))
+        return self.answer(freezing.stop_everything(self.actor, team, body["reason"]))
 
 
 class OneFreeze(Endpoint):
     @Operation("liftFreeze", "Lift a freeze or a stop", "admin", status=204, body=inputs.Commented)
     def delete(self, request: Request, pk: int) -> Response:
-        governance.lift_freeze(self.actor, pk, **self.body())
+        freezing.lift_freeze(self.actor, pk, **self.body())
         return self.answer()
 
 

@@ -16,7 +16,7 @@ from dashboard.engine.measuring import Reading
 from dashboard.engine.values import Intent, Verdict
 from dashboard.models import Release
 from dashboard.models.checks import ACTIVE, SILENT_FOR, CheckRun
-from dashboard.plans.check import Check, Kind
+from dashboard.plans.check import Check, CheckKind
 from dashboard.plans.schedule import Opening
 from dashboard.services.checks import check_runs
 
@@ -67,7 +67,7 @@ def start(this: Pass, release: Release, intent: Intent, measured: Measured) -> b
         for check in (check for check in live if check not in known):
             subject = subjects.of(this, release, check, measured)
             run = check_runs.begin(release, intent, check, checks.batch_of(opening), subject)
-            if check.kind is Kind.RESTARTS:
+            if check.kind is CheckKind.RESTARTS:
                 _count_restarts(release, run, measured)
         # Also those begun earlier: scaling can take the last new pod and leave the gate on offer.
         for run in release.check_runs.filter(ACTIVE) if endings else ():
@@ -86,7 +86,7 @@ def _fail_early(
 ) -> bool:
     """A pod that keeps crashing never lets its batch reach the gate, and need not be waited for."""
     for check in guarding if release.opened else ():
-        if check.kind is not Kind.RESTARTS:
+        if check.kind is not CheckKind.RESTARTS:
             continue
         if not (reading := _restarts(release, check, measured, {})).ok:
             with transaction.atomic():

@@ -72,7 +72,7 @@ def health(this: Pass, claim: Claim, snapshot: Snapshot, release: Release | None
     """What to tell a GitOps tool. `release` is the one that the cluster knows of, if any."""
     if this.release and this.release.halt_code:
         return Health("degraded", f"Release {this.release.pk} is halted: {this.release.halt}")
-    if release and release.back and release.cause_code != "reverted":
+    if release and release.rolling_back and release.cause_code != "reverted":
         # Otherwise the sync that brought the change would pass once the stable version is back.
         return Health("degraded", f"Release {release.pk} is rolling back: {release.cause}")
     spec = spec_digest(this, snapshot)
@@ -212,7 +212,9 @@ def unready(snapshot: Snapshot) -> int:
 
 def reprieve(this: Pass, snapshot: Snapshot) -> list[Write]:
     """Return the pods that wait for a handler on our account. Done once it writes nothing."""
-    writes = lifecycle.reprieve(snapshot.pods, (), this.now) if this.kind.drives_hooks else []
+    writes = (
+        lifecycle.cancel_pre_delete(snapshot.pods, (), this.now) if this.kind.drives_hooks else []
+    )
     this.write_pods(writes)
     return writes
 
@@ -230,7 +232,9 @@ def hand_back(this: Pass, claim: Claim, snapshot: Snapshot) -> datetime:
     if found:
         overridden = set(found.wrote) - ({this.kind.hold_field} if claim.bypassed else set())
         # Let go with a rejected template in the spec, the workload would roll it to every pod.
-        rejected = this.upgrade.digest if this.upgrade and this.upgrade.back else claim.rejected
+        rejected = (
+            this.upgrade.digest if this.upgrade and this.upgrade.rolling_back else claim.rejected
+        )
         restore = claim.detached or (snapshot.digest == rejected and not claim.bypassed)
         differs = snapshot.digest != templates.digest(claim.stable)
         template = claim.stable if restore and differs else None

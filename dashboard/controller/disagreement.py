@@ -44,7 +44,7 @@ def course_of(this: Pass, release: Release, snapshot: Snapshot) -> Course | None
     if found and found.release:
         if spec not in (previous, release.digest):
             return Course.OVERTAKEN
-        if (found.restored or spec == previous) and not release.back:
+        if (found.restored or spec == previous) and not release.rolling_back:
             return Course.TURNED
         return None if _in_step(this, release, snapshot) else Course.MOVED
     stable = found.stable if found else spec
@@ -71,7 +71,7 @@ def labelled(snapshot: Snapshot, digest: str, release_id: int | None) -> list[Po
 def _in_step(this: Pass, release: Release, snapshot: Snapshot) -> bool:
     if not claims.our_marks(this, snapshot):
         return False
-    if release.back:
+    if release.rolling_back:
         return True
     progress = replace(release.progress, total=snapshot.replicas)
     batches = {
@@ -103,7 +103,7 @@ def _yet_to_begin(this: Pass, release: Release, snapshot: Snapshot) -> bool:
 def _of_scaling(release: Release, snapshot: Snapshot) -> Course | None:
     start, end, size = release.from_replicas or 0, release.to_replicas or 0, snapshot.replicas
     moved = decide.target_of(rules.intent_of(release), release.progress)
-    heading = start if release.back else size_after(start, end, moved)
+    heading = start if release.rolling_back else size_after(start, end, moved)
     low, high = sorted([release.scaling.get("asked", start), heading])
     if low <= size <= high:
         return None

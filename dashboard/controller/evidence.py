@@ -10,7 +10,7 @@ from dashboard.controller.passes import AT_REST, SOON, WHILE_MOVING, Pass
 from dashboard.controller.pod_history import History, batch_of
 from dashboard.engine import decide, quota
 from dashboard.engine.values import Intent, Motion, Reason, Tally
-from dashboard.kube import lifecycle, surroundings
+from dashboard.kube import config_maps, lifecycle, release_warnings
 from dashboard.kube.errors import ClusterError
 from dashboard.kube.patches import Patch
 from dashboard.kube.pods import BATCH_LABEL, RELEASE_LABEL, Pod, first_problem
@@ -25,13 +25,13 @@ HOOKED_PODS_SHOWN = 200
 LEFT_OUT = "left_out"  # the code of the warnings that still show once a release has ended
 
 
-def tally(this: Pass, snapshot: Snapshot, goal: Goal, *, back: bool) -> Tally:
+def tally(this: Pass, snapshot: Snapshot, goal: Goal, *, rolling_back: bool) -> Tally:
     release, arrived = this.upgrade, snapshot.pods_of(goal.digest)
     assert release
     history = pod_history.update(this, release, snapshot, snapshot.pods_of(release.digest))
     hooks = goal.plan.lifecycle if goal.plan else Lifecycle()
     waits = (_awaited(this, snapshot, pod, hooks, new=True) for pod in arrived)
-    blocked = back and unready.only_failing(release, snapshot, goal, arrived)
+    blocked = rolling_back and unready.only_failing(release, snapshot, goal, arrived)
     fault = first_problem(arrived) or this.kind.problem(snapshot)
     # Pods that are on their way are waited for, however many were unready before the release.
     starting = any(goal.is_starting(pod) and not (pod.ready or pod.problem) for pod in arrived)
@@ -44,7 +44,7 @@ def tally(this: Pass, snapshot: Snapshot, goal: Goal, *, back: bool) -> Tally:
         problem=fault
         or next(filter(None, waits), None)
         or unready.explain(this, release, snapshot, goal, arrived)
-        or (None if back else first_problem(snapshot.pods)),
+        or (None if rolling_back else first_problem(snapshot.pods)),
         tolerated=this.claim.unready if this.claim and not coming else 0,
         soak=goal.min_ready_seconds,
         lost=len(history.lost(arrived)) + history.just_failed(this.now),
@@ -113,7 +113,7 @@ def show_batches(
         row = failure | {"ready": False, "gone": True, "failed": True}
         rows.setdefault(row.pop("batch"), []).append(row)
     _show_left_out(release, snapshot)
-    return [] if intent.back else writes
+    return [] if intent.rolling_back else writes
 
 
 def _show_left_out(release: Release, snapshot: Snapshot) -> None:
@@ -129,8 +129,8 @@ def refresh_warnings(this: Pass, release: Release, snapshot: Snapshot) -> None:
         return
     # A warning that cannot be checked must not hold up the release.
     with suppress(ClusterError):
-        configs = surroundings.config_fingerprints(this.client, snapshot.obj, release.template)
-        found = surroundings.warnings(
+        configs = config_maps.fingerprints(this.client, snapshot.obj, release.template)
+        found = release_warnings.find(
             this.client,
             this.kind,
             snapshot.obj,

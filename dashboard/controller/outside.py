@@ -7,9 +7,16 @@ from datetime import timedelta
 from dashboard.controller import claims, copies, versions
 from dashboard.controller.passes import Pass
 from dashboard.engine import decide
-from dashboard.engine.external_changes import Change, Situation, Verdict, judge
+from dashboard.engine.external_changes import ExternalChange, ReleaseDigests, Situation, judge
 from dashboard.engine.values import Reason, State
-from dashboard.kube import marks, ownership, protection, surroundings, templates
+from dashboard.kube import (
+    config_maps,
+    deploy_tools,
+    marks,
+    ownership,
+    protection,
+    templates,
+)
 from dashboard.kube.workloads.base import Snapshot
 from dashboard.models import Claim, Release
 from dashboard.plans.dump import dump_plan
@@ -49,7 +56,9 @@ def react(this: Pass, snapshot: Snapshot) -> bool:
     if release and release.outcome:
         change = None
     elif release:
-        change = Change(release.base_digest, release.digest, release.applied, release.back)
+        change = ReleaseDigests(
+            release.base_digest, release.digest, release.applied, release.rolling_back
+        )
     elif claimed:
         change = None
     else:
@@ -65,19 +74,26 @@ def react(this: Pass, snapshot: Snapshot) -> bool:
             change=change,
         )
     )
-    if verdict in (Verdict.SUPERSEDED, Verdict.CHANGED) and versions.recognize(this, snapshot):
+    if verdict in (ExternalChange.SUPERSEDED, ExternalChange.CHANGED) and versions.recognize(
+        this, snapshot
+    ):
         return True
-    if verdict is Verdict.BYPASSED and claim:
+    if verdict is ExternalChange.BYPASSED and claim:
         _step_back(this, claim, snapshot)
-    elif verdict is Verdict.SUPERSEDED and release:
+    elif verdict is ExternalChange.SUPERSEDED and release:
         _supersede(this, release, snapshot)
-    elif verdict is Verdict.REVERTED and release:
+    elif verdict is ExternalChange.REVERTED and release:
         cause = Reason("reverted", f"{_writer(snapshot, 'template')} put the stable template back")
-        release.back, release.paused = True, False
+        release.rolling_back, release.paused = True, False
         release.progress = decide.turned_back(release.progress, cause, this.now)
         this.note("rollback", cause.text)
         _make_peace(this)
-    elif verdict is Verdict.CHANGED and claim and claims.next_plan(this) and this.release is None:
+    elif (
+        verdict is ExternalChange.CHANGED
+        and claim
+        and claims.next_plan(this)
+        and this.release is None
+    ):
         _open_release(this, claim, snapshot)
     else:
         if claim:
@@ -115,13 +131,15 @@ def _step_back(this: Pass, claim: Claim, snapshot: Snapshot) -> None:
 
 
 def _supersede(this: Pass, release: Release, snapshot: Snapshot) -> None:
-    approved = decide.target_of(replace(rules.intent_of(release), back=False), release.progress)
+    approved = decide.target_of(
+        replace(rules.intent_of(release), rolling_back=False), release.progress
+    )
     # What a halted rollback could not remove goes on serving.
-    unwanted = release.back and not release.halt_code
+    unwanted = release.rolling_back and not release.halt_code
     text = (
         f"{_writer(snapshot, 'template')} applied a newer template; approvals for this one are void"
     )
-    rejected = release.back and release.applied and release.cause_code != "reverted"
+    rejected = release.rolling_back and release.applied and release.cause_code != "reverted"
     this.conclude(release, State.SUPERSEDED, Reason("superseded", text))
     claim = this.claim
     if claim and claim.phase == Claim.Phase.HELD:
@@ -144,7 +162,7 @@ def _open_release(this: Pass, claim: Claim, snapshot: Snapshot) -> None:
     ruling = access.ruling_row(this.workload.cluster_id, this.workload.namespace)
     if ruling and ruling.cluster_id != this.workload.cluster_id:
         environment = ruling.environment
-    commit, author = surroundings.provenance(snapshot.obj)
+    commit, author = deploy_tools.provenance(snapshot.obj)
     digest = versions.named_as_shown(claim, snapshot)
     release = Release(
         team=environment.team,
@@ -161,7 +179,7 @@ def _open_release(this: Pass, claim: Claim, snapshot: Snapshot) -> None:
         commit=commit,
         author=author,
         total=snapshot.replicas,
-        configs=surroundings.config_fingerprints(this.client, snapshot.obj, snapshot.template),
+        configs=config_maps.fingerprints(this.client, snapshot.obj, snapshot.template),
     )
     this.release, this.pods = release, None
     this.notify(None)

@@ -79,7 +79,7 @@ class Pass:
 
     def accept(self, release: Release, decision: Decision) -> None:
         release.progress = decision.progress
-        release.back |= decision.turn_back
+        release.rolling_back |= decision.turn_back
         self._events += decision.events
 
     def report(self, problem: Reason | None) -> None:

@@ -88,7 +88,7 @@ def update(this: Pass, release: Release, snapshot: Snapshot, pods: Sequence[Pod]
             found.append(_row(pod.name, pod.node, pod.problem, batch, pod.restarts))
 
     present = {_key(pod.uid) for pod in [*snapshot.pods, *snapshot.leaving, *snapshot.failed]}
-    if not release.back:
+    if not release.rolling_back:
         gone = {key: batch for key, batch in old.batches.items() if key not in present}
         found += _explain_vanished(this, snapshot, old, new, gone)
 

@@ -127,7 +127,7 @@ def _tend(this: Pass, snapshot: Snapshot) -> datetime:
     if not claims.returning(this) and outside.react(this, snapshot):
         this.commit()
         return this.now
-    if sharing and this.hold and not (this.upgrade and this.upgrade.back):
+    if sharing and this.hold and not (this.upgrade and this.upgrade.rolling_back):
         this.commit()
         this.write(sharing)
         return this.now

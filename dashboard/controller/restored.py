@@ -73,7 +73,7 @@ def _go_on(this: Pass, release: Release, snapshot: Snapshot, course: Course | No
         if course:
             _pass_gates(this, release, abs(snapshot.replicas - (release.from_replicas or 0)))
         return _follow_marks(this, snapshot)
-    if course is Course.FINISHED and not release.back:
+    if course is Course.FINISHED and not release.rolling_back:
         if len(snapshot.pods_of(release.digest)) < len(snapshot.pods):
             return _end(this, release, State.ABANDONED, "The workload had been let go")
         _pass_gates(this, release, release.total)
@@ -86,7 +86,10 @@ def _go_on(this: Pass, release: Release, snapshot: Snapshot, course: Course | No
         claims.take(this, snapshot, original, release.previous).phase = Claim.Phase.TAKING
     if course is Course.TURNED:
         cause = Reason(CODE, "Its rollback had begun before the backup was restored")
-        release.back, release.progress = True, decide.turned_back(release.progress, cause, this.now)
+        release.rolling_back, release.progress = (
+            True,
+            decide.turned_back(release.progress, cause, this.now),
+        )
     elif course is Course.MOVED:
         _pass_gates(this, release, len(labelled(snapshot, release.digest, release.pk)))
     return ""
@@ -193,9 +196,9 @@ def _open_found(this: Pass, claim: Claim, snapshot: Snapshot, found: Marks) -> s
         digest=templates.digest(template),
         base_digest=spec,
         applied=True,
-        back=found.restored or spec == stable,
+        rolling_back=found.restored or spec == stable,
         total=snapshot.replicas,
     )
     this.note("start", f"Found under way after a restore: {releases.change_in_words(release)}")
-    _halt(this, release, snapshot, (Course.TURNED if release.back else Course.MOVED).value)
+    _halt(this, release, snapshot, (Course.TURNED if release.rolling_back else Course.MOVED).value)
     return Restored.FOUND

@@ -4,7 +4,7 @@ from dashboard.controller import claims
 from dashboard.controller.passes import Pass
 from dashboard.engine import decide
 from dashboard.engine.values import CONFIG_GONE, Reason
-from dashboard.kube import surroundings, templates
+from dashboard.kube import config_maps, templates
 from dashboard.kube.workloads.base import Snapshot
 from dashboard.models import Release
 
@@ -20,9 +20,9 @@ def halt_if_stable_cannot_start(this: Pass, release: Release, snapshot: Snapshot
     stopped = release.paused or release.halt_code
     if stopped or release.forced or has_begun(this, release, snapshot):
         return
-    found = surroundings.config_fingerprints(this.client, snapshot.obj, release.previous)
+    found = config_maps.fingerprints(this.client, snapshot.obj, release.previous)
     needed = sorted(templates.config_maps(release.previous, required=True))
-    if gone := [name for name in needed if found[name] == surroundings.GONE]:
+    if gone := [name for name in needed if found[name] == config_maps.GONE]:
         text = (
             f"The stable version cannot start a pod, because its ConfigMap {' and '.join(gone)} "
             "no longer exists. No pod has been removed. Create the ConfigMap and resume, "

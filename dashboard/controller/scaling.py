@@ -49,7 +49,7 @@ def step(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
         this, release, snapshot, goal, pods, _tally(release, snapshot, goal, added)
     )
     aim = decide.aim(intent, before, tally, this.now)
-    size = start if intent.back else size_after(start, end, aim.target)
+    size = start if intent.rolling_back else size_after(start, end, aim.target)
     if aim.frozen:
         size = snapshot.replicas if memo.get("stopped") else _stop_at(release, snapshot)
     writes = Patch(this.kind.resource, obj).field(REPLICAS, size).writes()
@@ -66,8 +66,8 @@ def step(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
     this.accept(release, _in_replicas(decision, intent, start, end))
     this.report(tally.problem)
     after = release.progress
-    turned = (after.opened, after.halt, after.outcome, release.back)
-    if turned != (before.opened, before.halt, before.outcome, intent.back):
+    turned = (after.opened, after.halt, after.outcome, release.rolling_back)
+    if turned != (before.opened, before.halt, before.outcome, intent.rolling_back):
         this.commit()
         return step(this, release, snapshot)
     if checking.start(this, release, intent, measured):
@@ -100,9 +100,9 @@ def _in_replicas(decision: Decision, intent: Intent, start: int, end: int) -> De
 
 def _stop_at(release: Release, snapshot: Snapshot) -> int:
     """The size that ends the batch in flight where it is: a StatefulSet goes pod by pod."""
-    if not release.paused or (release.progress.ready and not release.back):
+    if not release.paused or (release.progress.ready and not release.rolling_back):
         return snapshot.replicas
-    origin = (release.to_replicas if release.back else release.from_replicas) or 0
+    origin = (release.to_replicas if release.rolling_back else release.from_replicas) or 0
     return sorted([origin, len(snapshot.pods), snapshot.replicas])[1]
 
 
@@ -110,7 +110,7 @@ def _tally(release: Release, snapshot: Snapshot, goal: Goal, added: list[Pod]) -
     start, total, pods = release.from_replicas or 0, release.total, len(snapshot.pods)
     failing = pods - sum(map(goal.available, snapshot.pods))
     tolerated = release.scaling["unready"]
-    if release.back:
+    if release.rolling_back:
         arrived = total - max(abs(pods - start), abs(snapshot.replicas - start))
     elif added:
         arrived = min(pods, snapshot.replicas) - start
@@ -121,7 +121,7 @@ def _tally(release: Release, snapshot: Snapshot, goal: Goal, added: list[Pod]) -
         failing = max(0, failing - tolerated)
     arrived = min(max(arrived, 0), total)
     remaining = total - arrived
-    if release.back:
+    if release.rolling_back:
         # Pods that cannot be created must not keep a rollback open for ever.
         remaining = max(pods - start, abs(snapshot.replicas - start))
     ready, soak = max(0, arrived - failing), goal.min_ready_seconds

@@ -43,7 +43,7 @@ def step(this: Pass, snapshot: Snapshot) -> datetime:
 
     unclaimed = claim is None or claim.phase == Claim.Phase.TAKING
     if release and release.opened and unclaimed and not release.applied:
-        if not (release.halt_code or release.paused or release.back):
+        if not (release.halt_code or release.paused or release.rolling_back):
             if not claims.take_for_release(this, release, snapshot):
                 this.commit()
                 return this.now
@@ -70,7 +70,7 @@ def step(this: Pass, snapshot: Snapshot) -> datetime:
 
 def _drive(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
     intent, before, claim = rules.intent_of(release), release.progress, this.claim
-    if claim and intent.back:
+    if claim and intent.rolling_back:
         rollbacks.halt_if_stable_cannot_start(this, release, snapshot)
     elif claim:
         claim.unready = claim.unready if before.opened else claims.unready(snapshot)
@@ -78,13 +78,13 @@ def _drive(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
             claims.halt_if_unsupported(this, release, snapshot, claim.original)
     before = release.progress
     goal = _goal(this, release, intent, snapshot)
-    tally = evidence.tally(this, snapshot, goal, back=intent.back)
+    tally = evidence.tally(this, snapshot, goal, rolling_back=intent.rolling_back)
     if goal.forced:
         tally = replace(tally, tolerated=tally.total)
     goal = replace(goal, aim=decide.aim(intent, before, tally, this.now))
     if claim is None:
         steps = Steps()
-    elif before.opened or release.applied or intent.back:
+    elif before.opened or release.applied or intent.rolling_back:
         goal = spares.limited(this, release, snapshot, goal)
         _record_other_versions(this, claim, release, snapshot, goal)
         steps = _steps(this, claim, snapshot, goal, release)
@@ -98,7 +98,7 @@ def _drive(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
     measured = Measured(snapshot.pods_of(release.digest) if before.opened else [])
     if checking.watch(this, release, intent, measured):
         return step(this, snapshot)
-    if claim is None and intent.back:
+    if claim is None and intent.rolling_back:
         this.conclude(
             release, State.ROLLED_BACK, before.cause or Reason("requested", "Rolled back")
         )
@@ -106,8 +106,8 @@ def _drive(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
         this.accept(release, decide.advance(intent, before, tally, steps.motion, this.now))
     this.report(steps.blocker or tally.problem)
     after = release.progress
-    turned = (after.opened, after.halt, after.outcome, release.back)
-    if turned != (before.opened, before.halt, before.outcome, intent.back):
+    turned = (after.opened, after.halt, after.outcome, release.rolling_back)
+    if turned != (before.opened, before.halt, before.outcome, intent.rolling_back):
         if claim:
             claims.settle_stable(claim, release)
         this.commit()
@@ -167,7 +167,7 @@ def _record_other_versions(
 ) -> None:
     """Scaling can start pods of a version that has been superseded, or is being rolled back."""
     # The release's own pods are left to the engine, unless its rollback has stopped.
-    stopped = goal.leftovers if release.back else {}
+    stopped = goal.leftovers if release.rolling_back else {}
     allowed = {**claim.leftovers, release.digest: math.inf, **stopped}
     for digest, count in snapshot.versions_besides(claim.stable).items():
         if count > allowed.get(digest, 0):
@@ -191,16 +191,16 @@ def _act(this: Pass, steps: Steps) -> None:
 def _goal(this: Pass, release: Release, intent: Intent, snapshot: Snapshot) -> Goal:
     claim = this.claim
     return Goal(
-        template=release.previous if intent.back else release.template,
+        template=release.previous if intent.rolling_back else release.template,
         stable=release.previous,
         aim=Aim(0),
-        plan=intent.plan.without_waits() if intent.back else intent.plan,
+        plan=intent.plan.without_waits() if intent.rolling_back else intent.plan,
         original=claim.original if claim else {},
         wrote=claims.overrides(this, snapshot),
         now=this.now,
         leftovers=_leftovers(claim, release, intent, snapshot) if claim else {},
         began=release.created_at,
-        forced=intent.back and release.forced,
+        forced=intent.rolling_back and release.forced,
         yielded=claim.yielded if claim else (),
         rewound=claims.rewound(this, snapshot),
     )
@@ -210,12 +210,12 @@ def _leftovers(
     claim: Claim, release: Release, intent: Intent, snapshot: Snapshot
 ) -> dict[str, int]:
     """How many pods of versions that are on their way out may stay for now."""
-    if not intent.back:
+    if not intent.rolling_back:
         return dict(claim.leftovers)
     if not (intent.paused or intent.freeze or release.halt_code):
         return {}
     progress = replace(release.progress, total=snapshot.replicas)
-    approved = decide.target_of(replace(intent, back=False), progress)
+    approved = decide.target_of(replace(intent, rolling_back=False), progress)
     return {**claim.leftovers, release.digest: approved}
 
 
@@ -277,11 +277,11 @@ def _wanted(
     stable, spec = templates.digest(claim.stable), claims.spec_digest(this, snapshot)
     restored = bool(release and rollbacks.has_begun(this, release, snapshot))
     # With the stable template in the spec, Kubernetes itself may remove new pods.
-    returning = bool(release and release.back and not (release.paused or release.halt_code))
+    returning = bool(release and release.rolling_back and not (release.paused or release.halt_code))
     template = None
     if move.rewind:
         template = claim.stable
-    elif release and not release.back:
+    elif release and not release.rolling_back:
         template = release.template
     elif returning and not (restored and this.hold):
         # Under a hold only once: a GitOps tool would put the rejected template back for ever.
@@ -303,11 +303,11 @@ def _hook_writes(this: Pass, snapshot: Snapshot, goal: Goal, move: Move) -> list
         return []
     writes = []
     if not goal.aim.frozen or goal.digest == goal.stable_digest:
-        writes += lifecycle.reprieve(snapshot.pods, move.victims, this.now)
+        writes += lifecycle.cancel_pre_delete(snapshot.pods, move.victims, this.now)
     if goal.plan:
         hooks = goal.plan.lifecycle
         writes += lifecycle.admit(snapshot.pods_of(goal.digest), hooks.pre_normal, this.now)
     if this.upgrade and (hook := rules.plan_of(this.upgrade).lifecycle.pre_delete):
         writes += lifecycle.open_gates(snapshot.pods, this.now) if hook.mark_not_ready else []
-        writes += lifecycle.unpin(snapshot.leaving, hook) if this.upgrade.back else []
+        writes += lifecycle.unpin(snapshot.leaving, hook) if this.upgrade.rolling_back else []
     return writes

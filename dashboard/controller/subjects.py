@@ -14,7 +14,7 @@ from dashboard.kube.pods import Pod
 from dashboard.kube.resources import dig
 from dashboard.models import Release
 from dashboard.models.checks import CheckRun
-from dashboard.plans.check import Check, Kind
+from dashboard.plans.check import Check, CheckKind
 
 Subject = dict[str, Any]
 
@@ -43,9 +43,9 @@ class Measured:
 
 
 def of(this: Pass, release: Release, check: Check, measured: Measured) -> Subject:
-    if check.kind is Kind.RESTARTS:
+    if check.kind is CheckKind.RESTARTS:
         return _counts(release, measured)
-    if check.kind is Kind.HOOK:
+    if check.kind is CheckKind.HOOK:
         return _names(this, release, {pod.name for pod in measured.pods})
     return _queried(this, release, measured, {})
 
@@ -55,7 +55,7 @@ def updated(this: Pass, release: Release, run: CheckRun, measured: Measured) -> 
     pods = [pod for pod in measured.pods if release.ready or pod.name in run.subject["pods"]]
     if not pods:
         return dict(run.subject)
-    if run.rule.kind is Kind.HOOK:
+    if run.rule.kind is CheckKind.HOOK:
         return _names(this, release, {pod.name for pod in pods})
     since = run.subject.get("since", {})
     return _queried(this, release, Measured(pods, measured.survivors), since)

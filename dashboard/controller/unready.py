@@ -30,7 +30,9 @@ def explain(
     """The cause when no pod reports one. `pods` are those that the move needs most."""
     history = History.of(release)
     patience = min(PATIENCE_SECONDS, goal.plan.deadline) if goal.plan else PATIENCE_SECONDS
-    moving = release.back or not (release.ready and (release.offered_at or not release.opened))
+    moving = release.rolling_back or not (
+        release.ready and (release.offered_at or not release.opened)
+    )
     stalled = moving and this.now - release.advanced_at >= timedelta(seconds=patience)
     if lost := history.lost(pods):
         return _detailed(this, lost, lost_reason(lost[0]), with_warning=stalled)
@@ -38,13 +40,14 @@ def explain(
     waited_for = [
         pod
         for pod in pods
-        if not pod.ready and (stalled or (release.back and pod.started < release.created_at))
+        if not pod.ready
+        and (stalled or (release.rolling_back and pod.started < release.created_at))
     ]
-    failure = history.last_failure if history.troubled and not release.back else None
+    failure = history.last_failure if history.troubled and not release.rolling_back else None
     # The successor of a pod that has just failed is not the cause.
     if failure and not any(_older(this, pod, patience) for pod in waited_for):
         return failure
-    if stalled and not release.back:
+    if stalled and not release.rolling_back:
         waited_for = waited_for or [pod for pod in snapshot.pods if not (pod.ready or pod.problem)]
     if waited_for:
         return _detailed(this, waited_for, starting_reason(waited_for[0]), with_warning=stalled)

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from dashboard.engine.values import Intent, Progress, Reason, Result, Verdict
-from dashboard.plans.check import Check, Kind, When
+from dashboard.plans.check import Check, CheckKind, When
 from dashboard.plans.schedule import Opening
 
 FAILED = "check_failed"
@@ -13,7 +13,7 @@ _CLEARING = (Verdict.PASSED, Verdict.DEFERRED, Verdict.SKIPPED)
 
 def guarding(intent: Intent, opened: int, opening: Opening | None) -> tuple[Check, ...]:
     """The checks between batch `opened` and this opening or, with none, the release's success."""
-    if intent.back or not intent.checked:
+    if intent.rolling_back or not intent.checked:
         return ()
     plan = intent.plan
     moments = [When.AFTER_BATCH if opened else When.BEFORE_RELEASE]
@@ -55,7 +55,7 @@ def _needs_new_pods(intent: Intent, check: Check) -> bool:
     if check.reads_pods or check.when is When.AFTER_BATCH:
         return True
     later = (batch.gate.checks for batch in intent.plan.batches[1:])
-    return check.kind is not Kind.HOOK and any(check in checks for checks in later)
+    return check.kind is not CheckKind.HOOK and any(check in checks for checks in later)
 
 
 def results(intent: Intent, progress: Progress, opening: Opening | None) -> dict[Check, Result]:
@@ -83,7 +83,7 @@ def passing(intent: Intent, progress: Progress, opening: Opening | None) -> dict
     return {
         check: known[check]
         for check in guarding(intent, progress.opened, opening)
-        if check.kind is Kind.PROMETHEUS
+        if check.kind is CheckKind.PROMETHEUS
         and check in known
         and known[check].verdict is Verdict.PASSED
     }

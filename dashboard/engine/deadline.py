@@ -18,7 +18,7 @@ def overdue(intent: Intent, progress: Progress, tally: Tally, now: datetime) -> 
 def missed(intent: Intent, progress: Progress, target: int, tally: Tally, motion: Motion) -> Reason:
     cause, limit = obstacle(target, tally, motion), format_duration(_seconds(intent, tally))
     code = "deadline" if cause.code == NOT_READY else cause.code
-    if intent.back:
+    if intent.rolling_back:
         first = "force the rollback" if intent.can_force else "remove the cause and resume"
         way_out = f"To go on, {first}, or start a new release in its place"
         text = f"The rollback made no progress for {limit}: {cause.text.rstrip('.')}. {way_out}"
@@ -40,6 +40,6 @@ def obstacle(target: int, tally: Tally, motion: Motion) -> Reason:
 
 
 def _seconds(intent: Intent, tally: Tally) -> int:
-    if intent.back and tally.blocked:
+    if intent.rolling_back and tally.blocked:
         return min(intent.plan.deadline, BLOCKED_ROLLBACK_SECONDS)
     return intent.plan.deadline

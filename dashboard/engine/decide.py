@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from dashboard.engine import checks, deadline, readiness
 from dashboard.engine.values import Aim, Event, Intent, Motion, Progress, Reason, State, Tally
-from dashboard.plans.check import Check, Kind
+from dashboard.plans.check import Check, CheckKind
 from dashboard.plans.plan import Gate, OnFailure
 from dashboard.plans.schedule import Opening, allowed, closed, next_opening
 
@@ -25,7 +25,7 @@ class Decision:
 
 
 def next_gate(intent: Intent, progress: Progress) -> Opening | None:
-    if intent.back:
+    if intent.rolling_back:
         return None
     plan = closed(intent.plan, progress.total)
     opening = next_opening(plan, progress.total, progress.opened, progress.covered, progress.limit)
@@ -67,7 +67,7 @@ def live_checks(intent: Intent, progress: Progress, now: datetime) -> list[Check
         return []
     opening = next_gate(intent, progress)
     left = checks.outstanding(intent, progress, opening)
-    watching = [check for check in left if check.kind is not Kind.HOOK]
+    watching = [check for check in left if check.kind is not CheckKind.HOOK]
     watching += checks.passing(intent, progress, opening)
     return list(dict.fromkeys([*awaited_checks(intent, progress, now), *watching]))
 
@@ -89,7 +89,7 @@ def opens_at(opening: Opening, offered_at: datetime) -> datetime:
 
 
 def target_of(intent: Intent, progress: Progress) -> int:
-    if intent.back:
+    if intent.rolling_back:
         return progress.total
     plan = closed(intent.plan, progress.total)
     return allowed(plan, progress.total, progress.opened, progress.covered)
@@ -126,7 +126,7 @@ def advance(
         progress = replace(progress, frozen=bool(intent.freeze), best=None, advanced_at=now)
     target = target_of(intent, progress)
     progress = _note_movement(progress, tally, target, now, events)
-    if not intent.back:
+    if not intent.rolling_back:
         progress = _note_readiness(intent, progress, tally, motion, now, events)
     if stopped:
         return Decision(progress, tuple(events))
@@ -154,13 +154,13 @@ def advance(
 
 def _has_pods_to_watch(progress: Progress, opening: Opening) -> bool:
     """Such a gate is offered during a freeze too, or its queries would not run."""
-    queries = any(check.kind is Kind.PROMETHEUS for check in opening.gate.checks)
+    queries = any(check.kind is CheckKind.PROMETHEUS for check in opening.gate.checks)
     return queries and progress.opened > 0
 
 
 def fail(intent: Intent, progress: Progress, reason: Reason, now: datetime) -> Decision:
     """Halt, or turn back if the plan says so and there is still a way back."""
-    if intent.plan.on_failure is OnFailure.ROLLBACK and not intent.back:
+    if intent.plan.on_failure is OnFailure.ROLLBACK and not intent.rolling_back:
         event = Event("rollback", reason.text, progress.opened or None)
         return Decision(turned_back(progress, reason, now), (event,), turn_back=True)
     return halted(progress, reason)
@@ -209,7 +209,7 @@ def _arrived(
 ) -> bool:
     if tally.remaining:
         return False
-    if not intent.back:
+    if not intent.rolling_back:
         settled = motion.quiet and tally.arrived >= tally.total
         return progress.ready and (settled or progress.offered_at is not None)
     # Once no new pod is left, waiting on for the stable ones would only block the next release.
@@ -219,7 +219,7 @@ def _arrived(
 def _finish(intent: Intent, progress: Progress, now: datetime) -> Progress:
     """Checks after the last batch are a gate too, offered while there is still a way back."""
     if checks.all_clear(intent, progress, None, now):
-        outcome = State.ROLLED_BACK if intent.back else State.SUCCEEDED
+        outcome = State.ROLLED_BACK if intent.rolling_back else State.SUCCEEDED
         return replace(progress, outcome=outcome, offered_at=None)
     if progress.offered_at:
         return progress

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 
-class Verdict(Enum):
+class ExternalChange(Enum):
     BYPASSED = auto()  # they lifted our hold on the workload, and they win
     SUPERSEDED = auto()  # a newer template arrived during a release
     REVERTED = auto()  # the stable template came back during a release
@@ -12,13 +12,13 @@ class Verdict(Enum):
 
 
 @dataclass(frozen=True)
-class Change:
+class ReleaseDigests:
     """An open release's templates, by digest."""
 
     base: str  # what the spec said when it started
     template: str
     applied: bool  # the spec has said `template`
-    back: bool
+    rolling_back: bool
 
 
 @dataclass(frozen=True)
@@ -28,18 +28,18 @@ class Situation:
     rejected: str  # rolled back, so its return opens no release
     claimed: bool  # we have taken the workload over, and not begun to hand it back
     holding: bool
-    change: Change | None
+    change: ReleaseDigests | None
 
 
-def judge(seen: Situation) -> Verdict | None:
+def judge(seen: Situation) -> ExternalChange | None:
     if seen.claimed and not seen.holding:
-        return Verdict.BYPASSED
+        return ExternalChange.BYPASSED
     change = seen.change
     if change is None:
         fresh = seen.spec not in (seen.stable, seen.rejected)
-        return Verdict.CHANGED if seen.claimed and fresh else None
-    if change.applied and seen.spec == seen.stable and not change.back:
-        return Verdict.REVERTED
+        return ExternalChange.CHANGED if seen.claimed and fresh else None
+    if change.applied and seen.spec == seen.stable and not change.rolling_back:
+        return ExternalChange.REVERTED
     if change.applied:
         expected = {change.template, seen.stable}
     elif seen.claimed:
@@ -47,4 +47,4 @@ def judge(seen: Situation) -> Verdict | None:
         expected = {change.base, change.template, seen.stable}
     else:
         expected = {change.base}
-    return None if seen.spec in expected else Verdict.SUPERSEDED
+    return None if seen.spec in expected else ExternalChange.SUPERSEDED

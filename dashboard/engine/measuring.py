@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from dashboard.engine.values import Verdict
-from dashboard.plans.check import Check, Kind
+from dashboard.plans.check import Check, CheckKind
 from dashboard.plans.checks import format_number
 
 LEAST_WINDOW = 10
@@ -85,12 +85,12 @@ def verdict(check: Check, readings: Sequence[Reading]) -> tuple[Verdict, str]:
     good = sum(reading.ok for reading in recent)
     bad = len(recent) - good
     if bad > check.failure_limit:
-        tries = "calls" if check.kind is Kind.HOOK else "measurements"
+        tries = "calls" if check.kind is CheckKind.HOOK else "measurements"
         count = f" ({bad} of the last {len(recent)} {tries} failed)" if bad > 1 else ""
         return Verdict.FAILED, last.note + count
     if good < check.count or not last.ok:
         return Verdict.RUNNING, ""
-    return Verdict.PASSED, last.note if check.kind is Kind.HOOK else summary(readings)
+    return Verdict.PASSED, last.note if check.kind is CheckKind.HOOK else summary(readings)
 
 
 def summary(readings: Sequence[Reading]) -> str:

@@ -30,12 +30,12 @@ def open_status(
     """The state of a release that has not ended. `problem` is what ails it, short of a halt."""
     if progress.halt:
         return Status(State.HALTED, progress.halt)
-    moving = State.ROLLING_BACK if intent.back else State.PROGRESSING
+    moving = State.ROLLING_BACK if intent.rolling_back else State.PROGRESSING
     if progress.outcome:
         return Status(moving, problem or Reason("handing_back", "Handing the workload back"))
     if intent.paused:
         return Status(State.PAUSED, Reason("paused", "Paused: no further pod is replaced"))
-    if intent.back:
+    if intent.rolling_back:
         cause = progress.cause or Reason("rolling_back", "Returning to the stable version")
         if problem:
             cause = Reason(cause.code, f"{cause.text}. The rollback is waiting: {problem.text}")

@@ -76,7 +76,7 @@ class Result:
 class Intent:
     plan: Plan
     paused: bool = False
-    back: bool = False
+    rolling_back: bool = False
     promoted: bool = False  # the remaining gates are skipped
     emergency: bool = False  # and so is every check
     can_force: bool = True  # forcing a rollback would let it do more

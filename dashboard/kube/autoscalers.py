@@ -1,8 +1,9 @@
-"""Whether a workload's autoscaler would take spare pods for a reason to scale up."""
+"""A workload's HorizontalPodAutoscaler, and how it would answer to spare pods."""
 
 from dashboard.kube.client import Client
 from dashboard.kube.errors import Denied
 from dashboard.kube.resources import AUTOSCALERS, Json, dig
+from dashboard.kube.workloads.base import Kind
 
 
 def driven_by_spares(client: Client, obj: Json, kind: str) -> bool:
@@ -29,3 +30,12 @@ def _spreads(metric: Json) -> bool:
     if metric["type"] in ("Object", "External"):
         return bool(dig(source, "target.type") == "AverageValue")
     return bool(source.get("name") == "cpu")
+
+
+def name_for(client: Client, kind: Kind, obj: Json) -> str | None:
+    """The name of the HorizontalPodAutoscaler that owns the workload's size."""
+    for scaler in client.list(AUTOSCALERS, obj["metadata"]["namespace"]):
+        target = scaler["spec"]["scaleTargetRef"]
+        if (target["kind"], target["name"]) == (kind.name, obj["metadata"]["name"]):
+            return str(scaler["metadata"]["name"])
+    return None

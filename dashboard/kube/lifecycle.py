@@ -121,7 +121,7 @@ def prepare(
     return Removal(writes, {pod.name for pod in victims if not hooked(pod, hook)}, blocker)
 
 
-def reprieve(pods: Iterable[Pod], keep: Collection[str], now: datetime) -> list[Write]:
+def cancel_pre_delete(pods: Iterable[Pod], keep: Collection[str], now: datetime) -> list[Write]:
     """Return waiting pods to Normal and ready, except those named."""
     writes: list[Write] = []
     for pod in pods:

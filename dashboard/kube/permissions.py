@@ -10,12 +10,21 @@ from functools import partial
 from dashboard.kube import errors
 from dashboard.kube.client import Client
 from dashboard.kube.failures import EVENTS
-from dashboard.kube.resources import AUTOSCALERS, CONFIG_MAPS, PODS, REPLICA_SETS, Resource, create
-from dashboard.kube.surroundings import POD_STATUS, needs_to_write
+from dashboard.kube.resources import (
+    AUTOSCALERS,
+    CONFIG_MAPS,
+    PODS,
+    REPLICA_SETS,
+    Json,
+    Resource,
+    create,
+)
 from dashboard.kube.workloads import KINDS
 from dashboard.kube.workloads.base import Kind
+from dashboard.plans.plan import Plan
 
 Need = tuple[str, Resource]
+POD_STATUS = Resource("", "v1", "pods/status")
 
 # Releases work without these, with no logs, fewer warnings or one hook option less.
 OPTIONAL: list[Need] = [
@@ -100,3 +109,25 @@ def _in_words(needs: list[Need]) -> list[str]:
     for verb, resource in needs:
         verbs[".".join(filter(None, [resource.plural, resource.group]))].append(verb)
     return [f"{name}: {', '.join(listed)}" for name, listed in verbs.items()]
+
+
+def missing_permissions(
+    client: Client, obj: Json, needs: Iterable[tuple[str, Resource]]
+) -> list[str]:
+    namespace = obj["metadata"]["namespace"]
+    return [
+        f"{verb} {resource.plural}"
+        for verb, resource in needs
+        if not client.can(verb, resource, namespace)
+    ]
+
+
+def needs_to_write(kind: Kind) -> list[tuple[str, Resource]]:
+    return [("patch", kind.resource), ("patch", PODS), *kind.permissions]
+
+
+def needs_to_release(kind: Kind, plan: Plan) -> list[tuple[str, Resource]]:
+    needs = needs_to_write(kind)
+    if plan.lifecycle.pre_delete and plan.lifecycle.pre_delete.mark_not_ready:
+        needs.append(("patch", POD_STATUS))
+    return needs

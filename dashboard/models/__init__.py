@@ -1,12 +1,12 @@
 from dashboard.models.accounts import Attempt, CiAccount, Identity, Token
 from dashboard.models.audit import AuditEvent, AuditHead
 from dashboard.models.changes import TemplateChange, TemplateWrite
-from dashboard.models.checks import CheckEndpoint, CheckRun
+from dashboard.models.checks import CheckEndpoint, CheckRun, EndpointKind
 from dashboard.models.clusters import Cluster, Environment, Namespace
-from dashboard.models.governance import Emergency, Freeze
+from dashboard.models.governance import Emergency, EmergencyKind, Freeze, FreezeKind
 from dashboard.models.heartbeats import Heartbeat
 from dashboard.models.keys import KnownKey
-from dashboard.models.notifications import Channel, Delivery, Topic
+from dashboard.models.notifications import Channel, ChannelKind, Delivery, Topic
 from dashboard.models.releases import Approval, Batch, Release, SavedPlan
 from dashboard.models.replays import Replay
 from dashboard.models.teams import Membership, Role, Team
@@ -19,6 +19,7 @@ __all__ = [
     "AuditHead",
     "Batch",
     "Channel",
+    "ChannelKind",
     "CheckEndpoint",
     "CheckRun",
     "CiAccount",
@@ -26,8 +27,11 @@ __all__ = [
     "Cluster",
     "Delivery",
     "Emergency",
+    "EmergencyKind",
+    "EndpointKind",
     "Environment",
     "Freeze",
+    "FreezeKind",
     "Heartbeat",
     "Hold",
     "Identity",

@@ -10,7 +10,7 @@ from dashboard.engine.values import Result, Verdict
 from dashboard.models.clusters import Environment
 from dashboard.models.fields import SealedField, VersionedJSONField
 from dashboard.models.releases import Release
-from dashboard.plans.check import Check, Kind
+from dashboard.plans.check import Check, CheckKind
 from dashboard.plans.checks import read_checks
 from dashboard.plans.field import Field
 
@@ -19,16 +19,17 @@ SILENT_FOR = timedelta(minutes=5)  # after that, the check fails if the release 
 ACTIVE = Q(state=Verdict.RUNNING) | Q(due_at__isnull=False)  # also a query that has passed
 
 
+class EndpointKind(models.TextChoices):
+    PROMETHEUS = "prometheus"
+    HOOK = "hook"
+
+
 class CheckEndpoint(models.Model):
     """Where a check may be sent. Plans name it, and never learn its address or credentials."""
 
-    class Kind(models.TextChoices):
-        PROMETHEUS = "prometheus"
-        HOOK = "hook"
-
     environment = models.ForeignKey(Environment, models.CASCADE, related_name="endpoints")
     name = models.SlugField(max_length=63)
-    kind = models.CharField(max_length=16, choices=Kind)
+    kind = models.CharField(max_length=16, choices=EndpointKind)
     sealed = SealedField()  # {url, headers, secret}
     hint = models.CharField(max_length=100)  # as much of the address as may be shown
     credentials = models.CharField(max_length=100, blank=True)  # which it has, in words
@@ -99,7 +100,7 @@ class CheckRun(models.Model):
     @property
     def spent(self) -> bool:
         """It has stopped measuring, so if its gate is still closed another run must begin."""
-        if self.state == Verdict.PASSED and self.rule.kind is Kind.PROMETHEUS:
+        if self.state == Verdict.PASSED and self.rule.kind is CheckKind.PROMETHEUS:
             return not self.active
         return self.state == Verdict.STOPPED
 

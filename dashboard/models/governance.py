@@ -12,17 +12,18 @@ from dashboard.models.releases import Release
 from dashboard.models.teams import Team
 
 
+class FreezeKind(models.TextChoices):
+    ONCE = "once"
+    WEEKLY = "weekly"
+    STOP = "stop"  # everything, from now until lifted
+
+
 class Freeze(models.Model):
     """A time in which none of a team's releases, or none in one environment, moves forward."""
 
-    class Kind(models.TextChoices):
-        ONCE = "once"
-        WEEKLY = "weekly"
-        STOP = "stop"  # everything, from now until lifted
-
     team = models.ForeignKey(Team, models.CASCADE, related_name="freezes")
     environment = models.ForeignKey(Environment, models.CASCADE, null=True, related_name="freezes")
-    kind = models.CharField(max_length=16, choices=Kind)
+    kind = models.CharField(max_length=16, choices=FreezeKind)
     reason = models.TextField()
     zone = models.CharField(max_length=64, default="UTC")
     starts_at = models.DateTimeField(default=timezone.now)
@@ -36,7 +37,7 @@ class Freeze(models.Model):
         ordering = ["id"]
 
     def __str__(self) -> str:
-        if self.kind == self.Kind.WEEKLY:
+        if self.kind == FreezeKind.WEEKLY:
             days = f"{format_minute(self.start_minute)} to {format_minute(self.end_minute)}"
             return f"every {days}, {self.zone}"
         if self.ends_at is None:
@@ -45,7 +46,7 @@ class Freeze(models.Model):
         return f"{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M}, {self.zone}"
 
     def span(self, now: datetime) -> Span:
-        if self.kind == self.Kind.WEEKLY:
+        if self.kind == FreezeKind.WEEKLY:
             return Weekly(self.start_minute, self.end_minute, self.zone).span(now)
         return Span(self.starts_at, self.ends_at)
 
@@ -53,16 +54,17 @@ class Freeze(models.Model):
         return self.span(now).covers(now)
 
 
+class EmergencyKind(models.TextChoices):
+    REVERT = "revert"  # back to the predecessor, past gates, policy and freezes
+    OVERRIDE = "override"  # forward, past the same
+    FREEZE = "freeze"  # past freezes only
+
+
 class Emergency(models.Model):
     """A rule set aside for one release. It stays flagged until someone else has reviewed it."""
 
-    class Kind(models.TextChoices):
-        REVERT = "revert"  # back to the predecessor, past gates, policy and freezes
-        OVERRIDE = "override"  # forward, past the same
-        FREEZE = "freeze"  # past freezes only
-
     release = models.ForeignKey(Release, models.CASCADE, related_name="emergencies")
-    kind = models.CharField(max_length=16, choices=Kind)
+    kind = models.CharField(max_length=16, choices=EmergencyKind)
     reason = models.TextField()
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
     name = models.CharField(max_length=150)
@@ -82,7 +84,7 @@ class Emergency(models.Model):
     @property
     def deed(self) -> str:
         return {
-            self.Kind.REVERT: "began a revert without gates",
-            self.Kind.OVERRIDE: "set aside the gates, the checks and the policy",
-            self.Kind.FREEZE: "overrode a freeze",
-        }[self.Kind(self.kind)]
+            EmergencyKind.REVERT: "began a revert without gates",
+            EmergencyKind.OVERRIDE: "set aside the gates, the checks and the policy",
+            EmergencyKind.FREEZE: "overrode a freeze",
+        }[EmergencyKind(self.kind)]

@@ -19,14 +19,15 @@ class Topic(models.TextChoices):
     EMERGENCY = "emergency", "Emergency"
 
 
-class Channel(models.Model):
-    class Kind(models.TextChoices):
-        APPRISE = "apprise", "Chat or email"
-        WEBHOOK = "webhook", "Signed webhook"
+class ChannelKind(models.TextChoices):
+    APPRISE = "apprise", "Chat or email"
+    WEBHOOK = "webhook", "Signed webhook"
 
+
+class Channel(models.Model):
     team = models.ForeignKey(Team, models.CASCADE, related_name="channels")
     name = models.SlugField(max_length=63)
-    kind = models.CharField(max_length=16, choices=Kind)
+    kind = models.CharField(max_length=16, choices=ChannelKind)
     sealed = SealedField()  # {address, secret}, encrypted
     hint = models.CharField(max_length=100)  # all of the address that may be shown
     events = VersionedJSONField(default=list)  # topics

@@ -60,7 +60,7 @@ class Release(models.Model):
 
     # Intent, written by people.
     paused = models.BooleanField(default=False)
-    back = models.BooleanField(default=False)
+    rolling_back = models.BooleanField(default=False)
     forced = models.BooleanField(default=False)  # its rollback may lower availability
     emergency = models.CharField(max_length=16, blank=True)  # past gates, policy and freezes
     freezes_waived = VersionedJSONField(default=list)  # [id, start] of each occurrence
@@ -136,7 +136,7 @@ class Release(models.Model):
     def replaceable(self) -> bool:
         """Whether a new release may take its place: its rollback has halted."""
         upgrade = self.change == Release.Change.TEMPLATE
-        return self.open and upgrade and self.back and bool(self.halt_code)
+        return self.open and upgrade and self.rolling_back and bool(self.halt_code)
 
     @property
     def progress(self) -> Progress:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.db.models import F
 from django.utils import timezone
 
-from dashboard.models import Channel, Delivery
+from dashboard.models import ChannelKind, Delivery
 from dashboard.outbound import webhook
 from dashboard.outbound.guard import Refused, Unreachable
 from dashboard.services.common import vault
@@ -52,7 +52,7 @@ def _attempt(delivery: Delivery) -> None:
 
 def _send(delivery: Delivery) -> None:
     sealed = vault.unseal(delivery.channel.sealed)
-    if delivery.channel.kind == Channel.Kind.WEBHOOK:
+    if delivery.channel.kind == ChannelKind.WEBHOOK:
         webhook.send(sealed["address"], sealed["secret"], str(delivery.key), delivery.message)
     else:
         # Only a worker that sends chat messages pays for Apprise's memory.

@@ -11,7 +11,7 @@ from dashboard.kube import templates
 from dashboard.models.checks import CheckRun
 from dashboard.outbound import queries, webhook
 from dashboard.outbound.guard import Unreachable
-from dashboard.plans.check import Kind, When
+from dashboard.plans.check import CheckKind, When
 from dashboard.services.checks import check_runs
 from dashboard.services.common import vault
 
@@ -38,12 +38,12 @@ def _reading(run: CheckRun) -> Reading:
         # Its message and traceback may hold the credentials.
         log.warning("%s: %s", run, type(error).__name__)
         trouble = f"the request to {endpoint} failed ({type(error).__name__})"
-    return Reading(False, trouble, blank=check.kind is Kind.PROMETHEUS)
+    return Reading(False, trouble, blank=check.kind is CheckKind.PROMETHEUS)
 
 
 def _ask(run: CheckRun, sealed: dict[str, Any]) -> Reading:
     check, url, headers = run.rule, sealed["url"], sealed["headers"]
-    if check.kind is Kind.PROMETHEUS:
+    if check.kind is CheckKind.PROMETHEUS:
         return queries.measure(run, url, headers)
     webhook.send(url, sealed["secret"], _key(run), _message(run), headers, check.timeout)
     return Reading(True, f"{check.endpoint} answered with success")

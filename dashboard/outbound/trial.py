@@ -4,6 +4,7 @@ import logging
 import uuid
 from typing import Any
 
+from dashboard.models import EndpointKind
 from dashboard.models.checks import CheckEndpoint
 from dashboard.outbound import http, prometheus, webhook
 from dashboard.outbound.guard import Unreachable
@@ -24,7 +25,7 @@ def try_endpoint(endpoint_id: int) -> None:
 def _outcome(endpoint: CheckEndpoint) -> tuple[Outcome, str]:
     try:
         sealed = vault.unseal(endpoint.sealed)
-        if endpoint.kind == CheckEndpoint.Kind.HOOK:
+        if endpoint.kind == EndpointKind.HOOK:
             return _try_hook(sealed)
         prometheus.query(sealed["url"], sealed["headers"], "vector(1)", SECONDS)
         return Outcome.PASSED, "Prometheus answered a query"

@@ -6,7 +6,7 @@ from enum import StrEnum
 from dashboard.plans import promql
 
 
-class Kind(StrEnum):
+class CheckKind(StrEnum):
     PROMETHEUS = "prometheus"
     RESTARTS = "restarts"
     HOOK = "hook"
@@ -22,7 +22,7 @@ class When(StrEnum):
 @dataclass(frozen=True)
 class Check:
     name: str
-    kind: Kind
+    kind: CheckKind
     when: When = When.AFTER_BATCH
     endpoint: str = ""  # by name: its address and credentials are the environment's
     query: str = ""
@@ -37,9 +37,9 @@ class Check:
     @property
     def reads_pods(self) -> bool:
         named = set(promql.variables(self.query)) & set(promql.POD_VARIABLES)
-        return self.kind is Kind.RESTARTS or bool(named)
+        return self.kind is CheckKind.RESTARTS or bool(named)
 
     @property
     def acts(self) -> bool:
         """A hook that may set something in motion, and so waits for all the rest of its gate."""
-        return self.kind is Kind.HOOK and self.when is not When.AFTER_BATCH
+        return self.kind is CheckKind.HOOK and self.when is not When.AFTER_BATCH

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from dashboard.plans import promql, scalars
-from dashboard.plans.check import Check, Kind, When
+from dashboard.plans.check import Check, CheckKind, When
 from dashboard.plans.field import Field, suggest
 from dashboard.plans.scalars import format_duration
 
@@ -47,12 +47,12 @@ def dump_checks(checks: Iterable[Check]) -> list[dict[str, object]]:
 
 
 def describe_check(check: Check) -> str:
-    if check.kind is Kind.RESTARTS:
+    if check.kind is CheckKind.RESTARTS:
         most = int(check.maximum or 0)
         often = f" more than {'once' if most == 1 else f'{most} times'}" if most else ""
         return f"no pod restarts{often}" + f" in {format_duration(check.delay)}" * bool(check.delay)
     every, limit = format_duration(check.interval), check.failure_limit
-    if check.kind is Kind.HOOK:
+    if check.kind is CheckKind.HOOK:
         retries = f", in up to {limit + 1} calls {every} apart" if limit else ""
         return f"{check.endpoint} answers with success{retries}"
     bounds = {"at least": check.minimum, "at most": check.maximum}
@@ -77,7 +77,7 @@ def _check(entry: Field, moments: Sequence[When]) -> Check:
             entry[key].refuse(f"a `{kind}` check has no such setting; remove it")
         if not entry[key].given:
             entry[key].refuse("the value is empty; give one, or remove the key")
-    check = _restarts(entry) if kind == "maxRestarts" else _remote(entry, Kind(kind))
+    check = _restarts(entry) if kind == "maxRestarts" else _remote(entry, CheckKind(kind))
     name = scalars.text(entry["name"]) or check.name
     if len(name) > MAX_NAME:
         entry["name"].refuse(f"a name has at most {MAX_NAME} characters")
@@ -99,10 +99,10 @@ def _when(field: Field, moments: Sequence[When]) -> When:
 
 def _restarts(entry: Field) -> Check:
     most = scalars.count(entry["maxRestarts"], 10_000)
-    return Check("restarts", Kind.RESTARTS, maximum=most, delay=_seconds(entry["for"], 0))
+    return Check("restarts", CheckKind.RESTARTS, maximum=most, delay=_seconds(entry["for"], 0))
 
 
-def _remote(entry: Field, kind: Kind) -> Check:
+def _remote(entry: Field, kind: CheckKind) -> Check:
     endpoint = _endpoint(entry[kind.value])
     check = Check(
         endpoint,
@@ -114,7 +114,7 @@ def _remote(entry: Field, kind: Kind) -> Check:
     )
     if check.timeout > MAX_TIMEOUT:
         entry["timeout"].refuse(f"{entry['timeout'].shown} is over the limit of {MAX_TIMEOUT}s")
-    if kind is Kind.HOOK:
+    if kind is CheckKind.HOOK:
         return check
     query, low, high = _query(entry["query"]), _number(entry["min"]), _number(entry["max"])
     if low is None and high is None:
@@ -181,10 +181,10 @@ def _count(field: Field, default: int, least: int = 0) -> int:
 
 
 def _settings(check: Check) -> dict[str, object]:
-    if check.kind is Kind.RESTARTS:
+    if check.kind is CheckKind.RESTARTS:
         return {"maxRestarts": int(check.maximum or 0), "for": format_duration(check.delay)}
     own: dict[str, object] = {check.kind.value: check.endpoint}
-    if check.kind is Kind.PROMETHEUS:
+    if check.kind is CheckKind.PROMETHEUS:
         bounds = {"min": check.minimum, "max": check.maximum}
         own |= {"query": check.query, **{k: v for k, v in bounds.items() if v is not None}}
         own |= {"count": check.count, "delay": format_duration(check.delay)}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from dashboard.plans.check import Check, Kind, When
+from dashboard.plans.check import Check, CheckKind, When
 from dashboard.plans.checks import MAX_NAME
 from dashboard.plans.plan import EVERYTHING, BatchPlan, Gate, OnFailure, Plan, Size, Sizing
 from dashboard.plans.schedule import closed, targets
@@ -26,7 +26,7 @@ def raised(plan: Plan, floor: Plan, total: int) -> Plan:
         index = min(first_past(floor_ends[position - 1]), len(batches) - 1) if position else 0
         batch, before = batches[index], required.gate.checks
         # They are meant to measure new pods, and before the first batch there is none.
-        late = [c for c in before if c.kind is not Kind.HOOK] if position and not index else []
+        late = [c for c in before if c.kind is not CheckKind.HOOK] if position and not index else []
         gate = replace(
             batch.gate,
             approvals=max(batch.gate.approvals, required.gate.approvals),

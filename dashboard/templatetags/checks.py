@@ -7,7 +7,7 @@ from django import template
 from django.utils import timezone
 
 from dashboard.models import CheckEndpoint, Release
-from dashboard.plans.check import Kind
+from dashboard.plans.check import CheckKind
 from dashboard.plans.checks import format_number
 from dashboard.services.checks import check_results, endpoint_tests
 from dashboard.services.checks.check_results import CheckResult, Measurement
@@ -57,7 +57,9 @@ def show_results(release: Release) -> dict[str, object]:
     results = check_results.results(release)
     ran = [result for result in results if result.id]
     # With no gate on offer, the latest one's results say why the release stands where it does.
-    latest = [] if release.open and not (release.halt_code or release.back) else _last_gate(ran)
+    latest = (
+        [] if release.open and not (release.halt_code or release.rolling_back) else _last_gate(ran)
+    )
     shown = latest or [result for result in results if result.current]
     earlier = [result for result in reversed(ran) if result not in shown]
     return {
@@ -78,7 +80,7 @@ def plot(result: CheckResult) -> Plot | None:
     measurements = result.measurements[-POINTS_SHOWN:]
     limits = {"max": result.maximum, "min": result.minimum}
     bounds = [limit for limit in limits.values() if limit is not None]
-    quiet = result.kind == Kind.RESTARTS and not any(each.value for each in measurements)
+    quiet = result.kind == CheckKind.RESTARTS and not any(each.value for each in measurements)
     if quiet or not bounds or not measurements:
         return None
     values = [each.value for each in measurements if each.value is not None]
@@ -124,7 +126,7 @@ def _last_gate(ran: list[CheckResult]) -> list[CheckResult]:
 
 def _row(result: CheckResult, place: int) -> dict[str, object]:
     word, detail = result.verdict.split(": ", 1) if result.id else ("Pending", result.verdict)
-    measured = result.measuring and result.kind == Kind.PROMETHEUS and result.measurements
+    measured = result.measuring and result.kind == CheckKind.PROMETHEUS and result.measurements
     return {
         "id": f"check-{result.id or f'pending-{place}'}",
         "result": result,

@@ -49,7 +49,7 @@ def release_row(release: Release, steps: dict[int, list[str]], again: bool = Fal
         state=release.state,
         reason=release.reason,
         troubled=release.open and bool(release.halt_code or release.problem_code),
-        undone=release.back or not (release.open or release.state == State.SUCCEEDED),
+        undone=release.rolling_back or not (release.open or release.state == State.SUCCEEDED),
         steps=tuple(steps[release.pk]),
         who=release.started_by or release.author or "outside change",
         when=ago(release.ended_at or release.created_at),

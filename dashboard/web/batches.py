@@ -122,7 +122,7 @@ def _row(
 ) -> Row:
     pods = problems_first(batch.pods)
     counts = Counter(map(look_of, pods))
-    if release.open and not release.back and batch.state != BatchState.READY:
+    if release.open and not release.rolling_back and batch.state != BatchState.READY:
         counts["planned"] = 0 if shrinks(release) else max(0, adds - len(pods) + counts["failed"])
     state, url = _state(release, batch, offer), reverse("release", args=[release.pk]) + "pods/"
     until = batch.ready_at or (timezone.now() if state == BatchState.PROGRESSING else None)
@@ -178,9 +178,9 @@ def _state(release: Release, batch: Batch, offer: Offer | None) -> str:
     """Its own state, or the release's where that says more about it."""
     if batch.state == BatchState.SKIPPED:
         return batch.state
-    if batch.state == BatchState.PENDING and (release.back or not release.open):
+    if batch.state == BatchState.PENDING and (release.rolling_back or not release.open):
         return "not_run"
-    if release.back:
+    if release.rolling_back:
         return State.ROLLING_BACK if release.open else release.state
     if batch.state == BatchState.PROGRESSING:
         stopped = release.state in (State.PAUSED, State.HALTED) or not release.open

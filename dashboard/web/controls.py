@@ -40,7 +40,7 @@ def controls_of(
     releaser = lacks(role, Role.RELEASER, release.team)
     expects, frozen = decision_fingerprints.expects(release), release.reason_code in freezes.CODES
     stopped = release.paused or bool(release.halt_code)
-    forward = not (release.back or release.outcome or release.promoted)
+    forward = not (release.rolling_back or release.outcome or release.promoted)
     gated = [
         row
         for row in rows
@@ -48,13 +48,13 @@ def controls_of(
     ]
     primary, barred = None, _barred(release, policy, actor, role)
     if stopped:
-        label = "Resume the rollback" if release.back else "Resume the release"
+        label = "Resume the rollback" if release.rolling_back else "Resume the release"
         primary = Button("resume", label, releaser, expects["resume"])
     elif gated and not frozen:
         primary = _approve(release, offer, rows, actor, barred)
-    can_turn = not release.back and release.outcome in ("", State.SUCCEEDED)
+    can_turn = not release.rolling_back and release.outcome in ("", State.SUCCEEDED)
     stuck = release.halt_code or release.problem_code
-    can_force = release.back and stuck and release.change == Release.Change.TEMPLATE
+    can_force = release.rolling_back and stuck and release.change == Release.Change.TEMPLATE
     can_force = can_force and not (release.outcome or release.forced)
     force = Button("force-rollback", "Force the rollback", releaser, expects["rollback"])
     people = approvals.votes_to_promote(release, rules.plan_of(release), policy)
@@ -121,7 +121,7 @@ def _barred(release: Release, policy: Policy, actor: Actor, role: Role) -> str:
 
 def exceptions_of(release: Release, policy: Policy, role: Role) -> list[Button]:
     """The ways out that need a reason, for those who may take them."""
-    forward = release.open and not (release.back or release.outcome or release.emergency)
+    forward = release.open and not (release.rolling_back or release.outcome or release.emergency)
     admin = forward and role.includes(Role.ADMIN)
     frozen = release.reason_code in freezes.CODES
     rejectable = role.includes(Role.APPROVER) and release.state == State.AWAITING_APPROVAL

@@ -9,7 +9,7 @@ from dashboard.api.base import Unknown
 from dashboard.models import AuditEvent, Role
 from dashboard.services.checks import endpoints
 from dashboard.services.notifications import channels
-from dashboard.services.policy import governance
+from dashboard.services.policy import freezing
 from dashboard.services.releases import decisions, saved_plans
 from tests.api.test_settings_permissions import MATRIX as SETTINGS
 from tests.support.audit import refusals
@@ -105,7 +105,7 @@ def test_each_route_lets_in_its_role_and_those_above_and_nobody_else(cast, rig, 
     ids = {
         "releases": release.pk,
         "environments": rig.environment.pk,
-        "freezes": governance.add_freeze(rig.admin, release.team, **FUTURE).pk,
+        "freezes": freezing.add_freeze(rig.admin, release.team, **FUTURE).pk,
         "emergencies": release.emergencies.create(kind="freeze", name="another", reason="Fix").pk,
         "channels": channels.add(rig.admin, release.team, "ops", **HOOK).channel.pk,
         "holds": rig.hold(name="idle").hold.pk,

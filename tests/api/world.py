@@ -9,7 +9,7 @@ from dashboard.services.checks import endpoints
 from dashboard.services.clusters import clusters
 from dashboard.services.common.access import CONSOLE
 from dashboard.services.notifications import channels
-from dashboard.services.policy import governance
+from dashboard.services.policy import freezing
 from dashboard.services.releases import decisions, saved_plans
 from tests.support.managed import PASSWORD, inline
 
@@ -39,7 +39,7 @@ def build(rig, kube, url):
         "holds": {"id": ids["hold"]},
         "plans": {"id": saved.pk},
         "environments": {"id": environment.pk, "name": "smoke"},
-        "freezes": {"id": governance.add_freeze(rig.admin, team, **FUTURE).pk},
+        "freezes": {"id": freezing.add_freeze(rig.admin, team, **FUTURE).pk},
         "emergencies": {"id": ids["emergency"]},
         "channels": {"id": channel.pk},
         "clusters": {"id": environment.cluster_id},

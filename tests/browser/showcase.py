@@ -15,7 +15,7 @@ from dashboard.services.clusters import clusters
 from dashboard.services.common.access import CONSOLE, Actor
 from dashboard.services.holds import holds
 from dashboard.services.notifications import channels
-from dashboard.services.policy import governance
+from dashboard.services.policy import freezing
 from dashboard.services.releases import releases, saved_plans, timeline
 from dashboard.services.releases.proposals import Request
 from dashboard.services.workloads import inventory
@@ -72,7 +72,7 @@ def furnish(namespace):
         "cluster": cluster.pk,
         "environment": environment.pk,
         "endpoint": "metrics",
-        "freeze": governance.add_freeze(actor, team, reason="Sale", **future).pk,
+        "freeze": freezing.add_freeze(actor, team, reason="Sale", **future).pk,
         "emergency": earlier.emergencies.create(kind="freeze", name="sam", reason="A fix").pk,
         "plan": saved_plans.save_plan(actor, team, "1,30%,100%", "careful").pk,
     }

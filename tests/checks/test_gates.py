@@ -11,7 +11,7 @@ from dashboard.models import Claim
 from dashboard.models.checks import CheckRun
 from dashboard.services.checks import check_results, endpoints
 from dashboard.services.common.errors import BadInput, Conflict
-from dashboard.services.policy import emergencies, governance
+from dashboard.services.policy import emergencies, freezing
 from dashboard.services.releases import decisions
 from tests.support.kinds import KINDS, STRICT
 from tests.support.observer import Observer
@@ -133,9 +133,9 @@ def test_a_hold_survives_a_failed_check_which_a_stop_and_a_restore_only_delay(
     rig.worker_is_up, receiver.status = False, 500
     kube.apply(kube.manifest("Deployment", replicas=1, image=V2), "pipeline", force=True)
     release = rig.reach(rig.opened_after(), "waiting")
-    stop = governance.stop_everything(rig.releaser, rig.environment.team, "An incident")
+    stop = freezing.stop_everything(rig.releaser, rig.environment.team, "An incident")
     assert states(release) == [("afterBatch", None, "stopped"), ("afterBatch", None, "pending")]
-    governance.lift_freeze(rig.admin, stop.pk)
+    freezing.lift_freeze(rig.admin, stop.pk)
     rig.until(CheckRun.objects.filter(state="running").exists)
     back_up()()
     rig.worker_is_up = True

@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from dashboard.models.checks import CheckRun
 from dashboard.outbound import queries
 from dashboard.plans import pod_selectors
-from dashboard.plans.check import Check, Kind
+from dashboard.plans.check import Check, CheckKind
 from dashboard.services.checks import endpoints
 from dashboard.services.common.access import CONSOLE
 from rolloutweb.demo import metrics
@@ -60,7 +60,7 @@ class Samples:
 def a_run(query, pods, since, reused=(), delay=0):
     workload = SimpleNamespace(namespace="shop", name="web")
     return SimpleNamespace(
-        rule=Check("errors", Kind.PROMETHEUS, query=query, maximum=5, delay=delay),
+        rule=Check("errors", CheckKind.PROMETHEUS, query=query, maximum=5, delay=delay),
         release=SimpleNamespace(workload=workload, pk=1, opened=1),
         subject={"pods": [*pods], "batch_pods": ["a"], "since": since, "reused": [*reused]},
     )

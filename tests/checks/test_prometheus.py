@@ -9,7 +9,7 @@ from dashboard.engine.measuring import of_series
 from dashboard.outbound import prometheus
 from dashboard.outbound.guard import Unreachable
 from dashboard.plans import promql
-from dashboard.plans.check import Check, Kind
+from dashboard.plans.check import Check, CheckKind
 from dashboard.services.checks import check_results, endpoints
 from dashboard.services.common.access import CONSOLE
 from rolloutweb.demo import metrics
@@ -73,7 +73,7 @@ def test_prometheus_passes_a_good_release_and_rolls_back_a_bad_one(rig, kube, sa
 
 
 def only_finite_numbers_within_the_threshold_are_good(url):
-    check = Check("errors", Kind.PROMETHEUS, minimum=0, maximum=1)
+    check = Check("errors", CheckKind.PROMETHEUS, minimum=0, maximum=1)
     for query, (ok, words) in ANSWERS.items():
         reading = of_series(check, answers(url, query))
         assert (reading.ok, words in reading.note) == (ok, True), (query, reading)

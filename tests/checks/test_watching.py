@@ -14,7 +14,7 @@ from dashboard.outbound.measurement import measure
 from dashboard.services.checks import check_results, endpoints
 from dashboard.services.common.access import CONSOLE
 from dashboard.services.notifications import channels
-from dashboard.services.policy import governance
+from dashboard.services.policy import freezing
 from dashboard.services.releases import decisions
 from tests.checks.conftest import result
 from tests.checks.test_measuring import a_run, later
@@ -73,7 +73,7 @@ def test_a_ratio_that_turns_bad_at_a_closed_gate_rolls_the_release_back(
 ):
     release = watched({"wait": "2m"} if held_by == "wait" else None, on_failure="rollback")
     if held_by == "freeze":
-        governance.stop_everything(rig.releaser, release.team, "An incident")
+        freezing.stop_everything(rig.releaser, release.team, "An incident")
         stepped(rig, release)
     assert (shown(release).state, shown(release).measuring) == ("passed", True)
     assert shown(release).verdict.endswith("Still measured every 30s until the gate opens")
@@ -92,7 +92,7 @@ def test_a_batch_that_becomes_ready_in_a_freeze_is_measured_and_goes_no_further(
     plan = {"batches": [1, {"replicas": 2, "gate": "auto"}], "checks": [QUERY]}
     release = rig.start(SLOW, plan)
     rig.until(lambda: kube.images().get(SLOW))
-    governance.stop_everything(rig.releaser, release.team, "An incident")
+    freezing.stop_everything(rig.releaser, release.team, "An incident")
     rig.step()
     kube.make_ready(SLOW)
     rig.until(CheckRun.objects.exists)
@@ -206,7 +206,7 @@ def test_a_pass_that_is_no_longer_measured_does_not_open_the_gate(rig, watched):
 
 def test_a_restart_limit_holds_through_a_freeze(rig, kube, watched):
     release = watched(also=[{"maxRestarts": 0}])
-    governance.stop_everything(rig.releaser, release.team, "An incident")
+    freezing.stop_everything(rig.releaser, release.team, "An incident")
     (pod,) = (p for p in kube.pods() if p["spec"]["containers"][0]["image"] == V2)
     (status,) = pod["status"]["containerStatuses"]
     restarted = {"status": {"containerStatuses": [status | {"restartCount": 1}]}}

@@ -10,7 +10,7 @@ from dashboard.models import Emergency, Namespace, Release, Workload
 from dashboard.services.accounts import users
 from dashboard.services.common.access import CONSOLE, Actor
 from dashboard.services.common.errors import BadInput, Conflict, Forbidden, NotFound
-from dashboard.services.policy import emergencies, governance
+from dashboard.services.policy import emergencies, freezing, policies
 from dashboard.services.releases import decisions, releases
 from tests.support.observer import Observer
 from tests.support.rig import AT_ONCE, V1, V2, V3, auto, rolling
@@ -24,7 +24,7 @@ def web(kube):
 def freeze(rig, start=-3600, end=3600):
     start, end = ((timezone.now() + timedelta(seconds=s)).isoformat() for s in (start, end))
     team = rig.environment.team
-    return governance.add_freeze(rig.admin, team, start=start, end=end, zone="UTC", reason="Sale")
+    return freezing.add_freeze(rig.admin, team, start=start, end=end, zone="UTC", reason="Sale")
 
 
 def test_a_freeze_keeps_a_release_waiting_and_it_goes_on_when_the_freeze_ends(rig, kube, web):
@@ -37,7 +37,7 @@ def test_a_freeze_keeps_a_release_waiting_and_it_goes_on_when_the_freeze_ends(ri
     window.save()
     rig.step()
     assert Workload.objects.get().due_at == window.ends_at
-    governance.lift_freeze(rig.admin, window.pk)
+    freezing.lift_freeze(rig.admin, window.pk)
     rig.reach(release, "succeeded")
 
 
@@ -58,15 +58,15 @@ def test_stopping_everything_stops_the_batch_in_flight_and_its_deadline(rig, kub
         observer.allow("app:slow1", 1)
         release = rig.start("app:slow1", auto("100%"))
         rig.until(lambda: len(kube.list("replicasets")) == 2)
-        stop = governance.stop_everything(rig.releaser, rig.environment.team, "Incident")
+        stop = freezing.stop_everything(rig.releaser, rig.environment.team, "Incident")
         rig.until(lambda: Release.objects.get().counts["new_ready"] == 1)
         Release.objects.update(advanced_at=timezone.now() - timedelta(days=1))
         rig.settle()
         assert rig.reach(release, "waiting").reason == "releaser stopped all releases: Incident"
         with pytest.raises(Forbidden):
-            governance.lift_freeze(rig.approver, stop.pk)
+            freezing.lift_freeze(rig.approver, stop.pk)
         observer.allow("app:slow1", 2)
-        governance.lift_freeze(rig.admin, stop.pk)
+        freezing.lift_freeze(rig.admin, stop.pk)
         rig.reach(release, "succeeded")
     assert "halted" not in rig.actions(release)
 
@@ -80,12 +80,12 @@ def test_an_admin_overrides_a_freeze_but_not_the_gates_or_a_later_stop(rig):
         emergencies.override_freeze(rig.admin, release.pk, "")
     emergencies.override_freeze(rig.admin, release.pk, "Hotfix")
     rig.gate(release, 2)
-    governance.stop_everything(rig.releaser, rig.environment.team, "Incident")
+    freezing.stop_everything(rig.releaser, rig.environment.team, "Incident")
     assert Release.objects.get().reason_code == "stopped"
 
 
 def test_an_admin_ships_past_the_policy_and_it_stays_flagged_until_another_reviews_it(rig):
-    governance.set_policy(rig.admin, rig.environment, Policy(approvers=3, every_batch=True))
+    policies.set_policy(rig.admin, rig.environment, Policy(approvers=3, every_batch=True))
     freeze(rig)
     release = rig.start()
     emergencies.override(rig.admin, release.pk, "Security fix")
@@ -98,7 +98,7 @@ def test_an_admin_ships_past_the_policy_and_it_stays_flagged_until_another_revie
 
 def test_one_releaser_reverts_a_recent_release_in_a_freeze_but_not_the_revert(rig, kube, web):
     release = rig.reach(rig.start(plan=auto("100%")), "succeeded")
-    governance.set_policy(rig.admin, rig.environment, Policy(approvers=2))
+    policies.set_policy(rig.admin, rig.environment, Policy(approvers=2))
     freeze(rig)
     with Observer(kube, "Deployment", floor=2) as observer:
         observer.allow(V1, 2)
@@ -166,7 +166,7 @@ def test_a_team_cannot_revert_in_a_namespace_that_has_passed_to_another(rig):
 
 def test_a_stop_that_comes_after_an_override_stops_it(rig):
     release = emergencies.override(rig.admin, rig.start().pk, "Security fix")
-    governance.stop_everything(rig.releaser, rig.environment.team, "It makes things worse")
+    freezing.stop_everything(rig.releaser, rig.environment.team, "It makes things worse")
     rig.settle()
     assert rig.reach(release, "waiting").opened == 0
 

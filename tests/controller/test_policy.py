@@ -11,7 +11,7 @@ from dashboard.services.accounts import members, users
 from dashboard.services.common.access import CONSOLE, Actor
 from dashboard.services.common.errors import BadInput, Conflict, Forbidden
 from dashboard.services.holds import holds
-from dashboard.services.policy import governance
+from dashboard.services.policy import policies
 from dashboard.services.releases import decisions, releases
 from dashboard.services.releases.proposals import Request
 from tests.support.observer import Observer
@@ -24,7 +24,7 @@ def web(kube):
 
 
 def require(rig, **settings):
-    governance.set_policy(rig.admin, rig.environment, Policy(**settings))
+    policies.set_policy(rig.admin, rig.environment, Policy(**settings))
 
 
 def needed(release):
@@ -176,7 +176,7 @@ def test_a_rejection_needs_a_reason_and_rolls_the_release_back(rig, kube, web):
 
 def test_only_an_admin_changes_the_policy_and_the_change_is_recorded(rig):
     with pytest.raises(Forbidden):
-        governance.set_policy(rig.approver, rig.environment, Policy(approvers=1))
+        policies.set_policy(rig.approver, rig.environment, Policy(approvers=1))
     require(rig, approvers=2)
     data = AuditEvent.objects.get(action="policy_changed").data
     assert (data["before"]["approvers"], data["after"]["approvers"]) == (0, 2)

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from dashboard.engine import checks, decide
 from dashboard.engine.values import Intent, Motion, Progress, Result, State, Tally, Verdict
-from dashboard.plans.check import Check, Kind
+from dashboard.plans.check import Check, CheckKind
 from dashboard.plans.parse import parse_plan
 from tests.engine.test_decide import START
 
-REQUIRED = Check("errors", Kind.PROMETHEUS)
+REQUIRED = Check("errors", CheckKind.PROMETHEUS)
 PLAN = parse_plan({"batches": [{"replicas": size, "gate": "auto"} for size in (1, "50%", "100%")]})
 steps = st.sampled_from(
     [*Verdict, Verdict.PASSED, "move", "move", "move", "break", "resume"]

@@ -45,7 +45,7 @@ class World:
 
     def tally(self):
         old = max(0, self.replicas - self.new)
-        if self.intent.back:
+        if self.intent.rolling_back:
             return Tally(self.replicas, old, old, self.new)
         return Tally(self.replicas, self.new, self.ready, old)
 
@@ -57,7 +57,7 @@ class World:
         if action == "approve" and self.state() is State.AWAITING_APPROVAL:
             self.given += 1
         elif action == "move" and not aim.frozen:
-            self.new = self.ready = 0 if self.intent.back else aim.target
+            self.new = self.ready = 0 if self.intent.rolling_back else aim.target
         elif action == "break":
             self.ready = 0
         elif action == "tick":
@@ -68,7 +68,7 @@ class World:
             self.intent = replace(self.intent, paused=False)
             self.progress = decide.restarted(self.progress, self.now)
         elif action == "rollback":
-            self.intent = replace(self.intent, back=True, paused=False)
+            self.intent = replace(self.intent, rolling_back=True, paused=False)
             self.progress = decide.turned_back(self.progress, Reason("requested", ""), self.now)
         elif isinstance(action, int):
             self.replicas = action
@@ -85,12 +85,14 @@ class World:
             self.judge_opening(intent, before, after, tally)
         if after.offered_at is None or after.opening != before.opening:
             self.given = 0
-        self.intent = replace(intent, back=intent.back or decision.turn_back, approvals=self.given)
+        self.intent = replace(
+            intent, rolling_back=intent.rolling_back or decision.turn_back, approvals=self.given
+        )
         self.judge_aim()
 
     def judge_opening(self, intent, before, after, tally):
         assert after.opened > before.opened
-        assert not any([intent.paused, intent.back, before.halt])
+        assert not any([intent.paused, intent.rolling_back, before.halt])
         assert tally.ready >= decide.target_of(intent, replace(before, total=self.replicas))
         same_offer = after.opening == before.opening
         for batch in intent.plan.batches[before.opened : after.covered]:
@@ -100,7 +102,7 @@ class World:
         self.passed = after.covered
 
     def judge_aim(self):
-        if self.intent.back:
+        if self.intent.rolling_back:
             assert self.progress.outcome is not State.SUCCEEDED
             return
         plan = self.intent.plan
@@ -130,7 +132,9 @@ def test_from_any_history_a_release_can_be_finished_or_rolled_back(plan, replica
     for action in [*history, way, *["move", "approve", "approve", "move", "tick"] * 8]:
         if not world.progress.outcome:
             world.act(action)
-    assert world.progress.outcome is (State.ROLLED_BACK if world.intent.back else State.SUCCEEDED)
+    assert world.progress.outcome is (
+        State.ROLLED_BACK if world.intent.rolling_back else State.SUCCEEDED
+    )
 
 
 @pytest.mark.parametrize(

@@ -202,7 +202,7 @@ def test_the_checks_after_the_last_batch_outlast_scaling():
 @pytest.mark.parametrize(("blocked", "seconds"), [(True, 30), (False, 60)])
 def test_a_rollback_that_failing_pods_block_halts_early_and_names_the_ways_out(blocked, seconds):
     run = Run()
-    run.intent = replace(run.intent, back=True)
+    run.intent = replace(run.intent, rolling_back=True)
     run.progress = decide.turned_back(run.progress, Reason("requested", "Al rolled it back"), START)
     facts = {"new": 9, "ready": 7, "problem": CRASHING, "blocked": blocked}
     assert run.look(seconds - 1, **facts).halt is None

@@ -170,7 +170,7 @@ class Mix(MixedWorkload):
         forward = self.random.random() < 0.6
 
         def has_ended():
-            if (release := self.release) and not (release.back or release.outcome):
+            if (release := self.release) and not (release.rolling_back or release.outcome):
                 good = forward and not is_bad(image_of(release.template))
                 self.approve() if good else self.roll_back()
             if not release and self.held:

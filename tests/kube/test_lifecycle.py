@@ -54,7 +54,7 @@ def prepare(pod, now=NOW):
 
 
 def reprieve(pod):
-    return lifecycle.reprieve([pod], (), NOW)
+    return lifecycle.cancel_pre_delete([pod], (), NOW)
 
 
 def gate(pod):

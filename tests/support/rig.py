@@ -140,13 +140,13 @@ class Rig:
         __tracebackhide__ = True
         row = Release.objects.filter(pk=release.pk)
         self.until(row.filter(problem_code=problem).exists)
-        was_back = row.get().back
+        was_back = row.get().rolling_back
 
         def given_up():
             row.update(advanced_at=timezone.now() - timedelta(days=1))
             self.step()
             release.refresh_from_db()
-            return release.halt_code or release.back != was_back
+            return release.halt_code or release.rolling_back != was_back
 
         wait_for(given_up)
         return release

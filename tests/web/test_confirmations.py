@@ -5,7 +5,7 @@ import pytest
 from dashboard.models import Claim, Hold, Release
 from dashboard.services.checks import endpoints
 from dashboard.services.holds import holds
-from dashboard.services.policy import governance
+from dashboard.services.policy import freezing, policies
 from dashboard.services.releases import decisions
 from tests.support.cluster import plural
 from tests.support.confirming import confirmed
@@ -28,9 +28,9 @@ def test_a_restart_names_the_policy_the_checks_and_the_freeze_that_it_meets(rig,
     old = client.get(path)
     assert "It begins at once, with no gate" in text(old)
 
-    governance.set_policy(rig.admin, rig.environment, governance.read_policy({"approvers": 2}))
+    policies.set_policy(rig.admin, rig.environment, policies.read_policy({"approvers": 2}))
     endpoints.require_checks(rig.admin, rig.environment, [{"name": "calm", "maxRestarts": 0}])
-    stop = governance.stop_everything(rig.admin, rig.environment.team, "Outage")
+    stop = freezing.stop_everything(rig.admin, rig.environment.team, "Outage")
     refused = client.post(path, {"expect": value(old, "expect"), "comment": "Leak"})
     assert (refused.status_code, Release.objects.exists()) == (409, False)
     assert "Leak</textarea>" in refused.text
@@ -40,7 +40,7 @@ def test_a_restart_names_the_policy_the_checks_and_the_freeze_that_it_meets(rig,
 
     client.post(path, {"expect": value(refused, "expect")})
     release = rig.reach(Release.objects.get(), "waiting")
-    governance.lift_freeze(rig.admin, stop.pk)
+    freezing.lift_freeze(rig.admin, stop.pk)
     assert "needs 2 approvals" in rig.gate(release, 1).reason
 
 

@@ -66,7 +66,7 @@ def test_an_ended_release_offers_no_decision(shop):
 
 def test_a_halted_rollback_offers_force_and_a_release_in_its_place(shop):
     halt = {"halt_code": "not_ready", "halt": "pod web-3 is not ready"}
-    release = a_release(shop, back=True, applied=True, **MOVING, **halt)
+    release = a_release(shop, rolling_back=True, applied=True, **MOVING, **halt)
     client, path = signed_in("releaser"), f"/releases/{release.pk}/"
     page = client.get(path)
     assert "pod web-3 is not ready" in text(page)

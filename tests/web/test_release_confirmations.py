@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from dashboard.models import Emergency, Workload
 from dashboard.services.common.access import Actor
-from dashboard.services.policy import governance
+from dashboard.services.policy import freezing
 from tests.support.pages import MOVING, a_release, answer, ended, signed_in, text
 
 
@@ -16,7 +16,7 @@ def test_a_preview_during_a_freeze_does_not_say_that_a_batch_begins(rig, web):
     path, releaser = f"/workloads/{web.pk}/release/", signed_in("releaser")
     assert "batch 1 begins now" in text(releaser.post(path, form))
 
-    governance.stop_everything(rig.admin, rig.environment.team, "Incident 7")
+    freezing.stop_everything(rig.admin, rig.environment.team, "Incident 7")
 
     page = text(releaser.post(path, form))
     assert "Start the release: it waits until the freeze is over" in page
@@ -68,7 +68,7 @@ def test_an_override_of_the_freezes_does_not_claim_one_that_begins_later(shop):
     admin = Actor.of(User.objects.get(username="admin"), "test")
     for reason, hours in {"Sale": (-1, 2), "Stocktaking": (1, 5)}.items():
         start, end = (f"{now + timedelta(hours=each):%Y-%m-%d %H:%M}" for each in hours)
-        governance.add_freeze(admin, shop.team, reason=reason, start=start, end=end, zone="UTC")
+        freezing.add_freeze(admin, shop.team, reason=reason, start=start, end=end, zone="UTC")
     page = text(signed_in("admin").get(f"/releases/{release.pk}/override-freeze/"))
     until = f"{now + timedelta(hours=2):%a %d %b %H:%M}"
     assert f"It passes this: Frozen until {until} UTC: Sale." in page

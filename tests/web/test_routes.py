@@ -9,7 +9,7 @@ from django.urls import get_resolver, reverse
 from dashboard.models import AuditEvent, Release
 from dashboard.services.checks import endpoints
 from dashboard.services.notifications import channels
-from dashboard.services.policy import governance
+from dashboard.services.policy import freezing
 from dashboard.services.releases import decision_fingerprints, progress, saved_plans
 from dashboard.web import urls
 from tests.support.audit import refusals
@@ -140,7 +140,7 @@ def test_each_route_answers_each_person_as_their_role_allows(rig, kube):
         "channel": channels.add(rig.admin, team, "ops", **CHAT).channel.pk,
         "team": team.pk,
         "environment": rig.environment.pk,
-        "freeze": governance.add_freeze(rig.admin, team, **FUTURE).pk,
+        "freeze": freezing.add_freeze(rig.admin, team, **FUTURE).pk,
         "emergency": release.emergencies.create(kind="freeze", name="another", reason="Fix").pk,
         "plan": saved.pk,
     }

@@ -11,7 +11,7 @@ from dashboard.services.audit import history, reports
 from dashboard.services.checks import endpoints
 from dashboard.services.common.errors import BadInput
 from dashboard.services.notifications import channels
-from dashboard.services.policy import emergencies, governance
+from dashboard.services.policy import emergencies, policies
 from dashboard.services.releases import decisions
 from tests.support.pages import MOVING, a_release, signed_in, text
 
@@ -52,7 +52,7 @@ def test_an_approval_that_opened_no_gate_is_marked_void_everywhere(rig):
 
 
 def test_an_approval_that_the_policy_refuses_is_recorded(rig):
-    governance.set_policy(rig.admin, rig.environment, Policy(require_ticket=True))
+    policies.set_policy(rig.admin, rig.environment, Policy(require_ticket=True))
     release = a_release(rig.environment)
     with pytest.raises(BadInput):
         decisions.approve(rig.approver, release.pk, 1, "no link")
@@ -92,7 +92,7 @@ def test_a_promotion_that_has_lapsed_is_on_record_for_what_it_skipped_and_no_mor
     release = rig.gate(rig.start(plan="1,2,100%"), 2)
     decisions.promote(rig.approver, release.pk)
     rig.until(Release.objects.filter(opened=2).exists)
-    governance.set_policy(rig.admin, rig.environment, Policy(every_batch=True))
+    policies.set_policy(rig.admin, rig.environment, Policy(every_batch=True))
     rig.gate(release, 3)
 
     page = text(signed_in("viewer").get(f"/releases/{release.pk}/record/"))

@@ -5,7 +5,7 @@ from django.contrib.auth.models import User
 
 from dashboard.models import Release
 from dashboard.services.common.access import Actor
-from dashboard.services.policy import governance
+from dashboard.services.policy import freezing
 from dashboard.services.releases import decisions
 from tests.support.pages import MOVING, a_release, buttons, expect_of, signed_in, text, value
 
@@ -67,7 +67,7 @@ def test_an_old_page_can_always_stop_a_release_but_does_not_touch_its_rollback(s
 
 def test_a_rollback_can_be_forced_from_a_page_that_has_not_seen_it_halt(shop):
     problem = {"problem_code": "not_ready", "problem": "pod web-3 is not ready"}
-    force = old_button(a_release(shop, back=True, **MOVING, **problem), "force-rollback")
+    force = old_button(a_release(shop, rolling_back=True, **MOVING, **problem), "force-rollback")
     Release.objects.update(halt_code="deadline", halt="It made no progress")
     assert force().status_code == 302
     assert Release.objects.get().forced
@@ -86,11 +86,11 @@ def test_an_override_is_taken_although_a_batch_has_opened_meanwhile(shop):
 @pytest.mark.parametrize("emergency", ["override", "override-freeze"])
 def test_an_old_emergency_form_does_not_pass_a_newer_stop(shop, colleague, emergency, paused):
     release, admin = a_release(shop, paused=paused), signed_in("admin")
-    stop = governance.stop_everything(colleague, shop.team, "A drill")
+    stop = freezing.stop_everything(colleague, shop.team, "A drill")
     path = f"/releases/{release.pk}/{emergency}/"
     form = {"reason": "It is only a drill", "expect": value(admin.get(path), "expect")}
-    governance.lift_freeze(colleague, stop.pk)
-    governance.stop_everything(colleague, shop.team, "A real fire")
+    freezing.lift_freeze(colleague, stop.pk)
+    freezing.stop_everything(colleague, shop.team, "A real fire")
 
     page = admin.post(path, form)
 
@@ -102,7 +102,7 @@ def test_an_old_emergency_form_does_not_pass_a_newer_stop(shop, colleague, emerg
 def test_a_frozen_release_cannot_be_promoted(shop, colleague):
     release = a_release(shop)
     promote = old_button(release, "promote")
-    governance.stop_everything(colleague, shop.team, "Incident")
+    freezing.stop_everything(colleague, shop.team, "Incident")
 
     page = promote()
 

@@ -3,7 +3,7 @@ import pytest
 from dashboard.engine.policy import Policy
 from dashboard.kube import templates
 from dashboard.models import Release
-from dashboard.services.policy import governance
+from dashboard.services.policy import policies
 from dashboard.services.releases import saved_plans
 from tests.support.pages import signed_in, text, value
 
@@ -82,7 +82,7 @@ def test_an_earlier_template_comes_back_whole_through_the_preview_and_the_policy
     app = {"name": "app", "image": "app:v3", "env": [{"name": "MODE", "value": "fast"}]}
     kube.patch("deployments", "web", {"spec": {"template": {"spec": {"containers": [app]}}}})
     kube.wait_ready("Deployment", "web", 1)
-    governance.set_policy(rig.admin, rig.environment, Policy(approvers=1))
+    policies.set_policy(rig.admin, rig.environment, Policy(approvers=1))
     preview = client.get(path)
     assert "app:v3 → app:v2 containers[app].env[MODE].value removed fast" in text(preview)
 

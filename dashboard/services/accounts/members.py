@@ -12,7 +12,7 @@ from dashboard.services.audit import audit_log
 from dashboard.services.common import access, settings_fingerprints
 from dashboard.services.common.access import CONSOLE, Actor
 from dashboard.services.common.errors import BadInput, Conflict, NotFound
-from dashboard.services.policy import governance
+from dashboard.services.policy import open_releases
 
 CI_ROLES = (Role.VIEWER, Role.RELEASER)
 
@@ -137,12 +137,12 @@ def assign(
     if sources == (member.given_role, member.sso_role):
         return
     member.role = Role.highest([member.given_role, member.sso_role])
-    locked = governance.lock_open_releases(team)
+    locked = open_releases.lock(team)
     if member.role:
         member.save()
     else:
         member.delete()
-    governance.reconsider(locked)
+    open_releases.reconsider(locked)
     summary = f"{user} is now {member.role}" if member.role else f"{user} left the team"
     data = {"before": before or None, "after": member.role or None}
     data |= {"given": member.given_role or None, "sso": member.sso_role or None}

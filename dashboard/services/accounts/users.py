@@ -21,7 +21,7 @@ from dashboard.services.common import access, settings_fingerprints
 from dashboard.services.common.access import CONTROLLER, Actor
 from dashboard.services.common.errors import BadInput, Conflict, NotFound
 from dashboard.services.common.names import check_slug
-from dashboard.services.policy import governance
+from dashboard.services.policy import open_releases
 
 
 @contextmanager
@@ -174,13 +174,13 @@ def _leave_sso(actor: Actor, user: User, *, keep_tokens: bool) -> None:
 
 def _set_active(actor: Actor, user: User, active: bool, *, force: bool, keep_tokens: bool) -> None:
     teams = list(Team.objects.filter(memberships__user=user))
-    locked = [pk for team in teams for pk in governance.lock_open_releases(team)]
+    locked = [pk for team in teams for pk in open_releases.lock(team)]
     with ExitStack() as checks:
         for team in teams:
             checks.enter_context(members.keep_an_admin(actor, team, force=force))
         user.is_active = active
         user.save(update_fields=["is_active"])
-    governance.reconsider(locked)
+    open_releases.reconsider(locked)
     for team in teams:
         summary = f"{user} was {'activated' if active else 'deactivated'}"
         audit_log.record(actor, "member_changed", summary, team=team)

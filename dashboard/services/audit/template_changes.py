@@ -9,7 +9,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Exists, QuerySet
 
-from dashboard.kube import marks, ownership, surroundings, templates
+from dashboard.kube import deploy_tools, marks, ownership, templates
 from dashboard.kube.resources import Json, dig
 from dashboard.kube.workloads.base import Kind
 from dashboard.models import (
@@ -130,7 +130,7 @@ def _place(workload: Workload, kind: Kind, obj: Json, digest: str) -> None:
         following.save(update_fields=["generation"])
         return
     owner = access.owner_of(workload.cluster_id, workload.namespace)
-    commit, author = surroundings.provenance(obj)
+    commit, author = deploy_tools.provenance(obj)
     change = TemplateChange(
         environment=owner.pk if owner else None,
         cluster=workload.cluster_id,
@@ -186,7 +186,7 @@ def _attribute(change: TemplateChange, kind: Kind, obj: Json) -> None:
         change.cause, change.held = Cause.REVERTED, False
     elif change.held:
         waiting = Release.objects.filter(workload_uid=uid, digest=change.digest, ended_at=None)
-        change.release = waiting.filter(back=False, outcome="").first()
+        change.release = waiting.filter(rolling_back=False, outcome="").first()
 
 
 def _record(change: TemplateChange, workload: Workload, owner: Environment) -> None:

@@ -7,7 +7,7 @@ from dashboard.engine import checks, decide, status
 from dashboard.engine.values import Verdict
 from dashboard.models import Release
 from dashboard.models.checks import CheckRun
-from dashboard.plans.check import Check, Kind
+from dashboard.plans.check import Check, CheckKind
 from dashboard.plans.checks import describe_check
 from dashboard.plans.scalars import format_duration
 from dashboard.services.policy import rules
@@ -76,7 +76,7 @@ def guarding(release: Release) -> dict[int, tuple[Check, ...]]:
     for run in release.check_runs.defer("subject", "measurements"):
         if run.batch != checks.LAST and run.rule not in found.get(run.batch, ()):
             found[run.batch] = (*found.get(run.batch, ()), run.rule)
-    if release.open and not release.back:
+    if release.open and not release.rolling_back:
         intent = rules.intent_of(release)
         limit = release.progress.limit
         steps = status.steps_ahead(intent, release.total, release.opened, release.covered, limit)
@@ -105,12 +105,12 @@ def _pending(check: Check, batch: int, *, required: bool, held_up: bool = False)
         query=check.query,
         minimum=check.minimum,
         maximum=check.maximum,
-        interval=check.interval if check.kind is Kind.PROMETHEUS else None,
+        interval=check.interval if check.kind is CheckKind.PROMETHEUS else None,
     )
 
 
 def _of_run(run: CheckRun, *, current: bool) -> CheckResult:
-    watched = current and run.rule.kind is Kind.RESTARTS and run.state == Verdict.PASSED
+    watched = current and run.rule.kind is CheckKind.RESTARTS and run.state == Verdict.PASSED
     measuring = run.active or watched
     return replace(
         _pending(run.rule, run.batch, required=run.required),
@@ -139,7 +139,7 @@ def _so_far(run: CheckRun) -> str:
     """While a query passes this stays the same, as the command line prints each change."""
     check, readings = run.rule, run.readings
     if run.state == Verdict.PASSED:
-        if check.kind is Kind.RESTARTS:
+        if check.kind is CheckKind.RESTARTS:
             return f"Passing: {readings[-1].note}. Still watched until the gate opens"
         if run.text:
             return f"Running: it passed earlier, but needs a good measurement. Latest: {run.text}"
@@ -147,7 +147,7 @@ def _so_far(run: CheckRun) -> str:
         return f"Passing: within the limit. Still measured every {every} until the gate opens"
     if run.text or not readings:
         return f"Running: {run.text or 'no result yet'}"
-    if check.kind is not Kind.PROMETHEUS:
+    if check.kind is not CheckKind.PROMETHEUS:
         return f"Running: {readings[-1].note}"
     good = sum(reading.ok for reading in readings)
     return f"Running: {good} of {check.count} good measurements. Latest: {readings[-1].note}"

@@ -20,7 +20,7 @@ from dashboard.engine.values import Intent, Verdict
 from dashboard.models import Release, Workload
 from dashboard.models.checks import ACTIVE, CheckRun
 from dashboard.models.text import storable
-from dashboard.plans.check import Check, Kind
+from dashboard.plans.check import Check, CheckKind
 from dashboard.plans.checks import dump_checks
 from dashboard.services.audit import audit_log
 from dashboard.services.common import bus
@@ -202,7 +202,7 @@ def _count(run: CheckRun, reading: Reading, taken_at: datetime) -> None:
     run.due_at = timezone.now() + timedelta(seconds=soon if reading.excused else run.rule.interval)
     run.leased_until = run.missed_at = None
     run.save(update_fields=["state", "text", "good_until", "due_at", "leased_until", "missed_at"])
-    if verdict is Verdict.FAILED or (passes and run.rule.kind is Kind.HOOK):
+    if verdict is Verdict.FAILED or (passes and run.rule.kind is CheckKind.HOOK):
         end(run, verdict, text)
     elif passes:
         _record(run, verdict, f"{text}. It goes on measuring")

@@ -47,7 +47,7 @@ def of(endpoint: CheckEndpoint) -> Uses:
             f"{release.pk} of {release.workload}"
             for release, intent in intents
             if intent.checked
-            and not intent.back
+            and not intent.rolling_back
             and sent_there((*intent.required, *intent.plan.every_check))
         ],
         [

@@ -10,7 +10,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from dashboard.models import Environment
+from dashboard.models import EndpointKind, Environment
 from dashboard.models.checks import CheckEndpoint
 from dashboard.models.text import storable
 from dashboard.plans.check import Check
@@ -26,7 +26,7 @@ from dashboard.services.common.errors import BadInput, Conflict, NotFound
 from dashboard.services.common.fingerprints import fingerprint, require_same
 from dashboard.services.common.names import check_slug
 from dashboard.services.notifications import destinations
-from dashboard.services.policy import governance, rules
+from dashboard.services.policy import open_releases, rules
 
 MAX_PER_ENVIRONMENT = 50
 MAX_HEADERS = 20
@@ -83,9 +83,9 @@ def save(
         check_slug(name, "endpoint")
         endpoint = current.endpoints.filter(name=name).first()
         require_same(expect, version_of(endpoint), _as_it_is(current, name, endpoint))
-        if kind not in CheckEndpoint.Kind.values:
-            raise BadInput("kind", f"The kind must be {' or '.join(CheckEndpoint.Kind.values)}")
-        hint = _hint(url := url.strip())
+        if kind not in EndpointKind.values:
+            raise BadInput("kind", f"The kind must be {' or '.join(EndpointKind.values)}")
+        hint = _shown_address(url := url.strip())
         sent = _headers(headers or {}, token.strip(), username, password)
         plain = {"url": url, "headers": sent, "secret": _signing(kind, secret.strip())}
         if endpoint and endpoint.kind == kind and _holds(endpoint, plain):
@@ -149,7 +149,7 @@ def require_checks(
     team, doing = environment.team, "change the required checks"
     with audit_log.refusals_recorded(actor, doing, team=team), transaction.atomic():
         access.require_admin(actor, team, doing)
-        locked = governance.lock_open_releases(team)
+        locked = open_releases.lock(team)
         current = _locked(environment)
         require_same(expect, version_of_required(current), _required_now(current))
         checks = _read(given)
@@ -158,7 +158,7 @@ def require_checks(
         if current.checks == environment.checks:
             return
         environment.save(update_fields=["checks"])
-        governance.reconsider(locked)
+        open_releases.reconsider(locked)
         for release in environment.releases.filter(pk__in=locked):
             # One that is left with no check at all no longer looks at its runs by itself.
             check_runs.stop_unwanted(release, rules.intent_of(release))
@@ -228,7 +228,7 @@ def _required_now(environment: Environment) -> str:
     )
 
 
-def _hint(url: str) -> str:
+def _shown_address(url: str) -> str:
     try:
         return destinations.check_webhook(url)
     except BadInput as error:
@@ -263,7 +263,7 @@ def _headers(given: Mapping[str, str], token: str, username: str, password: str)
 
 
 def _signing(kind: str, secret: str) -> str:
-    if secret and kind != CheckEndpoint.Kind.HOOK:
+    if secret and kind != EndpointKind.HOOK:
         raise BadInput("secret", "Only a hook is signed; give Prometheus a token or a password")
     try:
         key = base64.b64decode(secret.removeprefix("whsec_"), validate=True)

@@ -137,9 +137,9 @@ def add_cluster(
     Naming none gives all of them, unless the team has some there already.
     """
     access.require_operator(actor, "add clusters")
-    same, verdicts = is_same_cluster(name, config), twin_detection.compare(name, config, namespaces)
+    same, matches = is_same_cluster(name, config), twin_detection.compare(name, config, namespaces)
     with users.operating(actor, "add clusters"):
-        cluster = store(actor, name, config, verdicts, simulated=simulated, same=same)
+        cluster = store(actor, name, config, matches, simulated=simulated, same=same)
         present = cluster.environments.filter(team__name=team).first()
         if present and not namespaces:
             return present
@@ -162,7 +162,7 @@ def store(
     actor: Actor,
     name: str,
     config: Json,
-    verdicts: twin_detection.Verdicts,
+    matches: twin_detection.Matches,
     *,
     simulated: bool = False,
     same: bool = False,
@@ -186,27 +186,27 @@ def store(
     summary = f"Cluster {name} ({server}) was {'updated' if known else 'connected'}"
     data = {"before": known and known.server, "after": server}
     audit_log.record(actor, "cluster_changed", summary, data=data)
-    if known and not (same or verdicts.get(known.pk, not moved)):
-        _move(actor, cluster, verdicts)
+    if known and not (same or matches.get(known.pk, not moved)):
+        _move(actor, cluster, matches)
     else:
-        note_twins(actor, cluster, verdicts)
+        note_twins(actor, cluster, matches)
     bus.alert_watcher()
     return cluster
 
 
-def note_twins(actor: Actor, cluster: Cluster, verdicts: twin_detection.Verdicts) -> None:
+def note_twins(actor: Actor, cluster: Cluster, matches: twin_detection.Matches) -> None:
     """Inside `users.operating`."""
-    if any(verdicts.get(twin.pk) is False for twin in twins.of(cluster)):
+    if any(matches.get(twin.pk) is False for twin in twins.of(cluster)):
         twins.unlink(cluster)
-    twins.link(actor, cluster, [pk for pk, same in verdicts.items() if same])
+    twins.link(actor, cluster, [pk for pk, same in matches.items() if same])
 
 
-def _move(actor: Actor, cluster: Cluster, verdicts: twin_detection.Verdicts) -> None:
+def _move(actor: Actor, cluster: Cluster, matches: twin_detection.Matches) -> None:
     """The connection may now lead to another cluster, where its namespaces are newly given."""
     twins.unlink(cluster)
     inventory.forget(cluster.workloads.filter(watched=False))
     cluster.namespaces.update(rank=twins.next_rank())
-    note_twins(actor, cluster, verdicts)
+    note_twins(actor, cluster, matches)
     for row in cluster.namespaces.all():
         _require_free(cluster, row.name)
 

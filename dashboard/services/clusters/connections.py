@@ -16,7 +16,7 @@ from dashboard.services.common.errors import BadInput, Conflict
 
 
 @dataclass(frozen=True)
-class Check:
+class ConnectionReport:
     error: str = ""
     version: str = ""
     namespaces: dict[str, permissions.Lacking] = field(default_factory=dict)
@@ -42,13 +42,13 @@ def connect(
     with audit_log.refusals_recorded(actor, "add clusters"):
         access.require_operator(actor, "add clusters")
     config = _read(text, context)
-    verdicts = twin_detection.compare(name, config, namespaces)
+    matches = twin_detection.compare(name, config, namespaces)
     with users.operating(actor, "add clusters"):
         if Cluster.objects.filter(name=name).exists():
             raise Conflict("name_taken", f"There is a cluster {name} already")
         if namespaces and not team:
             raise BadInput("team", "Name the team that gets these namespaces")
-        cluster = clusters.store(actor, name, config, verdicts)
+        cluster = clusters.store(actor, name, config, matches)
         if team:
             environments.add(actor, team, name, name, namespaces)
     return cluster
@@ -69,16 +69,16 @@ def renew(
             message = f"The new credentials do not work, so the old ones stay. {error}"
             raise Conflict(error.code, message) from error
     same = clusters.is_same_cluster(cluster.name, config)
-    verdicts = twin_detection.compare(cluster.name, config)
+    matches = twin_detection.compare(cluster.name, config)
     with users.operating(actor, doing):
         cluster = clusters.find(actor, cluster_id)
         settings_fingerprints.credentials(cluster).require(expect)
         return clusters.store(
-            actor, cluster.name, config, verdicts, simulated=cluster.simulated, same=same
+            actor, cluster.name, config, matches, simulated=cluster.simulated, same=same
         )
 
 
-def check(actor: Actor, cluster_id: int) -> Check:
+def check(actor: Actor, cluster_id: int) -> ConnectionReport:
     """Asks about each namespace that a team has, or about all at once if none is given out."""
     cluster = clusters.find(actor, cluster_id)
     names = [row.name for row in cluster.namespaces.all()] or [Namespace.ALL]
@@ -89,12 +89,12 @@ def check(actor: Actor, cluster_id: int) -> Check:
         found = permissions.lacking(client, ["" if n == Namespace.ALL else n for n in names])
         problems = clusters.missing_namespaces(client, names)
     except errors.ClusterError as error:
-        return Check(clusters.describe(error, cluster))
+        return ConnectionReport(clusters.describe(error, cluster))
     except (KeyError, TypeError, AttributeError):
-        return Check(f"{cluster.server} does not answer as a Kubernetes API server does")
+        return ConnectionReport(f"{cluster.server} does not answer as a Kubernetes API server does")
     problems |= {row.name: twins.explain(row, first) for row, first in twins.overruled(cluster)}
     by_name = {name or Namespace.ALL: each for name, each in found.items()}
-    return Check("", version, by_name, problems)
+    return ConnectionReport("", version, by_name, problems)
 
 
 def _read(text: str | bytes, context: str) -> Json:

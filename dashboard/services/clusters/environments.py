@@ -41,9 +41,9 @@ def create(
 def look_for_twins(actor: Actor, cluster: Cluster | None, namespaces: Sequence[str]) -> None:
     """Before namespaces are given out, and outside any transaction, since it asks the clusters."""
     if cluster and actor.is_operator:
-        verdicts = twin_detection.compare_stored(cluster, namespaces)
+        matches = twin_detection.compare_stored(cluster, namespaces)
         with users.operating(actor, "give namespaces to teams"):
-            clusters.note_twins(actor, cluster, verdicts)
+            clusters.note_twins(actor, cluster, matches)
 
 
 def add(actor: Actor, team: str, cluster: str, name: str, namespaces: Sequence[str]) -> Environment:

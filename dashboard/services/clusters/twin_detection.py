@@ -13,10 +13,10 @@ from dashboard.services.common.names import check_namespace
 
 MOST_NAMESPACES = 8
 
-Verdicts = dict[int, bool]  # by connection, whether it is the same cluster; absent if unknown
+Matches = dict[int, bool]  # by connection, whether it is the same cluster; absent if unknown
 
 
-def compare(name: str, config: Json, namespaces: Sequence[str] = ()) -> Verdicts:
+def compare(name: str, config: Json, namespaces: Sequence[str] = ()) -> Matches:
     """For new credentials of this name, and what it is to give out. Outside any transaction."""
     if not Cluster.objects.exclude(name=name).exists():
         return {}
@@ -24,7 +24,7 @@ def compare(name: str, config: Json, namespaces: Sequence[str] = ()) -> Verdicts
     return _compare(config, Cluster.objects.all(), [*namespaces, *given])
 
 
-def compare_stored(cluster: Cluster, namespaces: Sequence[str]) -> Verdicts:
+def compare_stored(cluster: Cluster, namespaces: Sequence[str]) -> Matches:
     """Only with the connections through which one of these namespaces is given out."""
     rows = Namespace.objects.exclude(cluster=cluster)
     if Namespace.ALL not in namespaces:
@@ -41,7 +41,7 @@ def presumed_twin(cluster: Cluster, other: Cluster, namespace: str) -> bool:
     return _compare(config, [other], [namespace]).get(other.pk, True)
 
 
-def _compare(config: Json, others: Iterable[Cluster], wanted: Sequence[str]) -> Verdicts:
+def _compare(config: Json, others: Iterable[Cluster], wanted: Sequence[str]) -> Matches:
     def ask(theirs: Json | None, places: list[str]) -> tuple[identity.Sample, bool | None]:
         ours: identity.Sample = {}
         with suppress(errors.BadKubeconfig):
@@ -52,15 +52,15 @@ def _compare(config: Json, others: Iterable[Cluster], wanted: Sequence[str]) -> 
 
     with ThreadPoolExecutor(16) as pool:
         asked = {each: pool.submit(ask, _config(each), _places(each, wanted)) for each in others}
-    verdicts = {}
+    matches = {}
     for other, answer in asked.items():
         ours, same = answer.result()
         if same is not None:
-            verdicts[other.pk] = same
+            matches[other.pk] = same
         # A connection that does not answer now is known by what was mirrored through it.
         elif other.workloads.filter(uid__in=ours.values(), gone_at=None).exists():
-            verdicts[other.pk] = True
-    return verdicts
+            matches[other.pk] = True
+    return matches
 
 
 def _places(other: Cluster, wanted: Sequence[str]) -> list[str]:

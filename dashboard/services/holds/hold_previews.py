@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from dashboard.engine.policy import Policy
 from dashboard.engine.status import steps_ahead
 from dashboard.engine.values import Intent, Reason
-from dashboard.kube import selectors, surroundings
+from dashboard.kube import permissions, release_warnings, selectors
 from dashboard.kube.client import Client
 from dashboard.kube.errors import Denied, Missing
 from dashboard.kube.resources import dig
@@ -79,7 +79,7 @@ def examine(hold: Hold, plan: Plan) -> Preview:
                 warnings.append(Reason(hold_coverage.OTHER_HOLD, text))
                 continue
             matches.append(replace(match, steps=_steps(subject, plan)))
-            found = surroundings.warnings(
+            found = release_warnings.find(
                 client, subject.kind, subject.obj, held=True, then={}, now={}
             )
             warnings += [replace(each, text=f"{subject}: {each.text}") for each in found]
@@ -109,7 +109,7 @@ def _holdable(client: Client, hold: Hold, target: Target, plan: Plan) -> Subject
     subject = inspect(client, hold.environment, target)
     if refusal := subject.kind.refusal(subject.snapshot, subject.original, plan, hold=True):
         raise BadInput("unsupported", f"{subject} cannot be held. {refusal}")
-    require_permissions(client, subject, surroundings.needs_to_release(subject.kind, plan))
+    require_permissions(client, subject, permissions.needs_to_release(subject.kind, plan))
     return subject
 
 

@@ -31,12 +31,12 @@ from dashboard.services.installation.config_file import (
     TeamEntry,
     about,
 )
-from dashboard.services.policy import governance
+from dashboard.services.policy import policies
 from dashboard.services.releases import saved_plans
 from dashboard.services.workloads.inspection import Subject
 
 Key = tuple[str, str, str, str, str]  # a hold's cluster, namespace, kind, name and selector
-Twins = dict[Cluster, twin_detection.Verdicts]
+Twins = dict[Cluster, twin_detection.Matches]
 
 
 @dataclass
@@ -205,10 +205,10 @@ class _Run:
                 self.changes.append(f"{place}: add {clusters.in_words(name)}")
         if environment is None:
             raise BadInput("namespaces", entry.at.say('A new one needs `namespaces`, or ["*"]'))
-        before = asdict(governance.read_policy(environment.policy))
-        policy = governance.read_policy(before | entry.policy)
+        before = asdict(policies.read_policy(environment.policy))
+        policy = policies.read_policy(before | entry.policy)
         if changed := [key for key, value in asdict(policy).items() if before[key] != value]:
-            governance.set_policy(self._actor, environment, policy)
+            policies.set_policy(self._actor, environment, policy)
             words = (f"{key} from {before[key]} to {getattr(policy, key)}" for key in changed)
             self.changes.append(f"{place}: change {', '.join(words).lower()}")
         self._checks(environment, entry, place)

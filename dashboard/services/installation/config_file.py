@@ -17,7 +17,7 @@ from dashboard.plans.text import read_documents
 from dashboard.services.common import names
 from dashboard.services.common.errors import Refusal
 from dashboard.services.holds.holds import read_selector
-from dashboard.services.policy import governance
+from dashboard.services.policy import policies
 
 VERSION = 1
 
@@ -178,7 +178,7 @@ def _policy(section: Field) -> dict[str, object]:
         else:
             values[key] = scalars.text(field)  # as on the page, where a duration needs its unit
         with about(field):
-            governance.read_policy({key: values[key]})
+            policies.read_policy({key: values[key]})
     return values
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
-from dashboard.models import Channel, Delivery, Role, Team, Topic
+from dashboard.models import Channel, ChannelKind, Delivery, Role, Team, Topic
 from dashboard.services.audit import audit_log
 from dashboard.services.common import access, settings_fingerprints, vault
 from dashboard.services.common.access import Actor
@@ -57,13 +57,13 @@ def add(
         check_slug(name, "channel")
         channel, address, secret = Channel(team=team, name=name, kind=kind), address.strip(), None
         _subscribe(channel, events, remind_minutes)
-        if kind == Channel.Kind.WEBHOOK:
+        if kind == ChannelKind.WEBHOOK:
             channel.hint = destinations.check_webhook(address)
             secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
-        elif kind == Channel.Kind.APPRISE:
+        elif kind == ChannelKind.APPRISE:
             channel.hint = destinations.check_apprise(address)
         else:
-            raise BadInput("kind", f"The kind must be {' or '.join(Channel.Kind.values)}")
+            raise BadInput("kind", f"The kind must be {' or '.join(ChannelKind.values)}")
         channel.sealed = vault.seal({"address": address, "secret": secret})
         if team.channels.count() >= MAX_PER_TEAM:
             raise Conflict("too_many", f"A team can have {MAX_PER_TEAM} channels; delete one first")

@@ -6,7 +6,15 @@ from datetime import datetime
 from django.db.models import Exists, F, OuterRef, Q
 
 from dashboard.engine.policy import Policy
-from dashboard.models import Approval, AuditEvent, Batch, Emergency, Membership, Release, Role
+from dashboard.models import (
+    Approval,
+    AuditEvent,
+    Batch,
+    EmergencyKind,
+    Membership,
+    Release,
+    Role,
+)
 from dashboard.plans.plan import Gate, Plan
 
 ACTIONS = ("approve", "promote")  # of the audit rows that each record one approval
@@ -76,7 +84,7 @@ def voided(events: Iterable[AuditEvent]) -> set[int]:
     if not events:
         return set()
     on_offer = Q(opening=F("release__opening"), release__offered_at__isnull=False)
-    forward = Q(void=False, release__ended_at=None, release__back=False)
+    forward = Q(void=False, release__ended_at=None, release__rolling_back=False)
     counts = took_effect() | (
         forward & Q(release__emergency="") & (on_offer | Q(opening=PROMOTION))
     )
@@ -96,7 +104,7 @@ def voided(events: Iterable[AuditEvent]) -> set[int]:
 def skipper(release: Release) -> str:
     """What lets a promoted release past its gates, as in "a promotion by ann and bo"."""
     if release.emergency:
-        declared = release.emergencies.exclude(kind=Emergency.Kind.FREEZE).last()
+        declared = release.emergencies.exclude(kind=EmergencyKind.FREEZE).last()
         return f"an emergency by {declared.name}" if declared else "an emergency"
     votes = release.approvals.filter(opening=PROMOTION, void=False)
     return f"a promotion by {' and '.join(votes.values_list('name', flat=True))}"

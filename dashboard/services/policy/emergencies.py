@@ -9,7 +9,7 @@ from django.utils import timezone
 from dashboard.engine import decide
 from dashboard.engine.values import State
 from dashboard.kube import templates
-from dashboard.models import Emergency, Release, Role
+from dashboard.models import Emergency, EmergencyKind, Release, Role
 from dashboard.models.fields import is_readable
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import OnFailure
@@ -47,14 +47,18 @@ def revertible(release: Release) -> Release | None:
     if last is None or not last.ended_at or timezone.now() - last.ended_at > REVERT_WITHIN:
         return None
     # Reverting a revert would ship the bad version again, with nobody's approval.
-    if last.emergency == Emergency.Kind.REVERT:
+    if last.emergency == EmergencyKind.REVERT:
         return None
     if not release.open:
         return last if last == release else None
     undoes = release.change == Release.Change.TEMPLATE and (
         is_readable(last) and templates.same_version(release.template, last.previous)
     )
-    return last if undoes and not (release.back or release.emergency or release.outcome) else None
+    return (
+        last
+        if undoes and not (release.rolling_back or release.emergency or release.outcome)
+        else None
+    )
 
 
 def waiting_revert(undone: Release) -> Release | None:
@@ -100,12 +104,12 @@ def revert(actor: Actor, release_id: int, reason: str, expect: str | None = None
         require_same(expect, revert_expect(undone, current), _REVERT_CHANGED)
         current.paused = False
         current.progress = decide.restarted(current.progress, timezone.now())
-        _declare(actor, current, Emergency.Kind.REVERT, reason)
+        _declare(actor, current, EmergencyKind.REVERT, reason)
     return current
 
 
 def override_refusal(release: Release, *, freeze_only: bool) -> Conflict | None:
-    if release.back or release.outcome:
+    if release.rolling_back or release.outcome:
         return Conflict("ending", "The release is rolling back or ending, and cannot go forward")
     if freeze_only and freezes.of_release(release, timezone.now()).reason is None:
         return Conflict("not_frozen", "No freeze is holding this release")
@@ -119,7 +123,7 @@ def override(actor: Actor, release_id: int, reason: str, expect: str | None = No
     with deciding(actor, release_id, Role.ADMIN, "ship past the policy") as release:
         _require_override(release, reason, freeze_only=False)
         decision_fingerprints.require_seen(release, "override", expect)
-        _declare(actor, release, Emergency.Kind.OVERRIDE, reason)
+        _declare(actor, release, EmergencyKind.OVERRIDE, reason)
     return release
 
 
@@ -130,7 +134,7 @@ def override_freeze(
     with deciding(actor, release_id, Role.ADMIN, "override a freeze") as release:
         _require_override(release, reason, freeze_only=True)
         decision_fingerprints.require_seen(release, "override_freeze", expect)
-        _declare(actor, release, Emergency.Kind.FREEZE, reason)
+        _declare(actor, release, EmergencyKind.FREEZE, reason)
     return release
 
 
@@ -176,7 +180,7 @@ def _start_revert(actor: Actor, undone: Release, reason: str) -> Release:
     with transaction.atomic():
         release = releases.create(actor, proposal, request, reason)
         before = progress.values_of(release)
-        _declare(actor, release, Emergency.Kind.REVERT, reason)
+        _declare(actor, release, EmergencyKind.REVERT, reason)
         progress.store(release, before)
     return release
 
@@ -192,9 +196,9 @@ def _require_override(release: Release, reason: str, *, freeze_only: bool) -> No
         raise refusal
 
 
-def _declare(actor: Actor, release: Release, kind: Emergency.Kind, reason: str) -> None:
+def _declare(actor: Actor, release: Release, kind: EmergencyKind, reason: str) -> None:
     release.freezes_waived = [*release.freezes_waived, *freezes.in_force(release, timezone.now())]
-    if kind != Emergency.Kind.FREEZE:
+    if kind != EmergencyKind.FREEZE:
         release.emergency = kind
         check_runs.stop_unwanted(release, rules.intent_of(release))
     declared = release.emergencies.create(

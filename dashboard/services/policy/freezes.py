@@ -9,7 +9,7 @@ from django.db.models import Q
 
 from dashboard.engine.values import Reason
 from dashboard.engine.windows import Span
-from dashboard.models import Environment, Freeze, Release
+from dashboard.models import Environment, Freeze, FreezeKind, Release
 
 CODES = ("freeze", "stopped")  # of the reason of a release that is held
 _FOREVER = timedelta(days=366)  # weekly freezes that follow each other for this long never end
@@ -49,9 +49,9 @@ def waivable(release: Release, now: datetime) -> Reason | None:
 
 def _applying(freezes: Sequence[Freeze], release: Release) -> list[Freeze]:
     """No freeze stops a rollback, and only "stop everything" stops an emergency."""
-    if release.back:
+    if release.rolling_back:
         return []
-    return [each for each in freezes if each.kind == Freeze.Kind.STOP or not release.emergency]
+    return [each for each in freezes if each.kind == FreezeKind.STOP or not release.emergency]
 
 
 def _in_force(release: Release, now: datetime) -> list[tuple[Freeze, Span]]:

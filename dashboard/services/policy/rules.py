@@ -60,7 +60,7 @@ class Rules:
         asked = Intent(
             plan_of(release),
             release.paused,
-            release.back,
+            release.rolling_back,
             can_force=release.change == Release.Change.TEMPLATE and not release.forced,
             freeze=frozen.reason,
         )

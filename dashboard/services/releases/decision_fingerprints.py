@@ -21,10 +21,12 @@ def expects(release: Release) -> dict[str, str]:
     """By decision. An approval and a rejection have the `expect` of the gate on offer."""
     stopped = release.paused or release.halt_code
     stop = progress.last_stop(release, "pause", "halted", "resume") if stopped else None
-    direction = (release.pk, release.digest, release.back)
+    direction = (release.pk, release.digest, release.rolling_back)
     standstill = (*direction, release.paused, release.halt_code, stop and stop.pk)
     # Rolling back again resumes a rollback, so it must not undo a pause that it has not seen.
-    pause = progress.last_stop(release, "pause") if release.back and release.paused else None
+    pause = (
+        progress.last_stop(release, "pause") if release.rolling_back and release.paused else None
+    )
     # The next gate's coming on offer is no news. Its withdrawal is.
     withdrawals = release.opening - bool(release.offered_at)
     # A pause or a halt hides a freeze from the release's reason.
@@ -46,7 +48,7 @@ def require_seen(release: Release, decision: str, expect: str | None) -> None:
 
 
 def _what_changed(release: Release) -> str:
-    now = "It is rolling back: " if release.back and not release.paused else ""
+    now = "It is rolling back: " if release.rolling_back and not release.paused else ""
     return f"The release has changed since you saw it, so nothing was done. {now}{release.reason}"
 
 

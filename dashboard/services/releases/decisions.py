@@ -69,7 +69,7 @@ def resume(actor: Actor, release_id: int, comment: str = "", expect: str | None 
         decision_fingerprints.require_seen(release, "resume", expect)
         release.paused = False
         release.progress = decide.restarted(release.progress, timezone.now())
-        _end_truce(release)
+        _clear_drift_conflict(release)
         _record(actor, "resume", f"Resumed the {_moving(release)}", release, comment, expect)
     return release
 
@@ -87,7 +87,7 @@ def rollback(
         if release.outcome not in ("", State.SUCCEEDED):
             raise Conflict("ending", f"The release is ending already. {release.cause}")
         stopped = release.paused or release.halt_code
-        if release.back and not stopped and (release.forced or not force):
+        if release.rolling_back and not stopped and (release.forced or not force):
             raise Conflict("already_back", "The release is already rolling back")
         decision_fingerprints.require_seen(release, "rollback", expect)
         release.forced = force
@@ -106,7 +106,7 @@ def promote(actor: Actor, release_id: int, comment: str = "", expect: str | None
     It takes effect when as many people have done so as the strictest of those gates asks for.
     """
     with deciding(actor, release_id, Role.APPROVER, "promote") as release:
-        if release.back or release.outcome:
+        if release.rolling_back or release.outcome:
             raise Conflict("ending", "The release is rolling back or ending, and cannot go forward")
         if release.promoted:
             raise Conflict("already_promoted", "The release is already promoted")
@@ -178,9 +178,9 @@ def _give(actor: Actor, release: Release, batch: int, opening: int, comment: str
 
 
 def _turn_back(release: Release, cause: Reason) -> None:
-    release.back, release.paused = True, False
+    release.rolling_back, release.paused = True, False
     release.progress = decide.turned_back(release.progress, cause, timezone.now())
-    _end_truce(release)
+    _clear_drift_conflict(release)
     claims = Claim.objects.filter(workload=release.workload_id, ended_at=None)
     if not (release.opened or release.applied or any(claim.leftovers for claim in claims)):
         # The cluster was never touched, so this works even while it is unreachable.
@@ -189,7 +189,7 @@ def _turn_back(release: Release, cause: Reason) -> None:
 
 
 def _moving(release: Release) -> str:
-    return "rollback" if release.back else "release"
+    return "rollback" if release.rolling_back else "release"
 
 
 def _seen(release: Release, expect: str | None) -> dict[str, object]:
@@ -207,7 +207,7 @@ def _record(
     )
 
 
-def _end_truce(release: Release) -> None:
+def _clear_drift_conflict(release: Release) -> None:
     """If we had stopped fighting another writer, a person now says to try again."""
     claims = Claim.objects.filter(workload=release.workload_id, ended_at=None)
     claims.update(contested=False, drifts=[], yielded=[])

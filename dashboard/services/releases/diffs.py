@@ -24,7 +24,7 @@ Path = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Change:
+class FieldDiff:
     path: str  # such as containers[app].env[LOG_LEVEL].value
     kind: Literal["added", "removed", "changed", "reordered"]
     before: str | None
@@ -34,7 +34,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Diff:
-    changes: list[Change]
+    changes: list[FieldDiff]
     unlisted: int
 
 
@@ -100,7 +100,7 @@ def _by_name(items: list[Json]) -> dict[str, Json]:
     return named
 
 
-def _change(path: Path, before: Any, after: Any, *, values: bool) -> Change:
+def _change(path: Path, before: Any, after: Any, *, values: bool) -> FieldDiff:
     hidden = not values and path[-1] in (*_COMMANDS, "value")
     old, new = (
         None if side is None else masking.MASK if hidden else _shown(path, side)
@@ -112,10 +112,10 @@ def _change(path: Path, before: Any, after: Any, *, values: bool) -> Change:
     parts = path[1:] if path[0] in ("spec", "metadata") and len(path) > 1 else path
     where = ".".join(parts).replace(".[", "[")
     if isinstance(before, _Order):
-        return Change(where, "reordered", old, new, masked)
+        return FieldDiff(where, "reordered", old, new, masked)
     if before is None or after is None:
-        return Change(where, "added" if before is None else "removed", old, new, masked)
-    return Change(where, "changed", old, new, masked)
+        return FieldDiff(where, "added" if before is None else "removed", old, new, masked)
+    return FieldDiff(where, "changed", old, new, masked)
 
 
 def _shown(path: Path, value: Any) -> str:

@@ -17,7 +17,15 @@ from dashboard.services.common.names import words_of
 
 SECTIONS = ("waiting", "attention", "moving", "ended")
 _SHOWN = (
-    *("change", "origin", "images", "previous_images", "from_replicas", "to_replicas", "back"),
+    *(
+        "change",
+        "origin",
+        "images",
+        "previous_images",
+        "from_replicas",
+        "to_replicas",
+        "rolling_back",
+    ),
     *("state", "reason", "halt_code", "problem_code", "started_by", "author"),
     *("created_at", "ended_at", "environment__name"),
     *("workload__kind", "workload__namespace", "workload__name", "workload__cluster__name"),

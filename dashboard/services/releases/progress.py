@@ -98,7 +98,7 @@ def store(
         rules.approvals.void_votes()
     intent = rules.intent()
     _update_approvals(rules, intent, before, now)
-    if release.pk and release.back and not before.get("back"):
+    if release.pk and release.rolling_back and not before.get("rolling_back"):
         release.problem_code = release.problem = ""  # it was in the way forward
     _derive(release, intent, before, now)
     if any(result.look_at for result in intent.results):
@@ -133,7 +133,7 @@ def _derive(release: Release, intent: Intent, before: Mapping[str, Any], now: da
     if derived.state is State.PAUSED and (pause := last_stop(release, "pause")):
         why = pause.comment.strip() or "no reason given"
         release.reason = (
-            f"{pause.actor} paused the {'rollback' if release.back else 'release'}: {why}"
+            f"{pause.actor} paused the {'rollback' if release.rolling_back else 'release'}: {why}"
         )
     release.images = templates.images(release.template)
     release.previous_images = templates.images(release.previous)
@@ -150,7 +150,7 @@ def _asked(release: Release, intent: Intent, before: Mapping[str, Any]) -> int:
     if release.state == State.AWAITING_APPROVAL and not intent.approvals:
         opening = decide.next_gate(intent, release.progress)
         return opening.number if opening else 0
-    stopped = release.paused or release.halt_code or release.back or release.outcome
+    stopped = release.paused or release.halt_code or release.rolling_back or release.outcome
     answered = intent.approvals or intent.promoted or release.opened != before.get("opened")
     return 0 if stopped or answered or intent.freeze else release.asked
 
@@ -172,7 +172,7 @@ def _store_batches(rules: Rules, intent: Intent, pods: PodRows | None, now: date
         whole = rules.with_every_gate(intent)
         statuses = status.batch_statuses(whole, release.progress, started)
         needed = {each.number: each.gate for each in statuses if each.gate}
-        skipper = "" if release.back or release.outcome else approvals.skipper(release)
+        skipper = "" if release.rolling_back or release.outcome else approvals.skipper(release)
     for derived in status.batch_statuses(intent, release.progress, started):
         batch = rows.get(derived.number) or Batch(release=release, number=derived.number)
         before = values_of(batch)
@@ -187,7 +187,7 @@ def _store_batches(rules: Rules, intent: Intent, pods: PodRows | None, now: date
             batch.ready_at = now
         if pods is not None:
             batch.pods = pods.get(batch.number, [])
-            if release.back:
+            if release.rolling_back:
                 present = {pod["name"] for pod in batch.pods if not pod.get("failed")}
                 gone = [
                     pod

@@ -9,7 +9,15 @@ from dashboard.engine.policy import Policy
 from dashboard.engine.status import steps_ahead
 from dashboard.engine.surge import Cause, Surge
 from dashboard.engine.values import CONFIG_GONE, Aim, Intent, Reason
-from dashboard.kube import autoscalers, control, errors, surroundings, templates
+from dashboard.kube import (
+    autoscalers,
+    config_maps,
+    control,
+    errors,
+    permissions,
+    release_warnings,
+    templates,
+)
 from dashboard.kube.client import Client
 from dashboard.kube.resources import PODS, Json
 from dashboard.kube.workloads.base import Goal
@@ -143,13 +151,13 @@ def _upgrade(
             raise BadInput("unchanged", f"{subject} already runs that version")
     else:
         wanted = _with_images(subject, base, request.images)
-    require_permissions(client, subject, surroundings.needs_to_release(kind, plan))
+    require_permissions(client, subject, permissions.needs_to_release(kind, plan))
     template = _as_admitted(client, subject, wanted)
     if templates.digest(template) == templates.digest(subject.stable):
         raise BadInput("unchanged", f"The cluster's admission rules undo this change to {subject}")
 
-    configs = surroundings.config_fingerprints(client, subject.obj, template)
-    warnings = surroundings.warnings(
+    configs = config_maps.fingerprints(client, subject.obj, template)
+    warnings = release_warnings.find(
         client, kind, subject.obj, held=subject.claim is not None, then=configs, now=configs
     )
     if templates.digest(base) != templates.digest(subject.stable):
@@ -209,13 +217,13 @@ def _scale(client: Client, subject: Subject, plan: Plan, replicas: int) -> Propo
     if plan.lifecycle != Lifecycle():
         raise BadInput("unsupported", "A plan's lifecycle hooks apply to upgrades, not to scaling")
     check_scale(plan, start, replicas)
-    if scaler := surroundings.autoscaler(client, kind, subject.obj):
+    if scaler := autoscalers.name_for(client, kind, subject.obj):
         raise Conflict(
             "autoscaled",
             f"The autoscaler {scaler} (a HorizontalPodAutoscaler) owns the size of {subject}. "
             "Change its limits instead",
         )
     require_permissions(client, subject, [("patch", kind.resource), ("patch", PODS)])
-    warnings = surroundings.warnings(client, kind, subject.obj, held=False, then={}, now={})
+    warnings = release_warnings.find(client, kind, subject.obj, held=False, then={}, now={})
     total = abs(replicas - start)
     return Proposal(subject, closed(plan, total), total, to_replicas=replicas, warnings=warnings)

@@ -9,7 +9,7 @@ from django.utils import timezone
 from dashboard.engine import decide
 from dashboard.engine.values import Reason, State
 from dashboard.kube import templates
-from dashboard.models import Claim, Emergency, Hold, Release, Replay, Role
+from dashboard.models import Claim, EmergencyKind, Hold, Release, Replay, Role
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
@@ -121,7 +121,7 @@ def again(actor: Actor, release_id: int, plan: object = None, *, before: bool = 
 
 def own_plan(release: Release) -> object:
     """None for a revert or a restart, whose plans were made by taking the gates out."""
-    made = release.emergency == Emergency.Kind.REVERT or release.origin == Release.Origin.RESTART
+    made = release.emergency == EmergencyKind.REVERT or release.origin == Release.Origin.RESTART
     return None if made else release.plan
 
 
@@ -195,7 +195,7 @@ def create(actor: Actor, proposal: Proposal, request: Request, comment: str) -> 
         authors=actor.authors,
         author_known=actor.is_known_author,
         # From the first moment, or approvers would be asked about its gate.
-        emergency=Emergency.Kind.REVERT if request.revert else "",
+        emergency=EmergencyKind.REVERT if request.revert else "",
         total=proposal.total,
         offered_at=now,
         opening=1,

@@ -3,7 +3,7 @@
 import difflib
 from dataclasses import dataclass
 
-from dashboard.kube import control, errors, marks, surroundings
+from dashboard.kube import control, errors, marks, permissions
 from dashboard.kube.client import Client
 from dashboard.kube.resources import Json, Resource, dig
 from dashboard.kube.workloads.base import Kind, Snapshot
@@ -96,7 +96,7 @@ def foreign_claim(obj: Json, claim: Claim | None) -> str | None:
 def require_permissions(
     client: Client, subject: Subject, needs: list[tuple[str, Resource]]
 ) -> None:
-    if missing := surroundings.missing_permissions(client, subject.obj, needs):
+    if missing := permissions.missing_permissions(client, subject.obj, needs):
         raise Conflict(
             "cluster_permission",
             f"Rolloutweb lacks the permission to {', '.join(missing)} in namespace "

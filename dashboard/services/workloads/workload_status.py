@@ -21,12 +21,12 @@ class OpenRelease:
     state: str
     images: Images  # empty for a scale release
     opened: int
-    back: bool
+    rolling_back: bool
     outcome: str
 
 
 @dataclass(frozen=True)
-class Standing:
+class WorkloadStatus:
     workload: Workload
     hold: Hold | None
     claim: Claim | None
@@ -57,7 +57,7 @@ class Standing:
         release, workload = self.release, self.workload
         if release and release.images:
             begun = release.opened and self._runs(release.images)
-            return None if begun or release.back or release.outcome else release.images
+            return None if begun or release.rolling_back or release.outcome else release.images
         rejected = workload.notice_code in ("rejected", "excess")
         if rejected or not workload.running or self._runs(workload.images):
             return None
@@ -80,7 +80,7 @@ def environment_name() -> Coalesce:
     return Coalesce(*(Subquery(owners.filter(name=n).values("environment__name")) for n in names))
 
 
-def of(actor: Actor, workloads: Sequence[Workload]) -> list[Standing]:
+def of(actor: Actor, workloads: Sequence[Workload]) -> list[WorkloadStatus]:
     live = Claim.objects.filter(workload__in=workloads, ended_at=None)
     claims = {claim.workload_id: claim for claim in live}
     places = _environments_and_releases(actor, workloads)
@@ -90,7 +90,8 @@ def of(actor: Actor, workloads: Sequence[Workload]) -> list[Standing]:
     )
     holds = {each.pk: next(iter(inventory.covering(nearby, each)), None) for each in workloads}
     return [
-        Standing(each, holds[each.pk], claims.get(each.pk), *places[each.pk]) for each in workloads
+        WorkloadStatus(each, holds[each.pk], claims.get(each.pk), *places[each.pk])
+        for each in workloads
     ]
 
 

@@ -43,7 +43,7 @@ def show(
     request: HttpRequest,
     pk: int,
     refusal: Refusal | None = None,
-    checked: connections.Check | None = None,
+    checked: connections.ConnectionReport | None = None,
 ) -> HttpResponse:
     actor = actor_of(request)
     cluster = clusters.find(actor, pk)

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_safe
 
-from dashboard.models import Channel, Delivery, Role, Topic
+from dashboard.models import ChannelKind, Delivery, Role, Topic
 from dashboard.services.common import access, settings_fingerprints
 from dashboard.services.common.errors import Conflict, NotFound, Refusal
 from dashboard.services.notifications import channels
@@ -34,7 +34,7 @@ class SubscriptionForm(forms.Form):
 
 class ChannelForm(SubscriptionForm):
     name = forms.CharField(label="Name")
-    kind = forms.ChoiceField(label="Kind", choices=Channel.Kind.choices)
+    kind = forms.ChoiceField(label="Kind", choices=ChannelKind.choices)
     address = forms.CharField(
         label="Address",
         widget=forms.PasswordInput({"class": "code", "autocomplete": "off"}, render_value=True),

@@ -13,12 +13,12 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from dashboard.engine.policy import Policy
-from dashboard.models import Environment, Role
+from dashboard.models import Environment, FreezeKind, Role
 from dashboard.plans.checks import describe_check
 from dashboard.plans.parse import format_duration
 from dashboard.services.common import access
 from dashboard.services.common.fingerprints import fingerprint
-from dashboard.services.policy import governance, rules
+from dashboard.services.policy import freezing, policies, rules
 from dashboard.web.confirming import Question, ReasonForm, ask
 from dashboard.web.forms import CommentForm
 from dashboard.web.requests import actor_of, lacks
@@ -74,7 +74,7 @@ def index(request: HttpRequest) -> HttpResponse:
             "team": team,
             "admin": roles[team.pk].includes(Role.ADMIN),
             "can_stop": roles[team.pk].includes(Role.RELEASER)
-            and not any(f.team == team and f.kind == f.Kind.STOP for f in freezes),
+            and not any(f.team == team and f.kind == FreezeKind.STOP for f in freezes),
             "policies": [
                 (e, Policy(**e.policy).in_words(), _required(e))
                 for e in environments
@@ -101,7 +101,7 @@ def policy(request: HttpRequest, pk: int) -> HttpResponse:
     initial = current | {"approval_expiry": format_duration(expiry) if expiry else ""}
 
     def save(comment: str, expect: str, **settings: Any) -> None:
-        governance.set_policy(actor, environment, governance.read_policy(settings), comment, expect)
+        policies.set_policy(actor, environment, policies.read_policy(settings), comment, expect)
 
     question = Question(
         f"The policy of {environment}",
@@ -132,9 +132,7 @@ def freeze(request: HttpRequest, pk: int) -> HttpResponse:
         reverse("rules"),
         lacks(access.roles(actor)[team.pk], Role.ADMIN, team),
     )
-    return ask(
-        request, question, form, lambda **values: governance.add_freeze(actor, team, **values)
-    )
+    return ask(request, question, form, lambda **values: freezing.add_freeze(actor, team, **values))
 
 
 def stop(request: HttpRequest, pk: int) -> HttpResponse:
@@ -154,7 +152,7 @@ def stop(request: HttpRequest, pk: int) -> HttpResponse:
         request,
         question,
         ReasonForm,
-        lambda reason: governance.stop_everything(actor, team, reason),
+        lambda reason: freezing.stop_everything(actor, team, reason),
     )
 
 
@@ -171,7 +169,7 @@ def lift(request: HttpRequest, pk: int) -> HttpResponse:
     ]
     scope = found.environment or "all environments"
     effect = f"{found.created_by} froze {scope} {found}: {found.reason.rstrip('.')}."
-    if found.kind == found.Kind.WEEKLY:
+    if found.kind == FreezeKind.WEEKLY:
         effect += " Lifting it ends it for every week."
     if others:
         effect += f" These stay in force: {'; '.join(others)}."
@@ -183,5 +181,5 @@ def lift(request: HttpRequest, pk: int) -> HttpResponse:
         lacks(access.roles(actor)[found.team_id], Role.ADMIN, found.team),
     )
     return ask(
-        request, question, CommentForm, lambda comment: governance.lift_freeze(actor, pk, comment)
+        request, question, CommentForm, lambda comment: freezing.lift_freeze(actor, pk, comment)
     )

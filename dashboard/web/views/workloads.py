@@ -106,7 +106,7 @@ def _list(request: HttpRequest, *, picking: bool) -> HttpResponse:
     return render(request, "workloads/index.html", context)
 
 
-def _state(stands: workload_status.Standing) -> str:
+def _state(stands: workload_status.WorkloadStatus) -> str:
     if stands.release:
         return stands.release.state
     return "not_protected" if stands.unprotected else "held" if stands.held else ""

@@ -1,0 +1,41 @@
+"""Which tool deploys a workload, and which commit it says it deployed."""
+
+from dashboard.kube import ownership
+from dashboard.kube.resources import Json, dig
+
+_TOOLS = {
+    "argocd.argoproj.io/tracking-id": "Argo CD",
+    "argocd.argoproj.io/instance": "Argo CD",
+    "kustomize.toolkit.fluxcd.io/name": "Flux",
+    "helm.toolkit.fluxcd.io/name": "Flux",
+    "meta.helm.sh/release-name": "Helm",
+}
+
+
+_MANAGERS = {
+    "argocd-controller": "Argo CD",
+    "argocd-application-controller": "Argo CD",
+    "kustomize-controller": "Flux",
+    "helm-controller": "Flux",
+}
+
+
+def deploy_tool(obj: Json) -> str | None:
+    managers = (_MANAGERS.get(entry["manager"]) for entry in ownership.entries(obj))
+    keys = dig(obj, "metadata.annotations", {}) | dig(obj, "metadata.labels", {})
+    return next(filter(None, managers), None) or next(
+        (tool for key, tool in _TOOLS.items() if key in keys), None
+    )
+
+
+def provenance(obj: Json) -> tuple[str, str]:
+    """The commit and its author, as the pipeline annotated them."""
+    notes = dig(obj, "metadata.annotations", {}) | dig(
+        obj, "spec.template.metadata.annotations", {}
+    )
+    # PostgreSQL can neither store a NUL nor search for one.
+    commit, author = (
+        notes.get(f"rolloutweb.io/{key}", "")[:200].replace("\0", "\N{REPLACEMENT CHARACTER}")
+        for key in ("commit", "author")
+    )
+    return commit, author

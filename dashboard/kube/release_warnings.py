@@ -1,0 +1,44 @@
+"""What else affects a release: autoscalers, deploy tools, ConfigMaps, permissions."""
+
+from dashboard.engine.values import Reason
+from dashboard.kube import autoscalers, config_maps, deploy_tools, permissions, protection
+from dashboard.kube.client import Client
+from dashboard.kube.errors import Denied
+from dashboard.kube.resources import AUTOSCALERS, CONFIG_MAPS, PODS, Json
+from dashboard.kube.workloads.base import Kind
+
+
+def find(
+    client: Client, kind: Kind, obj: Json, *, held: bool, then: dict[str, str], now: dict[str, str]
+) -> list[Reason]:
+    """`then` and `now` are the ConfigMaps' fingerprints at the release's start and at present."""
+    lacking = permissions.missing_permissions(
+        client, obj, [("watch", kind.resource), ("watch", PODS)]
+    )
+    found = [lifts] if held and (lifts := protection.warning(client, kind, obj)) else []
+    try:
+        if scaler := autoscalers.name_for(client, kind, obj):
+            text = f"The autoscaler {scaler} sets this workload's size; batches follow it"
+            found.append(Reason("autoscaler", text))
+    except Denied:
+        lacking.append(f"list {AUTOSCALERS.plural}")
+    if tool := deploy_tools.deploy_tool(obj):
+        advice = (
+            "Make sure it leaves the fields that Rolloutweb sets alone (see `rolloutweb gitops`)"
+            if held
+            else "Its next sync can undo this change. Hold the workload and deploy through it"
+        )
+        found.append(Reason("gitops", f"{tool} manages this workload. {advice}"))
+    for name, fingerprint in now.items():
+        if fingerprint == config_maps.GONE:
+            text = f"The ConfigMap {name} does not exist, so new pods may not start"
+            found.append(Reason("config_gone", text))
+        elif fingerprint and then.get(name) not in (None, "", fingerprint):
+            text = f"The ConfigMap {name} has changed since the release began, and is not gated"
+            found.append(Reason("config_changed", text))
+    if "" in now.values():
+        lacking.append(f"get {CONFIG_MAPS.plural}")
+    if lacking:
+        text = f"Rolloutweb may not {', '.join(lacking)} here, so it may be slow or miss a warning"
+        found.append(Reason("permission", text))
+    return found
