@@ -5,7 +5,7 @@ from typing import Any
 
 from dashboard.engine.policy import Policy
 from dashboard.plans.check import When
-from dashboard.plans.checks import MAX_CHECKS, MAX_MEASUREMENTS
+from dashboard.plans.check_format import MAX_CHECKS, MAX_MEASUREMENTS
 from dashboard.plans.parse import MAX_APPROVALS, MAX_BATCHES, MAX_NAME, VERSION
 from dashboard.plans.plan import OnFailure
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from dashboard.engine.values import Verdict
 from dashboard.plans.check import Check, CheckKind
-from dashboard.plans.checks import format_number
+from dashboard.plans.check_format import format_number
 
 LEAST_WINDOW = 10
 OLDEST_SECONDS = 60  # of a measurement that opens a gate, besides the query's timeout

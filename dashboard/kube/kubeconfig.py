@@ -13,8 +13,8 @@ from dashboard.kube.errors import BadKubeconfig
 from dashboard.kube.resources import Json, dig
 from dashboard.plans import scalars
 from dashboard.plans.field import Field
+from dashboard.plans.file_reader import read_documents
 from dashboard.plans.plan import PlanError
-from dashboard.plans.text import read_documents
 
 MAX_BYTES = 1_000_000
 MAX_FILE_BYTES = 50_000_000  # a person's own file may list hundreds of clusters

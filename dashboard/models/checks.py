@@ -11,7 +11,7 @@ from dashboard.models.clusters import Environment
 from dashboard.models.fields import SealedField, VersionedJSONField
 from dashboard.models.releases import Release
 from dashboard.plans.check import Check, CheckKind
-from dashboard.plans.checks import read_checks
+from dashboard.plans.check_format import read_checks
 from dashboard.plans.field import Field
 
 LATE_AFTER = timedelta(minutes=1)  # a measurement is overdue, and the release says so

@@ -10,7 +10,7 @@ from requests import PreparedRequest, Response
 from requests.adapters import HTTPAdapter
 
 from dashboard.models import Topic
-from dashboard.outbound import guard, wording
+from dashboard.outbound import guard, message_text
 from dashboard.outbound.guard import Refused, guarded
 from dashboard.services.common.errors import BadInput
 from dashboard.services.notifications import destinations
@@ -64,7 +64,7 @@ def send(address: str, message: dict[str, Any]) -> None:
         with guarded(SECONDS) as watch:
             # The plugin itself: `Apprise.notify` may use other threads, which are not guarded.
             if not service.notify(
-                title=wording.title(message),
+                title=message_text.title(message),
                 body=body,
                 body_format=body_format,
                 notify_type=_TYPES.get(message["event"], NotifyType.INFO),
@@ -76,7 +76,7 @@ def send(address: str, message: dict[str, Any]) -> None:
 
 
 def compose(service: NotifyBase, message: dict[str, Any]) -> tuple[str, NotifyFormat]:
-    lines, link = wording.lines(message), message["url"]
+    lines, link = message_text.lines(message), message["url"]
     # Apprise would escape plain text for a service that knows only Markdown, and break the link.
     if service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.MARKDOWN:
         lines += [f"[Open in Rolloutweb]({link})"] if link else []

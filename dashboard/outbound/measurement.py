@@ -9,7 +9,7 @@ from typing import Any
 from dashboard.engine.measuring import Reading
 from dashboard.kube import templates
 from dashboard.models.checks import CheckRun
-from dashboard.outbound import queries, webhook
+from dashboard.outbound import query_checks, webhook
 from dashboard.outbound.guard import Unreachable
 from dashboard.plans.check import CheckKind, When
 from dashboard.services.checks import check_runs
@@ -44,7 +44,7 @@ def _reading(run: CheckRun) -> Reading:
 def _ask(run: CheckRun, sealed: dict[str, Any]) -> Reading:
     check, url, headers = run.rule, sealed["url"], sealed["headers"]
     if check.kind is CheckKind.PROMETHEUS:
-        return queries.measure(run, url, headers)
+        return query_checks.measure(run, url, headers)
     webhook.send(url, sealed["secret"], _key(run), _message(run), headers, check.timeout)
     return Reading(True, f"{check.endpoint} answered with success")
 

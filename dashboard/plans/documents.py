@@ -6,11 +6,11 @@ from functools import partial
 
 from dashboard.plans import scalars
 from dashboard.plans.field import Field
+from dashboard.plans.file_reader import MAX_BYTES, read_documents
 from dashboard.plans.importers import argo, kruise, kubevela
 from dashboard.plans.importers.draft import Imported, Workload
 from dashboard.plans.parse import parse_field
 from dashboard.plans.plan import PlanError
-from dashboard.plans.text import MAX_BYTES, read_documents
 
 __all__ = ["MAX_BYTES", "Imported", "Workload", "read_plan"]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from dashboard.plans.checks import dump_checks
+from dashboard.plans.check_format import dump_checks
 from dashboard.plans.parse import VERSION, default_gate
 from dashboard.plans.plan import BatchPlan, Gate, Hook, Plan, Size, Sizing
 from dashboard.plans.scalars import format_duration

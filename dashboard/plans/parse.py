@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from dashboard.plans import scalars
 from dashboard.plans.check import Check, When
-from dashboard.plans.checks import OF_A_BATCH, OF_A_RELEASE, read_checks
+from dashboard.plans.check_format import OF_A_BATCH, OF_A_RELEASE, read_checks
 from dashboard.plans.field import Field
-from dashboard.plans.hooks import read_lifecycle
+from dashboard.plans.lifecycle import read_lifecycle
 from dashboard.plans.plan import BatchPlan, Gate, OnFailure, Plan, Sizing
 from dashboard.plans.scalars import format_duration
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from dashboard.models import CheckEndpoint, Release
 from dashboard.plans.check import CheckKind
-from dashboard.plans.checks import format_number
+from dashboard.plans.check_format import format_number
 from dashboard.services.checks import check_results, endpoint_tests
 from dashboard.services.checks.check_results import CheckResult, Measurement
 from dashboard.services.checks.endpoint_tests import Outcome

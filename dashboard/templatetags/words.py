@@ -13,7 +13,7 @@ from dashboard.kube import templates
 from dashboard.kube.resources import Json
 from dashboard.models import Release, Role
 from dashboard.plans import dump
-from dashboard.plans.checks import describe_check
+from dashboard.plans.check_format import describe_check
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
 from dashboard.plans.scalars import format_duration

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from dashboard.models import Team
 from dashboard.plans.documents import MAX_BYTES, Imported
-from dashboard.plans.syntax import as_text
+from dashboard.plans.yaml_events import as_text
 from dashboard.web.forms import plan_text_field, read_given_plan
 
 

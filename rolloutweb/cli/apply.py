@@ -18,7 +18,7 @@ def apply(file: BinaryIO, dry_run: bool) -> None:
     """
     with installation():
         from dashboard.kube.protection import UNPROTECTED
-        from dashboard.plans.text import MAX_BYTES
+        from dashboard.plans.file_reader import MAX_BYTES
         from dashboard.services.common import access
         from dashboard.services.installation import config_apply
 

@@ -8,16 +8,16 @@ from rolloutweb.cli.terminal import Failed, print_json, say
 dry_run = click.option("--dry-run", is_flag=True, help="Only say what it would do.")
 
 
-def foretell(action: str, effects: Json, output: str = "table") -> None:
+def print_dry_run(action: str, effects: Json, output: str = "table") -> None:
     if effects["why_not"]:
         raise Failed(effects["why_not"])
     if output == "json":
         print_json(effects)
         return
     say(f"Would {action}:")
-    tell(effects)
+    print_effects(effects)
 
 
-def tell(effects: Json, *, err: bool = False) -> None:
+def print_effects(effects: Json, *, err: bool = False) -> None:
     for sentence in effects["sentences"]:
         say(f"{sentence}.", err=err)

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from rolloutweb.cli import effects, habits, lookup, options, suggestions
+from rolloutweb.cli import completion_values, effects, hold_notes, lookup, options
 from rolloutweb.cli.options import Named
 from rolloutweb.cli.remote import Json, Remote
 from rolloutweb.cli.terminal import Failed, print_json, print_table, say, warn
@@ -17,7 +17,7 @@ def hold() -> None:
 
 @hold.command()
 @click.argument(
-    "what", required=False, metavar="[KIND[/NAME]]", shell_complete=suggestions.workloads
+    "what", required=False, metavar="[KIND[/NAME]]", shell_complete=completion_values.workloads
 )
 @click.option(
     "-l",
@@ -74,7 +74,7 @@ def add(
     for each in placed["workloads"]:
         say(f"{Named(each['kind'], each['name'])}: {_state(placed, each)}", err=as_json)
     kinds = {each["kind"] for each in placed["workloads"]} or {placed["kind"]} - {""}
-    for note in habits.notes(kinds, f"{kind}/{name}" if name else "KIND/NAME", namespace):
+    for note in hold_notes.notes(kinds, f"{kind}/{name}" if name else "KIND/NAME", namespace):
         say(note, err=True)
     codes = {warning["code"] for warning in placed["warnings"]}
     if "manifest_lifts_hold" in codes or placed.get("unprotected"):
@@ -226,12 +226,12 @@ def lift(
     found = _find(remote, which, namespace, cluster)
     named, foreseen = f"hold {found['id']} on {lookup.title(found)}", found["if_lifted"]
     if dry_run:
-        effects.foretell(f"lift {named}", foreseen)
+        effects.print_dry_run(f"lift {named}", foreseen)
         return
     body = {"comment": comment, "expect": foreseen["expect"]}
     remote.send("DELETE", f"holds/{found['id']}/", body)
     say(f"Lifted {named}")
-    effects.tell(foreseen)
+    effects.print_effects(foreseen)
 
 
 def _find(remote: Remote, which: int | Named, namespace: str | None, cluster: str | None) -> Json:

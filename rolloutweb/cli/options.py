@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from rolloutweb.cli import suggestions
+from rolloutweb.cli import completion_values
 from rolloutweb.cli.terminal import BadInput, say
 
 
@@ -93,9 +93,11 @@ _namespace = partial(
     "--namespace",
     type=after_flag,
     metavar="NAME",
-    shell_complete=suggestions.namespaces,
+    shell_complete=completion_values.namespaces,
 )
-_cluster = partial(click.option, "--cluster", metavar="NAME", shell_complete=suggestions.clusters)
+_cluster = partial(
+    click.option, "--cluster", metavar="NAME", shell_complete=completion_values.clusters
+)
 
 output = click.option(
     "-o",
@@ -106,10 +108,10 @@ output = click.option(
     shell_complete=lambda _, __, typed: [name for name in _FORMATS if name.startswith(typed)],
 )
 workload = click.argument(
-    "named", metavar="KIND/NAME", type=named, shell_complete=suggestions.workloads
+    "named", metavar="KIND/NAME", type=named, shell_complete=completion_values.workloads
 )
 release_id = click.argument(
-    "release_id", metavar="ID", type=number, shell_complete=suggestions.releases
+    "release_id", metavar="ID", type=number, shell_complete=completion_values.releases
 )
 reason = click.option("--reason", required=True, metavar="TEXT", help="Kept in the history.")
 comment = click.option("-m", "--comment", default="", help="Why; kept in the audit history.")
@@ -129,14 +131,14 @@ batches = click.option("--batches", metavar="SIZES", help="Cumulative sizes, as 
 plan = click.option(
     "--plan",
     metavar="FILE|NAME",
-    shell_complete=suggestions.plans,
+    shell_complete=completion_values.plans,
     help="A plan file, -, or a saved plan's name.",
 )
 
 
 def workload_filters(command: Any) -> Any:
     what = click.argument(
-        "what", required=False, metavar="[KIND[/NAME]]", shell_complete=suggestions.workloads
+        "what", required=False, metavar="[KIND[/NAME]]", shell_complete=completion_values.workloads
     )
     return what(_namespace()(_cluster()(command)))
 
@@ -147,7 +149,7 @@ def which_release(command: Any) -> Any:
         "which",
         metavar="ID|KIND/NAME",
         type=number_or_named,
-        shell_complete=suggestions.releases_or_workloads,
+        shell_complete=completion_values.releases_or_workloads,
     )
     return which(namespace(cluster(command)))
 

@@ -6,8 +6,8 @@ import click
 
 from rolloutweb.cli import effects, lookup, options
 from rolloutweb.cli.display import images_in_words, show
-from rolloutweb.cli.follow import Wait
 from rolloutweb.cli.options import Named
+from rolloutweb.cli.release_wait import Wait
 from rolloutweb.cli.remote import Json, Remote
 from rolloutweb.cli.terminal import print_json, print_table, say
 
@@ -76,11 +76,11 @@ def restart(
     found = lookup.workload(remote, named, namespace, cluster)
     foreseen = remote.get(f"workloads/{found['id']}/")["if_restarted"]
     if dry_run:
-        effects.foretell(f"restart {lookup.title(found)}", foreseen, output)
+        effects.print_dry_run(f"restart {lookup.title(found)}", foreseen, output)
         return
     path = f"workloads/{found['id']}/restart/"
     answer = remote.post(path, comment=comment, expect=foreseen["expect"])
-    effects.tell(foreseen, err=True)
+    effects.print_effects(foreseen, err=True)
     if wait:
         Wait(remote, timeout, output).to_the_end(answer["id"])
     else:
@@ -101,11 +101,11 @@ def detach(
     found = lookup.workload(remote, named, namespace, cluster)
     foreseen = remote.get(f"workloads/{found['id']}/")["if_detached"]
     if dry_run:
-        effects.foretell(f"detach {lookup.title(found)}", foreseen)
+        effects.print_dry_run(f"detach {lookup.title(found)}", foreseen)
         return
     remote.post(f"workloads/{found['id']}/detach/", comment=comment, expect=foreseen["expect"])
     say(f"Detaching {lookup.title(found)}")
-    effects.tell(foreseen)
+    effects.print_effects(foreseen)
 
 
 def _cells(row: Json) -> list[object]:

@@ -8,7 +8,7 @@ from drf_spectacular.validation import validate_schema
 from jsonschema import ValidationError
 
 from dashboard.api import openapi, plan_schema
-from dashboard.plans import checks, parse
+from dashboard.plans import check_format, parse
 from dashboard.plans.dump import dump_plan
 from tests.api import contract
 
@@ -60,7 +60,9 @@ def test_a_client_is_told_todays_states_and_to_allow_others():
 def test_the_plans_schema_has_the_keys_that_the_parser_reads():
     keys = {name: set(each.get("properties", ())) for name, each in plan_schema.COMPONENTS.items()}
     assert keys["Plan"] == set(parse._KEYS)
-    assert keys["Check"] == {"name", "when", *checks._KEYS}.union(*checks._KEYS.values())
+    assert keys["Check"] == {"name", "when", *check_format._KEYS}.union(
+        *check_format._KEYS.values()
+    )
 
     hook = {"labelsHandler": {"a": "b"}, "finalizersHandler": ["a.io/b"], "markPodNotReady": True}
     query = {"prometheus": "p", "query": "up", "min": 0.5, "max": 2}

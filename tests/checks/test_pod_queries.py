@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.core import GaugeMetricFamily
 
 from dashboard.models.checks import CheckRun
-from dashboard.outbound import queries
+from dashboard.outbound import query_checks
 from dashboard.plans import pod_selectors
 from dashboard.plans.check import Check, CheckKind
 from dashboard.services.checks import endpoints
@@ -71,7 +71,7 @@ def test_prometheus_is_asked_which_pods_a_result_is_about(sandbox, tmp_path, mon
 
     def reading(query, pods="ab", age=0, unready="", reused="", delay=0):
         since = {pod: began - age for pod in pods if pod not in unready}
-        found = queries.measure(a_run(query, pods, since, reused, delay), url, {})
+        found = query_checks.measure(a_run(query, pods, since, reused, delay), url, {})
         return "good" if found.ok else f"{'early' if found.excused else 'bad'}: {found.note}"
 
     with metrics.prometheus(sandbox, "", tmp_path) as url:
@@ -120,7 +120,9 @@ def test_a_pod_is_not_taken_for_one_whose_name_begins_with_its_own(receiver):
     receiver.body = json.dumps(answer).encode()
     pods = ["web-1", "web-10", "web-2"]
     run = a_run('x{at=~"($pods):80"}', pods, dict.fromkeys(pods, 0))
-    assert queries.measure(run, receiver.url, {}).note == "the query has no series for pod web-1"
+    assert (
+        query_checks.measure(run, receiver.url, {}).note == "the query has no series for pod web-1"
+    )
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "CloneSet"])

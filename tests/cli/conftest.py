@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from rolloutweb.cli import follow, main
+from rolloutweb.cli import main, release_wait
 from rolloutweb.serving import startup
 
 
@@ -19,7 +19,7 @@ def invoke(args, input=None, env=None):
 @pytest.fixture
 def cli(server, monkeypatch):
     """A client command against the real server."""
-    monkeypatch.setattr(follow, "POLL", 0.2)
+    monkeypatch.setattr(release_wait, "POLL", 0.2)
 
     def run(*args, user="releaser", input=None, **env):
         return invoke(args, input, server.client_env(user) | env)
@@ -61,7 +61,7 @@ def script(monkeypatch):
         script.url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("ROLLOUTWEB_URL", script.url)
         monkeypatch.setenv("ROLLOUTWEB_TOKEN", "rw_secret")
-        monkeypatch.setattr(follow, "POLL", 0.01)
+        monkeypatch.setattr(release_wait, "POLL", 0.01)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield script
         server.shutdown()

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from rolloutweb.cli import arrival
+from rolloutweb.cli import image_wait
 from tests.support.server import COMMAND, Running
 from tests.support.waiting import wait_for
 
@@ -73,7 +73,7 @@ def test_it_waits_for_the_change_to_finish_and_an_earlier_success_does_not_count
 def test_it_fails_when_the_change_is_superseded_rolled_back_or_rejected(
     server, cli, kube, held, waiting, wait, monkeypatch
 ):
-    monkeypatch.setattr(arrival, "REJECTION", 0.2)
+    monkeypatch.setattr(image_wait, "REJECTION", 0.2)
     with waiting("app:v2", "Waiting") as running:
         deploy(kube, "app:v2")
         opened(server, running)

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import pytest
 
-from rolloutweb.cli import follow
+from rolloutweb.cli import release_wait
 from rolloutweb.cli.release import starting
 from tests.cli.scripted import DROP, ENDED, START, batch, release, run
 from tests.support.server import COMMAND
@@ -95,8 +95,8 @@ def test_a_wait_survives_a_restart_behind_a_proxy_and_a_state_that_it_does_not_k
 
 
 def test_a_timeout_cuts_off_a_hanging_server_and_still_prints_the_release(script, monkeypatch):
-    monkeypatch.setattr(follow, "READ_TIMEOUT", 1000)
-    monkeypatch.setattr(follow, "LAST_LOOK", 0.01)
+    monkeypatch.setattr(release_wait, "READ_TIMEOUT", 1000)
+    monkeypatch.setattr(release_wait, "LAST_LOOK", 0.01)
     over = threading.Event()
     script.answers = [MOVING, lambda: over.wait() and DROP]
     try:
@@ -108,7 +108,7 @@ def test_a_timeout_cuts_off_a_hanging_server_and_still_prints_the_release(script
 
 
 def test_ctrl_c_says_that_the_release_goes_on(script, monkeypatch):
-    monkeypatch.setattr(follow.Wait, "pause", lambda *_: signal.default_int_handler(0, None))
+    monkeypatch.setattr(release_wait.Wait, "pause", lambda *_: signal.default_int_handler(0, None))
     script.answers = [MOVING]
     result = run("release wait 1")
     assert (result.exit_code, "Release 1 goes on" in result.stderr) == (1, True)

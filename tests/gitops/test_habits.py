@@ -2,7 +2,7 @@
 
 import pytest
 
-from rolloutweb.cli import habits
+from rolloutweb.cli import hold_notes
 from tests.controller.test_deploy_tools import helm_with_chart
 from tests.support.holding import KINDS
 from tests.support.rig import V1, V2
@@ -10,7 +10,7 @@ from tests.support.rig import V1, V2
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_notes_are_true_of_each_kind(rig, kube, tmp_path, kind):
-    notes = "\n".join(habits.notes([kind], f"{kind}/web", kube.namespace))
+    notes = "\n".join(hold_notes.notes([kind], f"{kind}/web", kube.namespace))
     helm = helm_with_chart(kube, kind, tmp_path, "true")
     helm("install", "web", "./chart", "--set", f"image={V1}")
     kube.wait_ready(kind, "web", 2)

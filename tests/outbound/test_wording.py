@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from dashboard.outbound import chat, wording
+from dashboard.outbound import chat, message_text
 from dashboard.services.notifications import destinations
 
 TEXTS = [
@@ -15,12 +15,12 @@ TEXTS = [
 @pytest.mark.parametrize("text", TEXTS)
 def test_nothing_is_left_that_a_chat_service_acts_on(text):
     active = r"[@<>#&\[\]{}*_`~|$\\\n\r\u202e]|:/|\.com|\d\.\d+\.\d+\.\d|:fire:| /\w|mailto:"
-    assert re.findall(active, wording.inert(text)) == []
+    assert re.findall(active, message_text.inert(text)) == []
 
 
 def test_ordinary_text_is_left_as_it_is():
     text = "Batch 2 (app=shop/web:v1.2.3) isn't ready. Café: 50% done"
-    assert wording.inert(text) == text
+    assert message_text.inert(text) == text
 
 
 @pytest.mark.parametrize(
@@ -35,5 +35,5 @@ def test_every_field_is_made_inert_and_our_own_link_is_not(address, end):
     release = {"id": 1, "images": {"@all": "@all"}, "replicas": None, "started_by": "@all"}
     message |= {"event": "emergency", "release": release, "url": "https://a-b.example/releases/1/"}
     body, _ = chat.compose(destinations.plugin(address), message)
-    assert "@" not in body + wording.title(message)
+    assert "@" not in body + message_text.title(message)
     assert body.endswith(end)

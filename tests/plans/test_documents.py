@@ -4,9 +4,9 @@ import pytest
 
 from dashboard.plans.documents import read_plan
 from dashboard.plans.dump import plan_yaml
+from dashboard.plans.file_reader import read_documents
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import PlanError
-from dashboard.plans.text import read_documents
 
 DATA = {
     "name": "café 🐤",

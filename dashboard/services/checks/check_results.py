@@ -8,7 +8,7 @@ from dashboard.engine.values import Verdict
 from dashboard.models import Release
 from dashboard.models.checks import CheckRun
 from dashboard.plans.check import Check, CheckKind
-from dashboard.plans.checks import describe_check
+from dashboard.plans.check_format import describe_check
 from dashboard.plans.scalars import format_duration
 from dashboard.services.policy import rules
 

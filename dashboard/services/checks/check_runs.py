@@ -21,7 +21,7 @@ from dashboard.models import Release, Workload
 from dashboard.models.checks import ACTIVE, CheckRun
 from dashboard.models.text import storable
 from dashboard.plans.check import Check, CheckKind
-from dashboard.plans.checks import dump_checks
+from dashboard.plans.check_format import dump_checks
 from dashboard.services.audit import audit_log
 from dashboard.services.common import bus
 from dashboard.services.common.access import CONTROLLER

@@ -14,10 +14,10 @@ from dashboard.models import EndpointKind, Environment
 from dashboard.models.checks import CheckEndpoint
 from dashboard.models.text import storable
 from dashboard.plans.check import Check
-from dashboard.plans.checks import describe_check, dump_checks, read_checks
+from dashboard.plans.check_format import describe_check, dump_checks, read_checks
 from dashboard.plans.field import Field
+from dashboard.plans.file_reader import read_documents
 from dashboard.plans.plan import Plan, PlanError
-from dashboard.plans.text import read_documents
 from dashboard.services.audit import audit_log
 from dashboard.services.checks import check_runs, endpoint_uses
 from dashboard.services.common import access, vault

@@ -11,7 +11,7 @@ from django.utils import timezone
 from dashboard.engine.values import Reason
 from dashboard.kube.protection import UNPROTECTED
 from dashboard.models import Cluster, Environment, Hold, Team, Workload
-from dashboard.plans.checks import dump_checks
+from dashboard.plans.check_format import dump_checks
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.field import Field
 from dashboard.plans.parse import parse_plan

@@ -9,11 +9,11 @@ from dashboard.engine.policy import Policy
 from dashboard.models import Namespace, Role
 from dashboard.plans import scalars
 from dashboard.plans.check import Check
-from dashboard.plans.checks import read_checks
+from dashboard.plans.check_format import read_checks
 from dashboard.plans.field import Field
+from dashboard.plans.file_reader import read_documents
 from dashboard.plans.parse import MAX_APPROVALS, parse_field
 from dashboard.plans.plan import Plan, PlanError
-from dashboard.plans.text import read_documents
 from dashboard.services.common import names
 from dashboard.services.common.errors import Refusal
 from dashboard.services.holds.holds import read_selector

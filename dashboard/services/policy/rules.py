@@ -18,9 +18,9 @@ from dashboard.models import (
     TemplateChange,
 )
 from dashboard.models.checks import results_of
-from dashboard.plans import floor
+from dashboard.plans import required_gates
 from dashboard.plans.check import Check
-from dashboard.plans.checks import dump_checks, read_checks
+from dashboard.plans.check_format import dump_checks, read_checks
 from dashboard.plans.field import Field
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
@@ -106,7 +106,7 @@ class Rules:
         release.policy = asdict(self.policy) | checks
         hold = release.change == Release.Change.TEMPLATE and inventory.hold_on(release.workload)
         if hold:
-            kept = floor.checks_from(parse_plan(hold.plan), plan_of(release))
+            kept = required_gates.checks_from(parse_plan(hold.plan), plan_of(release))
             release.policy["hold_checks"] = dump_checks(kept)
         if release.origin == Release.Origin.OUTSIDE and release.author:
             _find_authors(release)

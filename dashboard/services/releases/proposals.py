@@ -22,7 +22,7 @@ from dashboard.kube.client import Client
 from dashboard.kube.resources import PODS, Json
 from dashboard.kube.workloads.base import Goal
 from dashboard.models import Environment, Release
-from dashboard.plans import floor
+from dashboard.plans import required_gates
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Lifecycle, Plan, PlanError
@@ -106,7 +106,9 @@ def _over_hold(proposal: Proposal, request: Request) -> Proposal:
     """A change made by hand passes the approvals and checks that one from outside would."""
     if not (holds := proposal.subject.holds()):
         return proposal
-    plan = floor.raised(proposal.plan, parse_plan(holds[0].plan), proposal.total)
+    plan = required_gates.with_required_gates(
+        proposal.plan, parse_plan(holds[0].plan), proposal.total
+    )
     try:
         parse_plan(dump_plan(plan))
     except PlanError as error:

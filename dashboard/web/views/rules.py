@@ -14,7 +14,7 @@ from django.views.decorators.http import require_safe
 
 from dashboard.engine.policy import Policy
 from dashboard.models import Environment, FreezeKind, Role
-from dashboard.plans.checks import describe_check
+from dashboard.plans.check_format import describe_check
 from dashboard.plans.parse import format_duration
 from dashboard.services.common import access
 from dashboard.services.common.fingerprints import fingerprint

@@ -8,8 +8,8 @@ import click
 
 from rolloutweb.cli import display, lookup, options
 from rolloutweb.cli.display import confirm
-from rolloutweb.cli.follow import Wait
 from rolloutweb.cli.options import Named
+from rolloutweb.cli.release_wait import Wait
 from rolloutweb.cli.remote import Remote
 from rolloutweb.cli.terminal import Failed
 

@@ -4,12 +4,14 @@ from urllib.parse import quote
 
 import click
 
-from rolloutweb.cli import display, lookup, options, suggestions
+from rolloutweb.cli import completion_values, display, lookup, options
 from rolloutweb.cli.options import Named
 from rolloutweb.cli.remote import Json, Remote
 from rolloutweb.cli.terminal import Failed, minute, print_json, print_table, say
 
-pod_name = click.argument("name", metavar="[POD]", required=False, shell_complete=suggestions.pods)
+pod_name = click.argument(
+    "name", metavar="[POD]", required=False, shell_complete=completion_values.pods
+)
 
 
 @click.command()

@@ -5,8 +5,8 @@ from uuid import uuid4
 import click
 
 from rolloutweb.cli import display, lookup, options
-from rolloutweb.cli.follow import Wait
 from rolloutweb.cli.options import Image, Named
+from rolloutweb.cli.release_wait import Wait
 from rolloutweb.cli.remote import Json, Remote
 from rolloutweb.cli.terminal import Failed, print_json, say
 

@@ -5,9 +5,9 @@ from itertools import islice
 import click
 
 from rolloutweb.cli import display, lookup, options
-from rolloutweb.cli.arrival import wait_for_images
-from rolloutweb.cli.follow import Wait
+from rolloutweb.cli.image_wait import wait_for_images
 from rolloutweb.cli.options import Image, Named
+from rolloutweb.cli.release_wait import Wait
 from rolloutweb.cli.remote import Remote
 from rolloutweb.cli.terminal import minute, print_json, print_table
 

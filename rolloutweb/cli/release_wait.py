@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from rolloutweb.cli import display, lookup
-from rolloutweb.cli.progress import Lines
+from rolloutweb.cli.progress_lines import Lines
 from rolloutweb.cli.remote import READ_TIMEOUT, Json, Remote, Unavailable
 from rolloutweb.cli.terminal import Failed, print_json
 
@@ -87,6 +87,6 @@ def _progress(*, err: bool) -> Lines:
     can_redraw = os.environ.get("TERM", "dumb") not in ("dumb", "unknown")
     if in_ci or not (can_redraw and (sys.stderr if err else sys.stdout).isatty()):
         return Lines(err=err)
-    from rolloutweb.cli.bars import Bars
+    from rolloutweb.cli.progress_bars import Bars
 
     return Bars(err=err)

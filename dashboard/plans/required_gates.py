@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from dashboard.plans.check import Check, CheckKind, When
-from dashboard.plans.checks import MAX_NAME
+from dashboard.plans.check_format import MAX_NAME
 from dashboard.plans.plan import EVERYTHING, BatchPlan, Gate, OnFailure, Plan, Size, Sizing
 from dashboard.plans.schedule import closed, targets
 
 
-def raised(plan: Plan, floor: Plan, total: int) -> Plan:
+def with_required_gates(plan: Plan, floor: Plan, total: int) -> Plan:
     """Each gate of the floor goes before the first batch that moves a pod from behind it.
 
     The plan keeps its waits and its sizes, but gains the floor's canary if it has none.

@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rolloutweb.cli import display
-from rolloutweb.cli.progress import Lines
+from rolloutweb.cli.progress_lines import Lines
 from rolloutweb.cli.remote import Json
 from rolloutweb.cli.terminal import plain
 

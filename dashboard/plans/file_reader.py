@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import yaml
 
-from dashboard.plans import syntax
+from dashboard.plans import yaml_events
 from dashboard.plans.field import Field, TextList, TextMapping
 from dashboard.plans.plan import PlanError
 
@@ -28,7 +28,7 @@ def read_documents(source: bytes | str, max_bytes: int = MAX_BYTES) -> list[Fiel
     """The file's documents, without the empty ones. No refusal quotes a value."""
     if len(source) > max_bytes:
         raise PlanError(f"the file is over the limit of {max_bytes // 1_000_000} MB")
-    return _Builder(syntax.events(syntax.as_text(source))).documents()
+    return _Builder(yaml_events.events(yaml_events.as_text(source))).documents()
 
 
 class _Builder:
@@ -97,7 +97,7 @@ class _Builder:
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
             key = self.value(event, depth + 1)
             if isinstance(key, TextMapping):
-                _refuse(event, syntax.TEMPLATE)
+                _refuse(event, yaml_events.TEMPLATE)
             if not isinstance(key, str):
                 _refuse(event, f"a key is text, not {Field(key).shown}")
             if key in mapping:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from rolloutweb.cli import display, lookup
-from rolloutweb.cli.follow import Wait
 from rolloutweb.cli.options import Image, Named
+from rolloutweb.cli.release_wait import Wait
 from rolloutweb.cli.remote import Json
 from rolloutweb.cli.terminal import Failed, print_json
 
