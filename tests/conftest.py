@@ -3,12 +3,18 @@ import os
 
 import pytest
 
-from tests.support.audit import flushable_audit  # noqa: F401
 from tests.support.cluster import Kube
 from tests.support.lag import LaggingSandbox
-from tests.support.ordering import pytest_collection_modifyitems  # noqa: F401
-from tests.support.postgres import postgres  # noqa: F401
-from tests.support.server import server  # noqa: F401
+
+pytest_plugins = [
+    "tests.support.audit",
+    "tests.support.commands",
+    "tests.support.ordering",
+    "tests.support.outbound",
+    "tests.support.postgres",
+    "tests.support.rig",
+    "tests.support.server",
+]
 
 
 def pytest_configure():

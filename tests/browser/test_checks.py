@@ -3,8 +3,8 @@ import uuid
 
 from playwright.sync_api import expect
 
-from tests.checks.conftest import result
 from tests.support.browser import button, faults_of, without_reloading
+from tests.support.checks import result
 from tests.support.receivers import Receiver
 
 

@@ -1,12 +1,6 @@
 import pytest
 
-from tests.support.rig import Rig
 from tests.support.stack import Stack
-
-
-@pytest.fixture
-def rig(kube, transactional_db):
-    return Rig(kube)
 
 
 @pytest.fixture(scope="module")

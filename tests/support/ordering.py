@@ -3,8 +3,8 @@
 # They take a minute or more, so at the end they would leave the other workers idle.
 LONGEST = (
     "tests/faults/test_real_processes.py",
-    "tests/production/test_processes.py",
-    "tests/upkeep/test_upgrade.py",
+    "tests/deploy/test_processes.py",
+    "tests/migrations/test_upgrade.py",
 )
 
 

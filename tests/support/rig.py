@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from datetime import timedelta
 
+import pytest
 from django.contrib.auth.models import User
 from django.db.models import Min
 from django.utils import timezone
@@ -196,3 +197,8 @@ def _is_at(release, state, batch):
 def _owners(obj):
     entries = [e for e in obj["metadata"]["managedFields"] if e.get("subresource") != "status"]
     return {(entry["manager"], entry["operation"]): entry["fieldsV1"] for entry in entries}
+
+
+@pytest.fixture
+def rig(kube, transactional_db):
+    return Rig(kube)

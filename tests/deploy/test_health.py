@@ -8,8 +8,8 @@ from lupa.lua51 import LuaRuntime
 from dashboard.kube import workloads
 from dashboard.services.releases import decisions
 from rolloutweb.sandbox.api import ApiError
-from tests.gitops.printed import printed
 from tests.support.cluster import MERGE, plural
+from tests.support.gitops import printed
 from tests.support.holding import KINDS, deploy, notice
 from tests.support.rig import CRASH, V1, V2, V3, rolling
 from tests.support.waiting import wait_for

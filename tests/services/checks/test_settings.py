@@ -16,10 +16,10 @@ from dashboard.services.common.access import CONSOLE
 from dashboard.services.common.errors import BadInput
 from dashboard.services.installation import config_apply
 from dashboard.services.policy import rules
-from tests.checks.test_measuring import QUERY, a_run
+from tests.outbound.test_measuring import QUERY, a_run
 from tests.support.pages import a_release, signed_in, text, value
 
-MANUAL = Path(__file__).parents[2] / "docs/checks.md"
+MANUAL = Path(__file__).parents[3] / "docs/checks.md"
 ENDPOINT = {"name": "m", "kind": "prometheus", "url": "https://p.example.com/s3cr3t"}
 
 

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from django.utils import timezone
 
@@ -7,15 +5,7 @@ from dashboard.models.checks import CheckRun
 from dashboard.outbound.measurement import measure
 from dashboard.services.checks import endpoints
 from dashboard.services.common.access import CONSOLE
-from tests.outbound.conftest import loopback_allowed, receiver, shop  # noqa: F401
 from tests.support.rig import Rig
-from tests.upkeep.conftest import back_up, command  # noqa: F401
-
-
-def result(value, **besides):
-    """What Prometheus sends for a query with one series."""
-    data = {"resultType": "vector", "result": [{"metric": {}, "value": [0, str(value)]}]}
-    return json.dumps({"status": "success", "data": data, **besides}).encode()
 
 
 class Measuring(Rig):
@@ -31,7 +21,12 @@ class Measuring(Rig):
 
 
 @pytest.fixture
-def rig(kube, transactional_db, receiver):  # noqa: F811
+def rig(kube, transactional_db, receiver):
     rig = Measuring(kube)
     endpoints.save(CONSOLE, rig.environment, "ci", "hook", receiver.url)
     return rig
+
+
+@pytest.fixture(autouse=True)
+def loopback_allowed(loopback_allowed):
+    """Applies to every test in this folder."""

@@ -6,7 +6,6 @@ import pytest
 
 from dashboard.engine.windows import parse_minute
 from dashboard.services.policy import freezes
-from tests.web.conftest import cast, shop  # noqa: F401
 
 NOW = datetime(2031, 1, 3, 12, tzinfo=UTC)  # a Friday
 
@@ -38,7 +37,7 @@ def weekly(reason, start, end):
         ),
     ],
 )
-def test_a_release_is_frozen_until_no_freeze_is_in_force(shop, windows, words):  # noqa: F811
+def test_a_release_is_frozen_until_no_freeze_is_in_force(shop, windows, words):
     for window in windows:
         shop.team.freezes.create(**window)
     assert freezes.of_environment(shop, NOW).text == f"Frozen until {words}"

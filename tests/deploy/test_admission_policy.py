@@ -12,8 +12,8 @@ from dashboard.models import Claim
 from dashboard.services.holds import holds
 from rolloutweb.cli import main
 from rolloutweb.sandbox.api import ApiError
-from tests.gitops.printed import printed
 from tests.support.cluster import MERGE, plural
+from tests.support.gitops import printed
 from tests.support.holding import KINDS, SCALABLE, UNHOLD, deploy
 from tests.support.rig import V2, auto
 from tests.support.waiting import wait_for

@@ -1,3 +1,5 @@
+"""Fixtures that run server commands in the test's own process."""
+
 import gc
 import os
 
@@ -6,7 +8,6 @@ from click.testing import CliRunner
 
 from rolloutweb import keyrings
 from rolloutweb.cli import main
-from tests.controller.conftest import rig  # noqa: F401
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from dashboard.services.common import vault
 from dashboard.services.common.access import CONSOLE
 from dashboard.services.common.errors import Conflict
 from dashboard.services.releases import saved_plans
-from tests.checks.conftest import result
+from tests.support.checks import result
 from tests.support.pages import a_release, buttons, ended, signed_in, text, value
 
 URL = "https://ci.example.com"

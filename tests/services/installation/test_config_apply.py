@@ -10,7 +10,7 @@ from dashboard.services.common.access import CONSOLE
 from dashboard.services.releases import saved_plans
 from tests.support.rig import auto
 
-MANUAL = Path(__file__).parents[2] / "docs/configuration-file.md"
+MANUAL = Path(__file__).parents[3] / "docs/configuration-file.md"
 EXAMPLE = re.search(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
 
 

@@ -15,14 +15,14 @@ from dashboard.models import Cluster, Hold, Release
 from dashboard.services.common import vault
 from rolloutweb import programs
 from rolloutweb.sandbox.identity import free_port
-from tests.gitops.test_policy import guarded, refusal  # noqa: F401
+from tests.deploy.test_admission_policy import guarded, refusal  # noqa: F401
 from tests.support.cluster import plural
 from tests.support.holding import KINDS, UNHOLD, deploy
 from tests.support.observer import Observer
 from tests.support.rig import V1, V3
 from tests.support.waiting import wait_for
 
-MANUAL = (Path(__file__).parents[2] / "docs/leaving.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs/leaving.md").read_text()
 
 
 def test_uninstall_says_what_would_roll_and_hands_everything_back(rig, kube, command, tmp_path):

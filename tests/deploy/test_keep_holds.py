@@ -15,8 +15,8 @@ from rolloutweb.cli import main
 from rolloutweb.sandbox.api import ApiError
 from tests.controller import test_deploy_tools
 from tests.controller.test_failing_pods import under_on_delete
-from tests.gitops.printed import printed
 from tests.support.cluster import MERGE, plural
+from tests.support.gitops import printed
 from tests.support.holding import KINDS, UNHOLD, finish
 from tests.support.observer import Observer
 from tests.support.rig import V1, V2, V3

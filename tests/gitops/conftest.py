@@ -1,1 +1,0 @@
-from tests.controller.conftest import rig  # noqa: F401
