@@ -21,36 +21,38 @@ from dashboard.plans.schedule import Opening
 from dashboard.services.checks import check_runs
 
 
-def watch(this: Pass, release: Release, intent: Intent, measured: Measured) -> bool:
+def watch(context: Pass, release: Release, intent: Intent, measured: Measured) -> bool:
     """Before the decision, so that no gate opens on a pass that these pods have since undone."""
     if not intent.checked or release.halt_code:
         return False
     opening = decide.next_gate(intent, release.progress)
     guarding = checks.guarding(intent, release.opened, opening)
     if not release.offered_at:
-        return not intent.paused and _fail_early(this, release, intent, measured, guarding, opening)
+        return not intent.paused and _fail_early(
+            context, release, intent, measured, guarding, opening
+        )
     if not guarding:
         return False
     with transaction.atomic():
-        this.commit()
+        context.commit()
         runs = release.check_runs.filter(
             opening=release.opening,
             batch=checks.batch_of(opening),
             state__in=(Verdict.RUNNING, Verdict.PASSED),
         )
-        awaited = decide.awaited_checks(intent, release.progress, this.now)
+        awaited = decide.awaited_checks(intent, release.progress, context.now)
         changes = [
-            _tend(this, release, run, measured, awaited=run.rule in awaited)
+            _tend(context, release, run, measured, awaited=run.rule in awaited)
             for run in runs.defer("measurements")
             if run.rule in guarding
         ]
     return any(changes)
 
 
-def start(this: Pass, release: Release, intent: Intent, measured: Measured) -> bool:
+def start(context: Pass, release: Release, intent: Intent, measured: Measured) -> bool:
     """After the decision, so that nothing starts for a gate that it has withdrawn."""
     # While scaling leaves the batch short of pods, what runs goes on and nothing new begins.
-    if not release.ready or not (live := decide.live_checks(intent, release.progress, this.now)):
+    if not release.ready or not (live := decide.live_checks(intent, release.progress, context.now)):
         return False
     opening = decide.next_gate(intent, release.progress)
     known = checks.results(intent, release.progress, opening)
@@ -63,9 +65,9 @@ def start(this: Pass, release: Release, intent: Intent, measured: Measured) -> b
     if not endings and all(check in known for check in live):
         return False
     with transaction.atomic():
-        this.commit()
+        context.commit()
         for check in (check for check in live if check not in known):
-            subject = subjects.of(this, release, check, measured)
+            subject = subjects.of(context, release, check, measured)
             run = check_runs.begin(release, intent, check, checks.batch_of(opening), subject)
             if check.kind is CheckKind.RESTARTS:
                 _count_restarts(release, run, measured)
@@ -77,7 +79,7 @@ def start(this: Pass, release: Release, intent: Intent, measured: Measured) -> b
 
 
 def _fail_early(
-    this: Pass,
+    context: Pass,
     release: Release,
     intent: Intent,
     measured: Measured,
@@ -90,33 +92,33 @@ def _fail_early(
             continue
         if not (reading := _restarts(release, check, measured, {})).ok:
             with transaction.atomic():
-                this.commit()
+                context.commit()
                 run = check_runs.begin(release, intent, check, checks.batch_of(opening), {})
                 check_runs.note(run, reading)
                 check_runs.end(run, Verdict.FAILED, reading.note)
                 pod_history.reset_count(release)
                 reason = checks.failed(check, reading.note)
-                this.accept(release, decide.fail(intent, release.progress, reason, this.now))
-                this.commit()
+                context.accept(release, decide.fail(intent, release.progress, reason, context.now))
+                context.commit()
             return True
     return False
 
 
 def _tend(
-    this: Pass, release: Release, run: CheckRun, measured: Measured, *, awaited: bool
+    context: Pass, release: Release, run: CheckRun, measured: Measured, *, awaited: bool
 ) -> bool:
     if not run.endpoint:
         return _count_restarts(release, run, measured)
     if run.due_at is None:
         return False
-    if (subject := subjects.updated(this, release, run, measured)) != run.subject:
+    if (subject := subjects.updated(context, release, run, measured)) != run.subject:
         run.subject = subject
         run.save(update_fields=["subject"])
-    old = run.state == Verdict.PASSED and run.good_until and run.good_until <= this.now
+    old = run.state == Verdict.PASSED and run.good_until and run.good_until <= context.now
     if awaited and old and run.due_at > timezone.now():
         check_runs.hurry(run)
         return True
-    if run.look_at is None or this.now < run.look_at:
+    if run.look_at is None or context.now < run.look_at:
         return False
     # In two steps: after an outage of our own, the outbound worker gets its time to come back.
     if run.missed_at and awaited:
@@ -124,7 +126,7 @@ def _tend(
         text = f"no outbound worker has reported on it for over {minutes} minutes"
         check_runs.end(run, Verdict.FAILED, text)
     else:
-        check_runs.miss(run, this.now)
+        check_runs.miss(run, context.now)
     return True
 
 

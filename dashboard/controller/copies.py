@@ -16,16 +16,16 @@ from dashboard.models import Claim
 from dashboard.models.fields import is_readable
 
 
-def take_over(this: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) -> None:
+def take_over(context: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) -> None:
     """Go on holding it: let go for a moment, it would roll out any change that was waiting."""
     known = control.recorded_settings(snapshot.obj, copied.wrote) or earlier.original
-    original = control.own_settings(this.kind, snapshot.obj, known, copied.wrote)
-    holding = this.hold and this.kind.holds(snapshot.obj, copied.wrote)
+    original = control.own_settings(context.kind, snapshot.obj, known, copied.wrote)
+    holding = context.hold and context.kind.holds(snapshot.obj, copied.wrote)
     if is_readable(earlier):
         if not holding:
-            _hand_back(this, snapshot, copied, original)
+            _hand_back(context, snapshot, copied, original)
             return
-        stable = _stable(this, earlier, copied, snapshot)
+        stable = _stable(context, earlier, copied, snapshot)
         text = "It was recreated from a copy of a held workload, and is still held"
     else:
         stable = snapshot.template_of(copied.stable) or {}
@@ -34,29 +34,31 @@ def take_over(this: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) -> 
             # Its marks are now nobody's, so nothing is written until a person has removed them.
             Claim.objects.filter(pk=earlier.pk).update(key=uuid4())
             return
-    claim = claims.take(this, snapshot, original, stable)
-    claim.phase, claim.hold = Claim.Phase.HELD, this.hold
+    claim = claims.take(context, snapshot, original, stable)
+    claim.phase, claim.hold = Claim.Phase.HELD, context.hold
     if earlier.rejected != templates.digest(claim.stable):
         claim.rejected = earlier.rejected
-    this.note("held", text)
+    context.note("held", text)
 
 
-def _stable(this: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) -> Json:
+def _stable(context: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) -> Json:
     recorded = templates.digest(earlier.stable)
     if copied.completed([*snapshot.running, recorded]).stable == recorded:
         return dict(earlier.stable)
-    return snapshot.template_of(copied.stable) or this.kind.serving(snapshot) or snapshot.template
+    return (
+        snapshot.template_of(copied.stable) or context.kind.serving(snapshot) or snapshot.template
+    )
 
 
-def _hand_back(this: Pass, snapshot: Snapshot, copied: Marks, original: Json) -> None:
+def _hand_back(context: Pass, snapshot: Snapshot, copied: Marks, original: Json) -> None:
     text = "It bore the marks of an earlier hold, so it gets its own settings back"
     # The write leaves nothing to tell by, so the row comes first. The notice keeps it to one.
-    if this.workload.notice_code != "copied":
-        this.note("handed_back", text)
-    this.notify(Reason("copied", text), audited=False)
-    this.commit()
+    if context.workload.notice_code != "copied":
+        context.note("handed_back", text)
+    context.notify(Reason("copied", text), audited=False)
+    context.commit()
     overridden = (
         copied.wrote.keys() - control.drifted(snapshot.obj, copied.wrote)
     ) & original.keys()
-    this.write(control.hand_back(this.kind, snapshot.obj, overridden, original, None))
-    this.notify(None)
+    context.write(control.hand_back(context.kind, snapshot.obj, overridden, original, None))
+    context.notify(None)

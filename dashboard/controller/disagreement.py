@@ -33,7 +33,7 @@ class Course(Enum):
     )
 
 
-def course_of(this: Pass, release: Release, snapshot: Snapshot) -> Course | None:
+def course_of(context: Pass, release: Release, snapshot: Snapshot) -> Course | None:
     """None if they agree."""
     found = snapshot.read_marks()
     if found and found.release not in (None, release.pk):
@@ -46,9 +46,9 @@ def course_of(this: Pass, release: Release, snapshot: Snapshot) -> Course | None
             return Course.OVERTAKEN
         if (found.restored or spec == previous) and not release.rolling_back:
             return Course.TURNED
-        return None if _in_step(this, release, snapshot) else Course.MOVED
+        return None if _in_step(context, release, snapshot) else Course.MOVED
     stable = found.stable if found else spec
-    if _yet_to_begin(this, release, snapshot) and (found is None or stable == previous):
+    if _yet_to_begin(context, release, snapshot) and (found is None or stable == previous):
         return None
     if spec == stable == release.digest:
         return Course.FINISHED
@@ -68,8 +68,8 @@ def labelled(snapshot: Snapshot, digest: str, release_id: int | None) -> list[Po
     return [p for p in snapshot.pods_of(digest) if p.labels.get(RELEASE_LABEL) == str(release_id)]
 
 
-def _in_step(this: Pass, release: Release, snapshot: Snapshot) -> bool:
-    if not claims.our_marks(this, snapshot):
+def _in_step(context: Pass, release: Release, snapshot: Snapshot) -> bool:
+    if not claims.our_marks(context, snapshot):
         return False
     if release.rolling_back:
         return True
@@ -82,10 +82,10 @@ def _in_step(this: Pass, release: Release, snapshot: Snapshot) -> bool:
     return batches <= opened and len(snapshot.pods_of(release.digest)) <= allowed
 
 
-def _yet_to_begin(this: Pass, release: Release, snapshot: Snapshot) -> bool:
-    held = this.claim is not None and this.claim.phase == Claim.Phase.HELD
+def _yet_to_begin(context: Pass, release: Release, snapshot: Snapshot) -> bool:
+    held = context.claim is not None and context.claim.phase == Claim.Phase.HELD
     marked = marks.read(snapshot.obj) is not None
-    if (held or marked) and not claims.our_marks(this, snapshot):
+    if (held or marked) and not claims.our_marks(context, snapshot):
         return False
     if meant_digest(snapshot) != release.base_digest:
         return False

@@ -25,14 +25,14 @@ HOOKED_PODS_SHOWN = 200
 LEFT_OUT = "left_out"  # the code of the warnings that still show once a release has ended
 
 
-def tally(this: Pass, snapshot: Snapshot, goal: Goal, *, rolling_back: bool) -> Tally:
-    release, arrived = this.upgrade, snapshot.pods_of(goal.digest)
+def tally(context: Pass, snapshot: Snapshot, goal: Goal, *, rolling_back: bool) -> Tally:
+    release, arrived = context.template_release, snapshot.pods_of(goal.digest)
     assert release
-    history = pod_history.update(this, release, snapshot, snapshot.pods_of(release.digest))
+    history = pod_history.update(context, release, snapshot, snapshot.pods_of(release.digest))
     hooks = goal.plan.lifecycle if goal.plan else Lifecycle()
-    waits = (_awaited(this, snapshot, pod, hooks, new=True) for pod in arrived)
+    waits = (_awaited(context, snapshot, pod, hooks, new=True) for pod in arrived)
     blocked = rolling_back and unready.only_failing(release, snapshot, goal, arrived)
-    fault = first_problem(arrived) or this.kind.problem(snapshot)
+    fault = first_problem(arrived) or context.kind.problem(snapshot)
     # Pods that are on their way are waited for, however many were unready before the release.
     starting = any(goal.is_starting(pod) and not (pod.ready or pod.problem) for pod in arrived)
     coming = starting or (len(arrived) < snapshot.replicas and not (fault or blocked))
@@ -43,24 +43,24 @@ def tally(this: Pass, snapshot: Snapshot, goal: Goal, *, rolling_back: bool) -> 
         remaining=len(snapshot.pods) - len(arrived),
         problem=fault
         or next(filter(None, waits), None)
-        or unready.explain(this, release, snapshot, goal, arrived)
+        or unready.explain(context, release, snapshot, goal, arrived)
         or (None if rolling_back else first_problem(snapshot.pods)),
-        tolerated=this.claim.unready if this.claim and not coming else 0,
+        tolerated=context.claim.unready if context.claim and not coming else 0,
         soak=goal.min_ready_seconds,
-        lost=len(history.lost(arrived)) + history.just_failed(this.now),
+        lost=len(history.lost(arrived)) + history.just_failed(context.now),
         blocked=blocked
-        and not any(_awaited(this, snapshot, pod, hooks, new=False) for pod in snapshot.pods),
+        and not any(_awaited(context, snapshot, pod, hooks, new=False) for pod in snapshot.pods),
     )
 
 
 def show_pods(
-    this: Pass, release: Release, intent: Intent, snapshot: Snapshot, goal: Goal
+    context: Pass, release: Release, intent: Intent, snapshot: Snapshot, goal: Goal
 ) -> list[Write]:
-    show_hooks(this, release, intent.plan.lifecycle, snapshot)
-    return show_batches(this, release, intent, snapshot, snapshot.pods_of(release.digest), goal)
+    show_hooks(context, release, intent.plan.lifecycle, snapshot)
+    return show_batches(context, release, intent, snapshot, snapshot.pods_of(release.digest), goal)
 
 
-def show_hooks(this: Pass, release: Release, hooks: Lifecycle, snapshot: Snapshot) -> None:
+def show_hooks(context: Pass, release: Release, hooks: Lifecycle, snapshot: Snapshot) -> None:
     rows = [
         {
             "name": pod.name,
@@ -69,14 +69,15 @@ def show_hooks(this: Pass, release: Release, hooks: Lifecycle, snapshot: Snapsho
             "waits_for": wait.text if wait else "",
         }
         for pod in snapshot.pods
-        if lifecycle.STATE in pod.labels and (hooks != Lifecycle() or this.kind.has_hooks(snapshot))
-        for wait in [_awaited(this, snapshot, pod, hooks, new=pod.revision == release.digest)]
+        if lifecycle.STATE in pod.labels
+        and (hooks != Lifecycle() or context.kind.has_hooks(snapshot))
+        for wait in [_awaited(context, snapshot, pod, hooks, new=pod.revision == release.digest)]
     ]
     release.hooked_pods = sorted(rows, key=lambda row: not row["waits_for"])[:HOOKED_PODS_SHOWN]
 
 
 def show_batches(
-    this: Pass, release: Release, intent: Intent, snapshot: Snapshot, new: list[Pod], goal: Goal
+    context: Pass, release: Release, intent: Intent, snapshot: Snapshot, new: list[Pod], goal: Goal
 ) -> list[Write]:
     """Put the new pods on their batches' rows, and return the patches that label them."""
     names = {pod.name for pod in new}
@@ -87,7 +88,7 @@ def show_batches(
         "old": len(old),
         "old_ready": sum(pod.ready for pod in old),
     }
-    release.samples = samples.extended(release.samples, this.now, release.counts)
+    release.samples = samples.extended(release.samples, context.now, release.counts)
     total = release.total if release.change == Release.Change.SCALE else snapshot.replicas
     plan = closed(intent.plan, total)
     ceiling = allowed(plan, total, release.opened, release.covered)
@@ -100,7 +101,7 @@ def show_batches(
             open_targets[index] = open_targets[index - 1] if index else 0
     batches = quota.assign({pod.name: batch_of(pod, release) for pod in new}, open_targets)
 
-    this.pods = rows = {number: list[dict[str, Any]]() for number in batches.values()}
+    context.pods = rows = {number: list[dict[str, Any]]() for number in batches.values()}
     history = History.of(release)
     lost = {pod.name for pod in history.lost(new)}
     writes = []
@@ -123,23 +124,23 @@ def _show_left_out(release: Release, snapshot: Snapshot) -> None:
     release.warnings = [*others, *({"code": LEFT_OUT, "text": text} for text in texts)]
 
 
-def refresh_warnings(this: Pass, release: Release, snapshot: Snapshot) -> None:
-    fresh = release.warned_at and this.now - release.warned_at < WARNINGS_LAST
+def refresh_warnings(context: Pass, release: Release, snapshot: Snapshot) -> None:
+    fresh = release.warned_at and context.now - release.warned_at < WARNINGS_LAST
     if fresh or not release.offered_at:
         return
     # A warning that cannot be checked must not hold up the release.
     with suppress(ClusterError):
-        configs = config_maps.fingerprints(this.client, snapshot.obj, release.template)
+        configs = config_maps.fingerprints(context.client, snapshot.obj, release.template)
         found = release_warnings.find(
-            this.client,
-            this.kind,
+            context.client,
+            context.kind,
             snapshot.obj,
-            held=this.hold is not None,
+            held=context.hold is not None,
             then=release.configs,
             now=configs,
         )
         kept = [w for w in release.warnings if w["code"] in ("unreleased", LEFT_OUT)]
-        release.warnings, release.warned_at = [*map(asdict, found), *kept], this.now
+        release.warnings, release.warned_at = [*map(asdict, found), *kept], context.now
 
 
 def next_available(snapshot: Snapshot, goal: Goal) -> datetime | None:
@@ -149,20 +150,20 @@ def next_available(snapshot: Snapshot, goal: Goal) -> datetime | None:
 
 
 def next_pass(
-    this: Pass, release: Release, intent: Intent, motion: Motion, available: datetime | None
+    context: Pass, release: Release, intent: Intent, motion: Motion, available: datetime | None
 ) -> datetime:
     at_gate = release.offered_at and release.ready
     resting = at_gate or release.paused or release.halt_code or intent.freeze
-    fallback = this.after(SOON if not motion.quiet else AT_REST if resting else WHILE_MOVING)
-    timer = decide.next_look(intent, release.progress, this.now)
+    fallback = context.after(SOON if not motion.quiet else AT_REST if resting else WHILE_MOVING)
+    timer = decide.next_look(intent, release.progress, context.now)
     return min(filter(None, [fallback, timer, available, History.of(release).due]))
 
 
 def _awaited(
-    this: Pass, snapshot: Snapshot, pod: Pod, hooks: Lifecycle, *, new: bool
+    context: Pass, snapshot: Snapshot, pod: Pod, hooks: Lifecycle, *, new: bool
 ) -> Reason | None:
-    if not this.kind.drives_hooks:
-        wait = this.kind.hook_in_play(snapshot, pod)
+    if not context.kind.drives_hooks:
+        wait = context.kind.hook_in_play(snapshot, pod)
         return wait.reason if wait else None
     if hooks.pre_delete and lifecycle.waiting(pod) and lifecycle.hooked(pod, hooks.pre_delete):
         return lifecycle.Wait(pod, "preDelete", hooks.pre_delete, to_add=False).reason

@@ -12,7 +12,7 @@ from dashboard.controller.lease import Lease
 from dashboard.engine import decide
 from dashboard.engine.decide import Decision
 from dashboard.engine.values import Event, Reason, State
-from dashboard.kube import errors, fencing, templates
+from dashboard.kube import errors, templates
 from dashboard.kube.client import Client
 from dashboard.kube.resources import Json, Write, dig
 from dashboard.kube.workloads import KINDS
@@ -66,7 +66,7 @@ class Pass:
         return clusters.client_for(self.workload.cluster)
 
     @property
-    def upgrade(self) -> Release | None:
+    def template_release(self) -> Release | None:
         """The open release, if it is one of the template."""
         release = self.release
         return release if release and release.change == Release.Change.TEMPLATE else None
@@ -131,14 +131,15 @@ class Pass:
     def write(self, writes: Iterable[Write]) -> None:
         for write in writes:
             version, own = write.version or self.spec, write.path == self._path
-            if write.method == "POST":
-                self._alias(write.body["metadata"]["name"], version)
+            assert write.fence, f"{write.method} {write.path} has no fence"
+            if write.replica_set:
+                self._alias(write.replica_set, version)
             changed = own and templates.digest(self.as_admitted(write)) != version
             template = own and (changed or dig(write.body, "spec.template"))
             with transaction.atomic():
-                self._lease.check_before_write(fencing.fence(write))
+                self._lease.check_before_write(list(write.fence))
                 if template:
-                    template_changes.expect(self.workload, self.claim, self.upgrade)
+                    template_changes.expect(self.workload, self.claim, self.template_release)
             self.writing = True
             answer = self._send(write)
             if template:
@@ -197,8 +198,12 @@ class Pass:
         return answer
 
     def _follow_template(self) -> None:
-        if self.upgrade and self.upgrade.applied and not self._release_before.get("applied"):
-            template_changes.carried_by(self.upgrade)
+        if (
+            self.template_release
+            and self.template_release.applied
+            and not self._release_before.get("applied")
+        ):
+            template_changes.carried_by(self.template_release)
         if self.claim and self.claim.bypassed and not self._claim_before.get("bypassed"):
             template_changes.bypassed(self.claim)
 

@@ -63,7 +63,7 @@ class History:
         return datetime.fromisoformat(self.look_again_at) if self.look_again_at else None
 
 
-def update(this: Pass, release: Release, snapshot: Snapshot, pods: Sequence[Pod]) -> History:
+def update(context: Pass, release: Release, snapshot: Snapshot, pods: Sequence[Pod]) -> History:
     """Bring the history up to date. `pods` are the active ones that the release answers for."""
     old, pods = History.of(release), pods if release.opened else []
     known, been_ready = old.batches | old.vanished, set(old.been_ready)
@@ -90,13 +90,13 @@ def update(this: Pass, release: Release, snapshot: Snapshot, pods: Sequence[Pod]
     present = {_key(pod.uid) for pod in [*snapshot.pods, *snapshot.leaving, *snapshot.failed]}
     if not release.rolling_back:
         gone = {key: batch for key, batch in old.batches.items() if key not in present}
-        found += _explain_vanished(this, snapshot, old, new, gone)
+        found += _explain_vanished(context, snapshot, old, new, gone)
 
     new.failures = [*old.failures, *found][-FAILURES_SHOWN:]
     new.counted = old.counted + len(found)
-    new.failed_at = this.now.isoformat() if found else old.failed_at
+    new.failed_at = context.now.isoformat() if found else old.failed_at
     still_troubled = old.troubled == release.opened and not release.ready
-    new.troubled = release.opened if new.just_failed(this.now) or still_troubled else 0
+    new.troubled = release.opened if new.just_failed(context.now) or still_troubled else 0
     release.pod_history = asdict(new)
     return new
 
@@ -113,21 +113,21 @@ def batch_of(pod: Pod, release: Release) -> int | None:
 
 
 def _explain_vanished(
-    this: Pass, snapshot: Snapshot, old: History, new: History, gone: dict[str, int]
+    context: Pass, snapshot: Snapshot, old: History, new: History, gone: dict[str, int]
 ) -> list[dict[str, Any]]:
     """The rows of those that failed. Those that have just gone with no event get one more look."""
-    due = old.due is not None and this.now >= old.due
+    due = old.due is not None and context.now >= old.due
     if not (gone or due):
         new.vanished, new.look_again_at = old.vanished, old.look_again_at
         return []
     sought, rows = old.vanished | gone, []
     versions = [revision.template for revision in snapshot.revisions]
-    for ended in failures.ended_pods(this.client, this.workload.namespace, versions):
+    for ended in failures.ended_pods(context.client, context.workload.namespace, versions):
         if batch := sought.pop(_key(ended.uid), None):
             reason = failure_reason(ended.name, ended.node, ended.reason, ended.message)
             rows.append(_row(ended.name, ended.node, reason, batch))
     new.vanished = {key: batch for key, batch in sought.items() if key in gone or not due}
-    new.look_again_at = (this.now + LOOK_AGAIN_AFTER).isoformat() if new.vanished else ""
+    new.look_again_at = (context.now + LOOK_AGAIN_AFTER).isoformat() if new.vanished else ""
     return rows
 
 

@@ -16,9 +16,9 @@ from dashboard.models import Claim, Release
 IN_FORCE = "The hold is in force: template changes now wait for a release"
 
 
-def assess(this: Pass, snapshot: Snapshot) -> list[Write]:
+def assess(context: Pass, snapshot: Snapshot) -> list[Write]:
     """Updates the claim. Returns the write that shares the holding field, if one is needed."""
-    claim, kind, obj = this.claim, this.kind, snapshot.obj
+    claim, kind, obj = context.claim, context.kind, snapshot.obj
     found, field = marks.read(obj), f"spec.{kind.hold_field}"
     if not (claim and found and found.claim == str(claim.key) and kind.holds(obj, found.wrote)):
         return []
@@ -27,15 +27,15 @@ def assess(this: Pass, snapshot: Snapshot) -> list[Write]:
     entries = ownership.with_appliers(obj, claim.owners, field)
     shared = obj | {"metadata": obj["metadata"] | {"managedFields": entries}}
     who = protection.lifted_by(kind, shared) or (
-        "Helm" if _lifted_by_helm(this, snapshot) else None
+        "Helm" if _lifted_by_helm(context, snapshot) else None
     )
-    kept = who is not None and protection.policy_keeps_hold(this.client, kind, obj)
+    kept = who is not None and protection.policy_keeps_hold(context.client, kind, obj)
 
-    text = protection.unprotected(kind, who).text if who and this.hold and not kept else ""
+    text = protection.unprotected(kind, who).text if who and context.hold and not kept else ""
     if text and not claim.unprotected:
-        this.note("hold_notice", text)
-    elif claim.unprotected and this.hold and not text:
-        this.note("held", IN_FORCE)
+        context.note("hold_notice", text)
+    elif claim.unprotected and context.hold and not text:
+        context.note("held", IN_FORCE)
     claim.unprotected = text
 
     appliers = ownership.managers_of(shared, field, "Apply")
@@ -50,12 +50,14 @@ def assess(this: Pass, snapshot: Snapshot) -> list[Write]:
     return []
 
 
-def _lifted_by_helm(this: Pass, snapshot: Snapshot) -> bool:
+def _lifted_by_helm(context: Pass, snapshot: Snapshot) -> bool:
     """Whether Helm lifted this hold the last time, and the hold has stopped no change since."""
-    if not (this.hold and is_from_helm(snapshot.obj)):
+    if not (context.hold and is_from_helm(snapshot.obj)):
         return False
-    last = this.workload.claims.filter(ended_at__gt=this.hold.created_at).order_by("pk").last()
+    last = (
+        context.workload.claims.filter(ended_at__gt=context.hold.created_at).order_by("pk").last()
+    )
     if not (last and last.bypassed and last.unprotected):
         return False
-    since = this.workload.releases.filter(created_at__gt=last.ended_at)
+    since = context.workload.releases.filter(created_at__gt=last.ended_at)
     return not since.filter(origin=Release.Origin.OUTSIDE).exists()

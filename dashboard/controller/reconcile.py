@@ -54,14 +54,14 @@ def reconcile(workload_id: int, again: wakeups.Send | None = None) -> bool:
 def _one_pass(lease: Lease) -> tuple[bool, bool | None]:
     """Whether the cluster answered, and `Pass.unfinished`."""
     due: datetime | None = timezone.now() + RETRY
-    answered, this = True, None
+    answered, context = True, None
     try:
-        this = Pass(lease)
+        context = Pass(lease)
         try:
-            due = _run(this)
+            due = _run(context)
         except errors.ClusterError as error:
             answered = not isinstance(error, errors.Unreachable)
-            due = _recover(Pass(lease), error, refused=this.writing and not error.retry)
+            due = _recover(Pass(lease), error, refused=context.writing and not error.retry)
     except Interrupted:
         due = timezone.now()
     except Exception:
@@ -69,83 +69,89 @@ def _one_pass(lease: Lease) -> tuple[bool, bool | None]:
         raise
     finally:
         lease.give_up(due)
-    return answered, False if this is None or due is None else this.unfinished
+    return answered, False if context is None or due is None else context.unfinished
 
 
-def _run(this: Pass) -> datetime | None:
-    workload = this.workload
-    this.void_unanswered_write()
-    if this.elsewhere:
+def _run(context: Pass) -> datetime | None:
+    workload = context.workload
+    context.void_unanswered_write()
+    if context.elsewhere:
         text = "This workload is under control through another connection to its cluster"
-        this.notify(Reason("elsewhere", text) if this.hold else None)
-        this.commit()
-        return this.after(AT_REST) if this.hold else None
-    if not (this.release or this.claim or this.hold):
-        this.notify(None)
-        this.commit()
+        context.notify(Reason("elsewhere", text) if context.hold else None)
+        context.commit()
+        return context.after(AT_REST) if context.hold else None
+    if not (context.release or context.claim or context.hold):
+        context.notify(None)
+        context.commit()
         return None
-    obj = _find(this)
+    obj = _find(context)
     if (
         obj is None
         or obj["metadata"]["uid"] != workload.uid
         or dig(obj, "metadata.deletionTimestamp")
     ):
-        outside.deleted(this)
+        outside.deleted(context)
         return None
-    template_changes.settle(workload, this.kind, obj)
-    snapshot = versions.resolved(this.claim, this.upgrade, this.kind.observe(this.client, obj))
-    this.spec = snapshot.digest
-    _discount_absence(this)
-    this.observed = True
+    template_changes.settle(workload, context.kind, obj)
+    snapshot = versions.resolved(
+        context.claim, context.template_release, context.kind.observe(context.client, obj)
+    )
+    context.spec = snapshot.digest
+    _discount_absence(context)
+    context.observed = True
     if workload.restored:
-        return restored.step(this, snapshot)
-    if this.release and not this.upgrade:
-        due = scaling.step(this, this.release, snapshot)
-        if this.writing or not this.release.open or not (this.claim or this.hold):
+        return restored.step(context, snapshot)
+    if context.release and not context.template_release:
+        due = scaling.step(context, context.release, snapshot)
+        if context.writing or not context.release.open or not (context.claim or context.hold):
             return due
-        return min(due, _tend(this, snapshot))
-    return _tend(this, snapshot)
+        return min(due, _tend(context, snapshot))
+    return _tend(context, snapshot)
 
 
-def _find(this: Pass) -> Json | None:
+def _find(context: Pass) -> Json | None:
     """Until the native controller has seen the spec, a pass can do little. So give it a moment."""
-    where = this.kind.resource, this.workload.namespace, this.workload.name
-    obj = this.client.find(*where)
-    for pause in LOOK_AGAIN_SECONDS if this.claim else ():
+    where = context.kind.resource, context.workload.namespace, context.workload.name
+    obj = context.client.find(*where)
+    for pause in LOOK_AGAIN_SECONDS if context.claim else ():
         if obj is None or is_observed(obj):
             break
         time.sleep(pause)
-        obj = this.client.find(*where)
+        obj = context.client.find(*where)
     return obj
 
 
-def _tend(this: Pass, snapshot: Snapshot) -> datetime:
-    if not snapshot.observed and not this.claim and claims.copied_from(this, snapshot):
-        return this.after(SOON)  # it has yet to adopt the pods that its original left
-    sharing = protection.assess(this, snapshot)
-    claims.catch_up(this, snapshot)
-    if not claims.returning(this) and outside.react(this, snapshot):
-        this.commit()
-        return this.now
-    if sharing and this.hold and not (this.upgrade and this.upgrade.rolling_back):
-        this.commit()
-        this.write(sharing)
-        return this.now
-    return steering.step(this, snapshot)
+def _tend(context: Pass, snapshot: Snapshot) -> datetime:
+    if not snapshot.observed and not context.claim and claims.copied_from(context, snapshot):
+        return context.after(SOON)  # it has yet to adopt the pods that its original left
+    sharing = protection.assess(context, snapshot)
+    claims.catch_up(context, snapshot)
+    if not claims.returning(context) and outside.react(context, snapshot):
+        context.commit()
+        return context.now
+    if (
+        sharing
+        and context.hold
+        and not (context.template_release and context.template_release.rolling_back)
+    ):
+        context.commit()
+        context.write(sharing)
+        return context.now
+    return steering.step(context, snapshot)
 
 
-def _discount_absence(this: Pass) -> None:
+def _discount_absence(context: Pass) -> None:
     """Time in which nobody could act, with us or the cluster down, is not held against a batch."""
-    release, last = this.release, this.workload.observed_at
-    if release and last and (gap := this.now - last) > 3 * WHILE_MOVING:
+    release, last = context.release, context.workload.observed_at
+    if release and last and (gap := context.now - last) > 3 * WHILE_MOVING:
         waiting = (release.offered_at and release.ready) or release.paused or release.halt_code
         if not waiting:
-            release.advanced_at = min(this.now, release.advanced_at + gap)
+            release.advanced_at = min(context.now, release.advanced_at + gap)
 
 
-def _is_last_recorded(this: Pass, reason: Reason) -> bool:
+def _is_last_recorded(context: Pass, reason: Reason) -> bool:
     """Each pass clears the notice before it tries a refused write again."""
-    workload = this.workload
+    workload = context.workload
     owner = access.owner_of(workload.cluster_id, workload.namespace)
     events = AuditEvent.objects.filter(
         chain=owner.team_id if owner else AuditEvent.INSTALLATION,
@@ -157,20 +163,20 @@ def _is_last_recorded(this: Pass, reason: Reason) -> bool:
     return last is not None and last.summary == storable(reason.text)
 
 
-def _recover(this: Pass, error: errors.ClusterError, *, refused: bool) -> datetime:
+def _recover(context: Pass, error: errors.ClusterError, *, refused: bool) -> datetime:
     if isinstance(error, errors.Stale):
-        return this.after(SOON / 10)
-    reason = Reason(error.code, clusters.describe(error, this.workload.cluster))
-    log.warning("%s: %s", this.workload, reason.text)
-    release = this.release
+        return context.after(SOON / 10)
+    reason = Reason(error.code, clusters.describe(error, context.workload.cluster))
+    log.warning("%s: %s", context.workload, reason.text)
+    release = context.release
     if release is None:
         # A notice that an outage had displaced would be recorded again when it came back.
-        if not error.retry or this.workload.notice_code in ("", reason.code):
-            this.notify(reason, audited=refused and not _is_last_recorded(this, reason))
+        if not error.retry or context.workload.notice_code in ("", reason.code):
+            context.notify(reason, audited=refused and not _is_last_recorded(context, reason))
     elif refused and not (release.halt_code or release.outcome or release.paused):
         intent = rules.intent_of(release)
-        this.accept(release, decide.fail(intent, release.progress, reason, this.now))
+        context.accept(release, decide.fail(intent, release.progress, reason, context.now))
     else:
-        this.report(reason)
-    this.commit()
-    return this.after(RETRY if error.retry else WHILE_MOVING)
+        context.report(reason)
+    context.commit()
+    return context.after(RETRY if error.retry else WHILE_MOVING)

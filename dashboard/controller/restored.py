@@ -29,145 +29,145 @@ Restored = Workload.Restored
 CODE = "restored"
 
 
-def step(this: Pass, snapshot: Snapshot) -> datetime:
-    release, state = this.release, this.workload.restored
+def step(context: Pass, snapshot: Snapshot) -> datetime:
+    release, state = context.release, context.workload.restored
     if release is None or release.outcome:
-        state = _follow_marks(this, snapshot)
+        state = _follow_marks(context, snapshot)
     elif state != Restored.UNCHECKED and release.halt_code:
-        this.commit()
-        return this.after(AT_REST)
+        context.commit()
+        return context.after(AT_REST)
     elif state == Restored.FOUND:
         found = snapshot.read_marks()
         pods = labelled(snapshot, release.digest, found.release) if found else []
-        _pass_gates(this, release, len(pods))
+        _pass_gates(context, release, len(pods))
         state = ""
-    elif (course := course_of(this, release, snapshot)) and state == Restored.UNCHECKED:
+    elif (course := course_of(context, release, snapshot)) and state == Restored.UNCHECKED:
         release.applied |= course in (Course.MOVED, Course.TURNED, Course.FINISHED)
-        _halt(this, release, snapshot, course.value)
+        _halt(context, release, snapshot, course.value)
         state = Restored.DISAGREES
     else:
-        state = _go_on(this, release, snapshot, course)
+        state = _go_on(context, release, snapshot, course)
     with transaction.atomic():
-        this.commit()
-        Workload.objects.filter(pk=this.workload.pk).update(restored=state)
-    return this.now
+        context.commit()
+        Workload.objects.filter(pk=context.workload.pk).update(restored=state)
+    return context.now
 
 
-def _halt(this: Pass, release: Release, snapshot: Snapshot, advice: str) -> None:
+def _halt(context: Pass, release: Release, snapshot: Snapshot, advice: str) -> None:
     seen = f"it has {snapshot.replicas} replicas"
-    if this.upgrade:
+    if context.template_release:
         seen = f"{len(snapshot.pods_of(release.digest))} of {len(snapshot.pods)} pods are new"
     text = f"The restored backup disagrees with the cluster, where {seen}. {advice}"
-    this.accept(release, decide.halted(release.progress, Reason(CODE, text)))
+    context.accept(release, decide.halted(release.progress, Reason(CODE, text)))
 
 
-def _go_on(this: Pass, release: Release, snapshot: Snapshot, course: Course | None) -> str:
+def _go_on(context: Pass, release: Release, snapshot: Snapshot, course: Course | None) -> str:
     """They agree, or a person has decided. Returns what is still to be checked."""
     found = snapshot.read_marks()
     if course is Course.OVERTAKEN:
-        return _end(this, release, State.SUPERSEDED, "A later change had taken its place")
+        return _end(context, release, State.SUPERSEDED, "A later change had taken its place")
     if course is Course.UNDONE:
-        return _end(this, release, State.ROLLED_BACK, "It had been rolled back")
-    if not this.upgrade:
+        return _end(context, release, State.ROLLED_BACK, "It had been rolled back")
+    if not context.template_release:
         release.scaling = release.scaling | {"asked": snapshot.replicas}
         if course:
-            _pass_gates(this, release, abs(snapshot.replicas - (release.from_replicas or 0)))
-        return _follow_marks(this, snapshot)
+            _pass_gates(context, release, abs(snapshot.replicas - (release.from_replicas or 0)))
+        return _follow_marks(context, snapshot)
     if course is Course.FINISHED and not release.rolling_back:
         if len(snapshot.pods_of(release.digest)) < len(snapshot.pods):
-            return _end(this, release, State.ABANDONED, "The workload had been let go")
-        _pass_gates(this, release, release.total)
+            return _end(context, release, State.ABANDONED, "The workload had been let go")
+        _pass_gates(context, release, release.total)
         release.progress = replace(release.progress, ready=True)
-        return _end(this, release, State.SUCCEEDED, "It had finished")
+        return _end(context, release, State.SUCCEEDED, "It had finished")
     if course and found:
-        _adopt(this, snapshot, found)
+        _adopt(context, snapshot, found)
     elif course:
-        original = control.own_settings(this.kind, snapshot.obj, {}, {})
-        claims.take(this, snapshot, original, release.previous).phase = Claim.Phase.TAKING
+        original = control.own_settings(context.kind, snapshot.obj, {}, {})
+        claims.take(context, snapshot, original, release.previous).phase = Claim.Phase.TAKING
     if course is Course.TURNED:
         cause = Reason(CODE, "Its rollback had begun before the backup was restored")
         release.rolling_back, release.progress = (
             True,
-            decide.turned_back(release.progress, cause, this.now),
+            decide.turned_back(release.progress, cause, context.now),
         )
     elif course is Course.MOVED:
-        _pass_gates(this, release, len(labelled(snapshot, release.digest, release.pk)))
+        _pass_gates(context, release, len(labelled(snapshot, release.digest, release.pk)))
     return ""
 
 
-def _end(this: Pass, release: Release, outcome: State, text: str) -> str:
-    this.conclude(release, outcome, Reason(CODE, f"{text} before the backup was restored"))
-    this.end(release)
-    if this.claim and outcome is State.ROLLED_BACK and release.applied:
-        this.claim.rejected = release.digest
+def _end(context: Pass, release: Release, outcome: State, text: str) -> str:
+    context.conclude(release, outcome, Reason(CODE, f"{text} before the backup was restored"))
+    context.end(release)
+    if context.claim and outcome is State.ROLLED_BACK and release.applied:
+        context.claim.rejected = release.digest
     return Restored.UNCHECKED
 
 
-def _pass_gates(this: Pass, release: Release, pods: int) -> None:
+def _pass_gates(context: Pass, release: Release, pods: int) -> None:
     """Open the batches that these pods fill. Their approvals are lost, so no pod is added."""
     intent = rules.intent_of(release)
     while (gate := decide.next_gate(intent, release.progress)) and 0 < gate.target <= pods:
         release.progress = replace(
-            decide.restarted(release.progress, this.now),
+            decide.restarted(release.progress, context.now),
             opened=gate.number,
             covered=gate.covers,
             opening=release.opening + 1,
             offered_at=None,
             ready=False,
         )
-        this.note(CODE, f"Batch {gate.number} is in the cluster already, so it counts as opened")
-        this.commit()  # one by one, or those between would show as skipped
+        context.note(CODE, f"Batch {gate.number} is in the cluster already, so it counts as opened")
+        context.commit()  # one by one, or those between would show as skipped
 
 
-def _follow_marks(this: Pass, snapshot: Snapshot) -> str:
+def _follow_marks(context: Pass, snapshot: Snapshot) -> str:
     """Bring the claim up to date, with no template release left to steer it."""
-    found, claim, release = snapshot.read_marks(), this.claim, this.release
-    if release and release.outcome and (this.upgrade or (found and found.release)):
+    found, claim, release = snapshot.read_marks(), context.claim, context.release
+    if release and release.outcome and (context.template_release or (found and found.release)):
         turned = found and found.restored and release.outcome == State.SUCCEEDED
         if found and found.release == release.pk and not turned:
-            if claim := _adopt(this, snapshot, found):
+            if claim := _adopt(context, snapshot, found):
                 # It may have been detached when the records had no claim to say so on.
                 claim.detached |= release.cause_code == "detached"
             return ""
-        this.end(release)
+        context.end(release)
         return Restored.UNCHECKED
     if found is None:
         if claim and claim.phase == Claim.Phase.HELD:
-            this.end_claim(claim)
-            this.note(CODE, "The workload had been handed back before the backup was restored")
+            context.end_claim(claim)
+            context.note(CODE, "The workload had been handed back before the backup was restored")
         return ""
-    if this.workload.notice_code == "claimed" or not (claim := _adopt(this, snapshot, found)):
+    if context.workload.notice_code == "claimed" or not (claim := _adopt(context, snapshot, found)):
         return ""
     stable = claim.stable
     if found.stable != templates.digest(stable):  # the cluster's copy may differ by an alias
-        stable = snapshot.template_of(found.stable) or this.kind.serving(snapshot) or stable
+        stable = snapshot.template_of(found.stable) or context.kind.serving(snapshot) or stable
     if templates.digest(stable) != templates.digest(claim.stable):
         images = ", ".join(templates.images(stable).values())
-        this.note(CODE, f"A later version is stable than the restored backup knows of: {images}")
+        context.note(CODE, f"A later version is stable than the restored backup knows of: {images}")
     claim.stable, spec = stable, meant_digest(snapshot)
     if marks.says_rejected(snapshot.obj):
         claim.rejected = spec
     if claim.rejected == templates.digest(stable):
         claim.rejected = ""
     # Without a hold the claim would now end, and that would roll out whatever the spec says.
-    pending = not this.hold and spec not in (templates.digest(stable), claim.rejected)
-    if (found.release or pending) and not (release or claims.returning(this)):
-        return _open_found(this, claim, snapshot, found)
+    pending = not context.hold and spec not in (templates.digest(stable), claim.rejected)
+    if (found.release or pending) and not (release or claims.returning(context)):
+        return _open_found(context, claim, snapshot, found)
     return ""
 
 
-def _adopt(this: Pass, snapshot: Snapshot, found: Marks) -> Claim | None:
+def _adopt(context: Pass, snapshot: Snapshot, found: Marks) -> Claim | None:
     """Make the claim the one that the marks name, unless they are unreadable or a copy."""
     recorded = control.recorded_settings(snapshot.obj, found.wrote)
     try:
         key = UUID(found.claim)
     except ValueError:
         return None
-    if recorded is None or claims.copied_from(this, snapshot):
+    if recorded is None or claims.copied_from(context, snapshot):
         return None
-    original = control.own_settings(this.kind, snapshot.obj, recorded, found.wrote)
-    stable = this.upgrade.previous if this.upgrade else snapshot.template
-    claim = this.claim or claims.take(this, snapshot, original, stable)
+    original = control.own_settings(context.kind, snapshot.obj, recorded, found.wrote)
+    stable = context.template_release.previous if context.template_release else snapshot.template
+    claim = context.claim or claims.take(context, snapshot, original, stable)
     claim.bypassed &= claim.key == key
     claim.key, claim.original = key, original
     if not (claim.detached or claim.bypassed):
@@ -175,20 +175,20 @@ def _adopt(this: Pass, snapshot: Snapshot, found: Marks) -> Claim | None:
     return claim
 
 
-def _open_found(this: Pass, claim: Claim, snapshot: Snapshot, found: Marks) -> str:
+def _open_found(context: Pass, claim: Claim, snapshot: Snapshot, found: Marks) -> str:
     """Give the release that is under way in the cluster a record, for a person to decide on."""
     stable, spec = templates.digest(claim.stable), meant_digest(snapshot)
     others = (snapshot.template_of(d) for d in [spec, *(p.revision for p in snapshot.pods)])
     template = next((t for t in others if t and templates.digest(t) != stable), None)
-    owner = access.owner_of(this.workload.cluster_id, this.workload.namespace)
+    owner = access.owner_of(context.workload.cluster_id, context.workload.namespace)
     if template is None or owner is None:
         return ""
-    plan = parse_plan(this.hold.plan if this.hold else "1,100%").for_hold()
-    this.release = release = Release(
+    plan = parse_plan(context.hold.plan if context.hold else "1,100%").for_hold()
+    context.release = release = Release(
         team=owner.team,
         environment=owner,
-        workload=this.workload,
-        workload_uid=this.workload.uid,
+        workload=context.workload,
+        workload_uid=context.workload.uid,
         origin=Release.Origin.OUTSIDE,
         plan=dump_plan(plan),
         template=template,
@@ -199,6 +199,8 @@ def _open_found(this: Pass, claim: Claim, snapshot: Snapshot, found: Marks) -> s
         rolling_back=found.restored or spec == stable,
         total=snapshot.replicas,
     )
-    this.note("start", f"Found under way after a restore: {releases.change_in_words(release)}")
-    _halt(this, release, snapshot, (Course.TURNED if release.rolling_back else Course.MOVED).value)
+    context.note("start", f"Found under way after a restore: {releases.change_in_words(release)}")
+    _halt(
+        context, release, snapshot, (Course.TURNED if release.rolling_back else Course.MOVED).value
+    )
     return Restored.FOUND

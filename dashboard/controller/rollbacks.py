@@ -9,18 +9,18 @@ from dashboard.kube.workloads.base import Snapshot
 from dashboard.models import Release
 
 
-def has_begun(this: Pass, release: Release, snapshot: Snapshot) -> bool:
+def has_begun(context: Pass, release: Release, snapshot: Snapshot) -> bool:
     """Whether we have put the stable template back for this release."""
-    found = claims.our_marks(this, snapshot)
+    found = claims.our_marks(context, snapshot)
     return bool(found and found.release == release.pk and found.restored)
 
 
-def halt_if_stable_cannot_start(this: Pass, release: Release, snapshot: Snapshot) -> None:
+def halt_if_stable_cannot_start(context: Pass, release: Release, snapshot: Snapshot) -> None:
     """A deploy tool deletes the ConfigMaps that the newer version no longer names."""
     stopped = release.paused or release.halt_code
-    if stopped or release.forced or has_begun(this, release, snapshot):
+    if stopped or release.forced or has_begun(context, release, snapshot):
         return
-    found = config_maps.fingerprints(this.client, snapshot.obj, release.previous)
+    found = config_maps.fingerprints(context.client, snapshot.obj, release.previous)
     needed = sorted(templates.config_maps(release.previous, required=True))
     if gone := [name for name in needed if found[name] == config_maps.GONE]:
         text = (
@@ -28,4 +28,4 @@ def halt_if_stable_cannot_start(this: Pass, release: Release, snapshot: Snapshot
             "no longer exists. No pod has been removed. Create the ConfigMap and resume, "
             "release another version, or force the rollback"
         )
-        this.accept(release, decide.halted(release.progress, Reason(CONFIG_GONE, text)))
+        context.accept(release, decide.halted(release.progress, Reason(CONFIG_GONE, text)))

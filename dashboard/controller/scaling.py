@@ -24,7 +24,7 @@ from dashboard.services.policy import rules
 REPLICAS = "spec.replicas"
 
 
-def step(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
+def step(context: Pass, release: Release, snapshot: Snapshot) -> datetime:
     start, end, obj = release.from_replicas, release.to_replicas, snapshot.obj
     assert start is not None
     assert end is not None
@@ -34,53 +34,53 @@ def step(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
     elif snapshot.replicas != memo["asked"]:
         who = next(iter(ownership.managers_of(obj, REPLICAS)), "someone else")
         cause = Reason("bypassed", f"The workload was scaled to {snapshot.replicas} by {who}")
-        this.conclude(release, State.ABANDONED, cause)
+        context.conclude(release, State.ABANDONED, cause)
     release.scaling = memo
     if release.outcome:
-        return _finish(this, release, snapshot)
+        return _finish(context, release, snapshot)
 
     intent, before = rules.intent_of(release), release.progress
-    own = control.own_settings(this.kind, obj, {}, {})
-    goal = Goal(snapshot.template, snapshot.template, Aim(0), intent.plan, own, {}, this.now)
+    own = control.own_settings(context.kind, obj, {}, {})
+    goal = Goal(snapshot.template, snapshot.template, Aim(0), intent.plan, own, {}, context.now)
     ranked = sorted(snapshot.pods, key=lambda pod: pod_history.batch_of(pod, release) is not None)
     added = ranked[start:] if end > start else []
     pods = added if end > start else snapshot.pods
     tally = _with_causes(
-        this, release, snapshot, goal, pods, _tally(release, snapshot, goal, added)
+        context, release, snapshot, goal, pods, _tally(release, snapshot, goal, added)
     )
-    aim = decide.aim(intent, before, tally, this.now)
+    aim = decide.aim(intent, before, tally, context.now)
     size = start if intent.rolling_back else size_after(start, end, aim.target)
     if aim.frozen:
         size = snapshot.replicas if memo.get("stopped") else _stop_at(release, snapshot)
-    writes = Patch(this.kind.resource, obj).field(REPLICAS, size).writes()
+    writes = Patch(context.kind.resource, obj).field(REPLICAS, size).writes()
     # Only once, or a pause would give up every pod that is briefly missing.
     release.scaling = memo = memo | {"stopped": aim.frozen and not writes}
-    evidence.show_hooks(this, release, intent.plan.lifecycle, snapshot)
-    labels = evidence.show_batches(this, release, intent, snapshot, added, goal)
+    evidence.show_hooks(context, release, intent.plan.lifecycle, snapshot)
+    labels = evidence.show_batches(context, release, intent, snapshot, added, goal)
     motion = Motion(quiet=snapshot.observed and not writes and not labels)
 
     measured = Measured(pods if before.opened else [], survivors=end < start)
-    if checking.watch(this, release, intent, measured):
-        return step(this, release, snapshot)
-    decision = decide.advance(intent, before, tally, motion, this.now)
-    this.accept(release, _in_replicas(decision, intent, start, end))
-    this.report(tally.problem)
+    if checking.watch(context, release, intent, measured):
+        return step(context, release, snapshot)
+    decision = decide.advance(intent, before, tally, motion, context.now)
+    context.accept(release, _in_replicas(decision, intent, start, end))
+    context.report(tally.problem)
     after = release.progress
     turned = (after.opened, after.halt, after.outcome, release.rolling_back)
     if turned != (before.opened, before.halt, before.outcome, intent.rolling_back):
-        this.commit()
-        return step(this, release, snapshot)
-    if checking.start(this, release, intent, measured):
-        return step(this, release, snapshot)
+        context.commit()
+        return step(context, release, snapshot)
+    if checking.start(context, release, intent, measured):
+        return step(context, release, snapshot)
     if writes:
         release.scaling = memo | {"owners": ownership.without_us(obj, memo["owners"])}
     elif motion.quiet:
-        evidence.refresh_warnings(this, release, snapshot)
-    this.commit()
-    this.write(writes)
-    this.write_pods(labels)
+        evidence.refresh_warnings(context, release, snapshot)
+    context.commit()
+    context.write(writes)
+    context.write_pods(labels)
     return evidence.next_pass(
-        this, release, intent, motion, evidence.next_available(snapshot, goal)
+        context, release, intent, motion, evidence.next_available(snapshot, goal)
     )
 
 
@@ -129,26 +129,26 @@ def _tally(release: Release, snapshot: Snapshot, goal: Goal, added: list[Pod]) -
 
 
 def _with_causes(
-    this: Pass, release: Release, snapshot: Snapshot, goal: Goal, pods: list[Pod], tally: Tally
+    context: Pass, release: Release, snapshot: Snapshot, goal: Goal, pods: list[Pod], tally: Tally
 ) -> Tally:
-    history = pod_history.update(this, release, snapshot, pods)
-    waits = (this.kind.hook_in_play(snapshot, pod) for pod in snapshot.pods)
+    history = pod_history.update(context, release, snapshot, pods)
+    waits = (context.kind.hook_in_play(snapshot, pod) for pod in snapshot.pods)
     problem = (
         first_problem(pods or snapshot.pods)
-        or this.kind.problem(snapshot)
+        or context.kind.problem(snapshot)
         or next((wait.reason for wait in waits if wait), None)
-        or unready.explain(this, release, snapshot, goal, pods)
+        or unready.explain(context, release, snapshot, goal, pods)
     )
-    lost = len(history.lost(pods)) + history.just_failed(this.now)
+    lost = len(history.lost(pods)) + history.just_failed(context.now)
     return replace(tally, problem=problem, lost=lost)
 
 
-def _finish(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
+def _finish(context: Pass, release: Release, snapshot: Snapshot) -> datetime:
     # Whatever else is ours belongs to a hold on the same workload.
-    kept = ["metadata", "spec.template", *(f"spec.{path}" for path in this.kind.settings)]
-    writes = control.return_fields(this.kind, snapshot.obj, release.scaling["owners"], {}, kept)
+    kept = ["metadata", "spec.template", *(f"spec.{path}" for path in context.kind.settings)]
+    writes = control.return_fields(context.kind, snapshot.obj, release.scaling["owners"], {}, kept)
     if not writes:
-        this.end(release)
-    this.commit()
-    this.write(writes)
-    return this.after(SOON / 10)
+        context.end(release)
+    context.commit()
+    context.write(writes)
+    return context.after(SOON / 10)

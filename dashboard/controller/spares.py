@@ -9,21 +9,21 @@ from dashboard.kube.workloads.base import Goal, Snapshot
 from dashboard.models import Release
 
 
-def limited(this: Pass, release: Release, snapshot: Snapshot, goal: Goal) -> Goal:
+def limited(context: Pass, release: Release, snapshot: Snapshot, goal: Goal) -> Goal:
     """The goal with any cause for fewer spare pods. A cause lasts until the release ends."""
-    before, kind = Surge.stored(release.surge), this.kind
+    before, kind = Surge.stored(release.surge), context.kind
     goal = replace(goal, cause=before.cause if before else None)
     if kind.surge(snapshot, goal) is None:
         return goal
     unchecked = not goal.cause and (not before or release.total != snapshot.replicas)
     if kind.lacks_room(snapshot, goal):
         goal = replace(goal, cause=Cause.NO_ROOM)
-        goal = _override_again(this, goal) if _waits_for_room(snapshot, goal) else goal
-    elif unchecked and autoscalers.driven_by_spares(this.client, snapshot.obj, kind.name):
-        goal = _override_again(this, replace(goal, cause=Cause.AUTOSCALER))
+        goal = _override_again(context, goal) if _waits_for_room(snapshot, goal) else goal
+    elif unchecked and autoscalers.driven_by_spares(context.client, snapshot.obj, kind.name):
+        goal = _override_again(context, replace(goal, cause=Cause.AUTOSCALER))
     if surge := kind.surge(snapshot, goal):
         if before and surge.cause and surge.cause != before.cause:
-            this.note("surge_changed", surge.text)
+            context.note("surge_changed", surge.text)
         release.surge = asdict(surge)
     return goal
 
@@ -33,9 +33,9 @@ def _waits_for_room(snapshot: Snapshot, goal: Goal) -> bool:
     return not goal.aim.frozen and placed < goal.aim.target
 
 
-def _override_again(this: Pass, goal: Goal) -> Goal:
+def _override_again(context: Pass, goal: Goal) -> Goal:
     """A surge that the owner has applied over ours stands only until its spare pods do harm."""
-    if this.claim is None or "strategy" in goal.wrote:
+    if context.claim is None or "strategy" in goal.wrote:
         return goal
-    this.claim.yielded = [path for path in this.claim.yielded if path != "strategy"]
-    return replace(goal, yielded=this.claim.yielded)
+    context.claim.yielded = [path for path in context.claim.yielded if path != "strategy"]
+    return replace(goal, yielded=context.claim.yielded)

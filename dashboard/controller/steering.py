@@ -30,101 +30,103 @@ class Steps:
         return Motion(not (self.writes or self.pod_writes or self.busy), self.blocker)
 
 
-def step(this: Pass, snapshot: Snapshot) -> datetime:
-    release, claim = this.upgrade, this.claim
+def step(context: Pass, snapshot: Snapshot) -> datetime:
+    release, claim = context.template_release, context.claim
     active = release is not None and not release.outcome
-    kept = bool(claims.next_plan(this)) and not claims.returning(this)
+    kept = bool(claims.next_plan(context)) and not claims.returning(context)
     if claim and not active and not kept:
-        return claims.hand_back(this, claim, snapshot)
+        return claims.hand_back(context, claim, snapshot)
     if release and not active and (claim is None or claim.phase == Claim.Phase.TAKING):
-        this.end(release)
-        this.commit()
-        return this.now
+        context.end(release)
+        context.commit()
+        return context.now
 
     unclaimed = claim is None or claim.phase == Claim.Phase.TAKING
     if release and release.opened and unclaimed and not release.applied:
         if not (release.halt_code or release.paused or release.rolling_back):
-            if not claims.take_for_release(this, release, snapshot):
-                this.commit()
-                return this.now
+            if not claims.take_for_release(context, release, snapshot):
+                context.commit()
+                return context.now
         elif claim:
-            this.end_claim(claim)  # never written, so there is nothing to hand back
-            this.commit()
-            return this.now
-    elif this.hold and unclaimed and not (release and release.applied):
+            context.end_claim(claim)  # never written, so there is nothing to hand back
+            context.commit()
+            return context.now
+    elif context.hold and unclaimed and not (release and release.applied):
         if other := inspection.foreign_claim(snapshot.obj, claim):
-            this.notify(Reason("claimed", f"This workload is not held: it is claimed by {other}"))
-            later: datetime | None = this.after(AT_REST)
+            context.notify(
+                Reason("claimed", f"This workload is not held: it is claimed by {other}")
+            )
+            later: datetime | None = context.after(AT_REST)
         else:
-            later = claims.take_for_hold(this, this.hold, snapshot)
+            later = claims.take_for_hold(context, context.hold, snapshot)
         if later and claim:
-            this.end_claim(claim)
+            context.end_claim(claim)
         if later and (claim or not release):
-            this.commit()
-            return this.now if claim else later
+            context.commit()
+            return context.now if claim else later
     if release and active:
-        return _drive(this, release, snapshot)
-    assert this.claim
-    return _keep(this, this.claim, snapshot)
+        return _drive(context, release, snapshot)
+    assert context.claim
+    return _keep(context, context.claim, snapshot)
 
 
-def _drive(this: Pass, release: Release, snapshot: Snapshot) -> datetime:
-    intent, before, claim = rules.intent_of(release), release.progress, this.claim
+def _drive(context: Pass, release: Release, snapshot: Snapshot) -> datetime:
+    intent, before, claim = rules.intent_of(release), release.progress, context.claim
     if claim and intent.rolling_back:
-        rollbacks.halt_if_stable_cannot_start(this, release, snapshot)
+        rollbacks.halt_if_stable_cannot_start(context, release, snapshot)
     elif claim:
         claim.unready = claim.unready if before.opened else claims.unready(snapshot)
         if not before.halt:
-            claims.halt_if_unsupported(this, release, snapshot, claim.original)
+            claims.halt_if_unsupported(context, release, snapshot, claim.original)
     before = release.progress
-    goal = _goal(this, release, intent, snapshot)
-    tally = evidence.tally(this, snapshot, goal, rolling_back=intent.rolling_back)
+    goal = _goal(context, release, intent, snapshot)
+    tally = evidence.tally(context, snapshot, goal, rolling_back=intent.rolling_back)
     if goal.forced:
         tally = replace(tally, tolerated=tally.total)
-    goal = replace(goal, aim=decide.aim(intent, before, tally, this.now))
+    goal = replace(goal, aim=decide.aim(intent, before, tally, context.now))
     if claim is None:
         steps = Steps()
     elif before.opened or release.applied or intent.rolling_back:
-        goal = spares.limited(this, release, snapshot, goal)
-        _record_other_versions(this, claim, release, snapshot, goal)
-        steps = _steps(this, claim, snapshot, goal, release)
+        goal = spares.limited(context, release, snapshot, goal)
+        _record_other_versions(context, claim, release, snapshot, goal)
+        steps = _steps(context, claim, snapshot, goal, release)
     else:
         # Claimed, and started here: until the first gate opens the cluster hears nothing of it.
-        _record_other_versions(this, claim, release, snapshot, goal)
-        steps = _steps(this, claim, snapshot, _idle_goal(this, claim, snapshot), None)
-    labels = evidence.show_pods(this, release, intent, snapshot, goal)
+        _record_other_versions(context, claim, release, snapshot, goal)
+        steps = _steps(context, claim, snapshot, _idle_goal(context, claim, snapshot), None)
+    labels = evidence.show_pods(context, release, intent, snapshot, goal)
     steps = replace(steps, pod_writes=[*steps.pod_writes, *(labels if claim else ())])
 
     measured = Measured(snapshot.pods_of(release.digest) if before.opened else [])
-    if checking.watch(this, release, intent, measured):
-        return step(this, snapshot)
+    if checking.watch(context, release, intent, measured):
+        return step(context, snapshot)
     if claim is None and intent.rolling_back:
-        this.conclude(
+        context.conclude(
             release, State.ROLLED_BACK, before.cause or Reason("requested", "Rolled back")
         )
     else:
-        this.accept(release, decide.advance(intent, before, tally, steps.motion, this.now))
-    this.report(steps.blocker or tally.problem)
+        context.accept(release, decide.advance(intent, before, tally, steps.motion, context.now))
+    context.report(steps.blocker or tally.problem)
     after = release.progress
     turned = (after.opened, after.halt, after.outcome, release.rolling_back)
     if turned != (before.opened, before.halt, before.outcome, intent.rolling_back):
         if claim:
             claims.settle_stable(claim, release)
-        this.commit()
-        return step(this, snapshot)
-    if checking.start(this, release, intent, measured):
-        return step(this, snapshot)
+        context.commit()
+        return step(context, snapshot)
+    if checking.start(context, release, intent, measured):
+        return step(context, snapshot)
 
     if steps.motion.quiet:
-        evidence.refresh_warnings(this, release, snapshot)
-    _act(this, steps)
+        evidence.refresh_warnings(context, release, snapshot)
+    _act(context, steps)
     soonest = evidence.next_available(snapshot, goal)
-    return evidence.next_pass(this, release, intent, steps.motion, soonest)
+    return evidence.next_pass(context, release, intent, steps.motion, soonest)
 
 
-def _keep(this: Pass, claim: Claim, snapshot: Snapshot) -> datetime:
+def _keep(context: Pass, claim: Claim, snapshot: Snapshot) -> datetime:
     """Hold the workload at its stable template. A finished release ends once that is seen."""
-    release, spec = this.upgrade, claims.spec_digest(this, snapshot)
+    release, spec = context.template_release, claims.spec_digest(context, snapshot)
     stable = templates.digest(claim.stable)
     claim.leftovers = {}
     if release:
@@ -132,38 +134,38 @@ def _keep(this: Pass, claim: Claim, snapshot: Snapshot) -> datetime:
         reverted = release.cause_code == "reverted"
         rejected = release.outcome == State.ROLLED_BACK and release.applied and not reverted
         claim.rejected = release.digest if rejected else ""
-    unwanted = snapshot.pods_of(spec) or claims.rewound(this, snapshot)
+    unwanted = snapshot.pods_of(spec) or claims.rewound(context, snapshot)
     if spec == claim.rejected and unwanted and not release:
         # Under another code, so that our own rewinding is not taken for a withdrawal below.
         text = "Pods were started from the template that was rolled back, and are being replaced"
-        this.notify(Reason("excess", text))
+        context.notify(Reason("excess", text))
     elif spec == claim.rejected:
         text = (
             "The template that was rolled back has been applied again. No pod will run it. "
             "Revert the change in Git, or wherever it is deployed from. "
             "To try it again, start a release of it here"
         )
-        this.notify(Reason("rejected", text))
+        context.notify(Reason("rejected", text))
     else:
-        if spec == stable and this.workload.notice_code == "rejected":
+        if spec == stable and context.workload.notice_code == "rejected":
             # Its owner has withdrawn it, so if it comes yet again, they mean it.
             claim.rejected = ""
-        if spec == stable and claim.contested and not claims.overruled(this, snapshot):
+        if spec == stable and claim.contested and not claims.overruled(context, snapshot):
             claim.contested, claim.drifts = False, []
         unprotected = Reason(protection.UNPROTECTED, claim.unprotected)
-        this.notify(unprotected if claim.unprotected else None, audited=False)
+        context.notify(unprotected if claim.unprotected else None, audited=False)
 
-    steps = _steps(this, claim, snapshot, _idle_goal(this, claim, snapshot), None)
+    steps = _steps(context, claim, snapshot, _idle_goal(context, claim, snapshot), None)
     if release and steps.motion.quiet:
-        this.end(release)
-        this.commit()
-        return this.now
-    _act(this, steps)
-    return this.after(AT_REST if steps.motion.quiet else SOON)
+        context.end(release)
+        context.commit()
+        return context.now
+    _act(context, steps)
+    return context.after(AT_REST if steps.motion.quiet else SOON)
 
 
 def _record_other_versions(
-    this: Pass, claim: Claim, release: Release, snapshot: Snapshot, goal: Goal
+    context: Pass, claim: Claim, release: Release, snapshot: Snapshot, goal: Goal
 ) -> None:
     """Scaling can start pods of a version that has been superseded, or is being rolled back."""
     # The release's own pods are left to the engine, unless its rollback has stopped.
@@ -178,31 +180,31 @@ def _record_other_versions(
                 "they are being returned to the stable one"
             )
             if not AuditEvent.objects.filter(release=release.pk, summary=text).exists():
-                this.note("excess", text)
+                context.note("excess", text)
 
 
-def _act(this: Pass, steps: Steps) -> None:
-    if not this.committed:
-        this.commit()
-    this.write(steps.writes)
-    this.write_pods(steps.pod_writes)
+def _act(context: Pass, steps: Steps) -> None:
+    if not context.committed:
+        context.commit()
+    context.write(steps.writes)
+    context.write_pods(steps.pod_writes)
 
 
-def _goal(this: Pass, release: Release, intent: Intent, snapshot: Snapshot) -> Goal:
-    claim = this.claim
+def _goal(context: Pass, release: Release, intent: Intent, snapshot: Snapshot) -> Goal:
+    claim = context.claim
     return Goal(
         template=release.previous if intent.rolling_back else release.template,
         stable=release.previous,
         aim=Aim(0),
         plan=intent.plan.without_waits() if intent.rolling_back else intent.plan,
         original=claim.original if claim else {},
-        wrote=claims.overrides(this, snapshot),
-        now=this.now,
+        wrote=claims.overrides(context, snapshot),
+        now=context.now,
         leftovers=_leftovers(claim, release, intent, snapshot) if claim else {},
         began=release.created_at,
         forced=intent.rolling_back and release.forced,
         yielded=claim.yielded if claim else (),
-        rewound=claims.rewound(this, snapshot),
+        rewound=claims.rewound(context, snapshot),
     )
 
 
@@ -219,7 +221,7 @@ def _leftovers(
     return {**claim.leftovers, release.digest: approved}
 
 
-def _idle_goal(this: Pass, claim: Claim, snapshot: Snapshot) -> Goal:
+def _idle_goal(context: Pass, claim: Claim, snapshot: Snapshot) -> Goal:
     pending = snapshot.digest != templates.digest(claim.stable)
     # What a halted rollback has left stays, until the release in its place has begun.
     frozen = bool(claim.leftovers)
@@ -230,52 +232,52 @@ def _idle_goal(this: Pass, claim: Claim, snapshot: Snapshot) -> Goal:
         aim=Aim(0 if pending else snapshot.replicas, frozen=frozen, rest=True),
         plan=None,
         original=claim.original,
-        wrote=claims.overrides(this, snapshot),
-        now=this.now,
+        wrote=claims.overrides(context, snapshot),
+        now=context.now,
         leftovers=claim.leftovers,
-        rewound=claims.rewound(this, snapshot),
+        rewound=claims.rewound(context, snapshot),
     )
 
 
 def _steps(
-    this: Pass, claim: Claim, snapshot: Snapshot, goal: Goal, release: Release | None
+    context: Pass, claim: Claim, snapshot: Snapshot, goal: Goal, release: Release | None
 ) -> Steps:
-    move = this.kind.move(snapshot, goal)
+    move = context.kind.move(snapshot, goal)
     given_up = set(goal.yielded) - {"strategy"}  # which the move has allowed for
     move = replace(move, settings={p: v for p, v in move.settings.items() if p not in given_up})
-    this.unfinished = move.brief
-    health = claims.health(this, claim, snapshot, release)
-    if claim.contested and claims.overruled(this, snapshot):
-        return Steps(control.report(this.kind, snapshot.obj, health))
-    wanted, template = _wanted(this, claim, snapshot, move, release)
+    context.unfinished = move.brief
+    health = claims.health(context, claim, snapshot, release)
+    if claim.contested and claims.overruled(context, snapshot):
+        return Steps(control.report(context.kind, snapshot.obj, health))
+    wanted, template = _wanted(context, claim, snapshot, move, release)
     patch = control.control(
-        this.kind, snapshot.obj, wanted, goal.wrote, claim.original, template, health
+        context.kind, snapshot.obj, wanted, goal.wrote, claim.original, template, health
     )
     if patch:
         claim.owners = ownership.without_us(snapshot.obj, claim.owners)
     if patch or not snapshot.observed:
         # Until it has seen the patch, the native controller would answer our writes by old rules.
         return Steps(patch, busy=True, blocker=move.blocker)
-    writes = [*move.writes, *_return_fields(this, claim, snapshot)]
-    return Steps(writes, _hook_writes(this, snapshot, goal, move), move.busy, move.blocker)
+    writes = [*move.writes, *_return_fields(context, claim, snapshot)]
+    return Steps(writes, _hook_writes(context, snapshot, goal, move), move.busy, move.blocker)
 
 
-def _return_fields(this: Pass, claim: Claim, snapshot: Snapshot) -> list[Write]:
+def _return_fields(context: Pass, claim: Claim, snapshot: Snapshot) -> list[Write]:
     """Give up all that we wrote but the hold, so that the owner's apply meets no conflict."""
     # These stay ours, so that a server-side apply cannot lift the hold unasked.
-    holding = this.kind.holding(claims.overrides(this, snapshot))
+    holding = context.kind.holding(claims.overrides(context, snapshot))
     kept = [*(f"spec.{path}" for path in holding), "metadata.annotations"]
-    if this.release and not this.upgrade:
+    if context.release and not context.template_release:
         kept.append("spec.replicas")
-    return control.return_fields(this.kind, snapshot.obj, claim.owners, claim.original, kept)
+    return control.return_fields(context.kind, snapshot.obj, claim.owners, claim.original, kept)
 
 
 def _wanted(
-    this: Pass, claim: Claim, snapshot: Snapshot, move: Move, release: Release | None
+    context: Pass, claim: Claim, snapshot: Snapshot, move: Move, release: Release | None
 ) -> tuple[Marks, Json | None]:
     """The marks to write, and the template if that must change with them."""
-    stable, spec = templates.digest(claim.stable), claims.spec_digest(this, snapshot)
-    restored = bool(release and rollbacks.has_begun(this, release, snapshot))
+    stable, spec = templates.digest(claim.stable), claims.spec_digest(context, snapshot)
+    restored = bool(release and rollbacks.has_begun(context, release, snapshot))
     # With the stable template in the spec, Kubernetes itself may remove new pods.
     returning = bool(release and release.rolling_back and not (release.paused or release.halt_code))
     template = None
@@ -283,7 +285,7 @@ def _wanted(
         template = claim.stable
     elif release and not release.rolling_back:
         template = release.template
-    elif returning and not (restored and this.hold):
+    elif returning and not (restored and context.hold):
         # Under a hold only once: a GitOps tool would put the rejected template back for ever.
         template = claim.stable
     wanted = Marks(
@@ -298,16 +300,20 @@ def _wanted(
     return wanted, template if differs else None
 
 
-def _hook_writes(this: Pass, snapshot: Snapshot, goal: Goal, move: Move) -> list[Write]:
-    if not this.kind.drives_hooks:
+def _hook_writes(context: Pass, snapshot: Snapshot, goal: Goal, move: Move) -> list[Write]:
+    if not context.kind.drives_hooks:
         return []
     writes = []
     if not goal.aim.frozen or goal.digest == goal.stable_digest:
-        writes += lifecycle.cancel_pre_delete(snapshot.pods, move.victims, this.now)
+        writes += lifecycle.cancel_pre_delete(snapshot.pods, move.victims, context.now)
     if goal.plan:
         hooks = goal.plan.lifecycle
-        writes += lifecycle.admit(snapshot.pods_of(goal.digest), hooks.pre_normal, this.now)
-    if this.upgrade and (hook := rules.plan_of(this.upgrade).lifecycle.pre_delete):
-        writes += lifecycle.open_gates(snapshot.pods, this.now) if hook.mark_not_ready else []
-        writes += lifecycle.unpin(snapshot.leaving, hook) if this.upgrade.rolling_back else []
+        writes += lifecycle.admit(snapshot.pods_of(goal.digest), hooks.pre_normal, context.now)
+    if context.template_release and (
+        hook := rules.plan_of(context.template_release).lifecycle.pre_delete
+    ):
+        writes += lifecycle.open_gates(snapshot.pods, context.now) if hook.mark_not_ready else []
+        writes += (
+            lifecycle.unpin(snapshot.leaving, hook) if context.template_release.rolling_back else []
+        )
     return writes

@@ -42,39 +42,41 @@ class Measured:
         return {pod.name for pod in self.pods if not self.survivors and _takes_over_a_name(pod)}
 
 
-def of(this: Pass, release: Release, check: Check, measured: Measured) -> Subject:
+def of(context: Pass, release: Release, check: Check, measured: Measured) -> Subject:
     if check.kind is CheckKind.RESTARTS:
         return _counts(release, measured)
     if check.kind is CheckKind.HOOK:
-        return _names(this, release, {pod.name for pod in measured.pods})
-    return _queried(this, release, measured, {})
+        return _names(context, release, {pod.name for pod in measured.pods})
+    return _queried(context, release, measured, {})
 
 
-def updated(this: Pass, release: Release, run: CheckRun, measured: Measured) -> Subject:
+def updated(context: Pass, release: Release, run: CheckRun, measured: Measured) -> Subject:
     """While scaling leaves the batch unready, pods can leave the subject but none joins it."""
     pods = [pod for pod in measured.pods if release.ready or pod.name in run.subject["pods"]]
     if not pods:
         return dict(run.subject)
     if run.rule.kind is CheckKind.HOOK:
-        return _names(this, release, {pod.name for pod in pods})
+        return _names(context, release, {pod.name for pod in pods})
     since = run.subject.get("since", {})
-    return _queried(this, release, Measured(pods, measured.survivors), since)
+    return _queried(context, release, Measured(pods, measured.survivors), since)
 
 
-def _queried(this: Pass, release: Release, measured: Measured, seen: dict[str, float]) -> Subject:
+def _queried(
+    context: Pass, release: Release, measured: Measured, seen: dict[str, float]
+) -> Subject:
     since = {
-        pod.name: seen.get(pod.name, this.now.timestamp())
+        pod.name: seen.get(pod.name, context.now.timestamp())
         for pod in measured.pods
         if pod.name in seen or (pod.ready and not pod.withheld)
     }
     names, reused = {pod.name for pod in measured.pods}, measured.reused()
     # A plan can tolerate unready pods. Under such a pod's name there may be only old data.
-    named = _names(this, release, names - (reused - since.keys()) or names)
+    named = _names(context, release, names - (reused - since.keys()) or names)
     return named | {"since": since, "reused": sorted(reused.intersection(named["pods"]))}
 
 
-def _names(this: Pass, release: Release, pods: set[str]) -> Subject:
-    batch = pods.intersection(row["name"] for row in (this.pods or {}).get(release.opened, []))
+def _names(context: Pass, release: Release, pods: set[str]) -> Subject:
+    batch = pods.intersection(row["name"] for row in (context.pods or {}).get(release.opened, []))
     # Scaling can leave a batch with no pod, and an empty pattern would match unrelated series.
     return {"pods": sorted(pods), "batch_pods": sorted(batch or pods)}
 

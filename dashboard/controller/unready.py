@@ -25,7 +25,7 @@ def starting_reason(pod: Pod) -> Reason:
 
 
 def explain(
-    this: Pass, release: Release, snapshot: Snapshot, goal: Goal, pods: Sequence[Pod]
+    context: Pass, release: Release, snapshot: Snapshot, goal: Goal, pods: Sequence[Pod]
 ) -> Reason | None:
     """The cause when no pod reports one. `pods` are those that the move needs most."""
     history = History.of(release)
@@ -33,9 +33,9 @@ def explain(
     moving = release.rolling_back or not (
         release.ready and (release.offered_at or not release.opened)
     )
-    stalled = moving and this.now - release.advanced_at >= timedelta(seconds=patience)
+    stalled = moving and context.now - release.advanced_at >= timedelta(seconds=patience)
     if lost := history.lost(pods):
-        return _detailed(this, lost, lost_reason(lost[0]), with_warning=stalled)
+        return _detailed(context, lost, lost_reason(lost[0]), with_warning=stalled)
     # A pod that is older than the release is not starting, and a rollback needs it.
     waited_for = [
         pod
@@ -45,12 +45,12 @@ def explain(
     ]
     failure = history.last_failure if history.troubled and not release.rolling_back else None
     # The successor of a pod that has just failed is not the cause.
-    if failure and not any(_older(this, pod, patience) for pod in waited_for):
+    if failure and not any(_older(context, pod, patience) for pod in waited_for):
         return failure
     if stalled and not release.rolling_back:
         waited_for = waited_for or [pod for pod in snapshot.pods if not (pod.ready or pod.problem)]
     if waited_for:
-        return _detailed(this, waited_for, starting_reason(waited_for[0]), with_warning=stalled)
+        return _detailed(context, waited_for, starting_reason(waited_for[0]), with_warning=stalled)
     if stalled and snapshot.leaving and len(snapshot.pods) < snapshot.replicas:
         pod = snapshot.leaving[0]
         return Reason(NOT_READY, f"{on_node(pod.name, pod.node)} is still terminating")
@@ -69,14 +69,14 @@ def only_failing(release: Release, snapshot: Snapshot, goal: Goal, pods: Sequenc
     return bool(unavailable) and all(map(failing, unavailable)) and not snapshot.leaving
 
 
-def _older(this: Pass, pod: Pod, seconds: int) -> bool:
-    return this.now - pod.started >= timedelta(seconds=seconds)
+def _older(context: Pass, pod: Pod, seconds: int) -> bool:
+    return context.now - pod.started >= timedelta(seconds=seconds)
 
 
-def _detailed(this: Pass, pods: Sequence[Pod], first: Reason, *, with_warning: bool) -> Reason:
+def _detailed(context: Pass, pods: Sequence[Pod], first: Reason, *, with_warning: bool) -> Reason:
     text = first.text
     if len(pods) > 1:
         text += f", and {len(pods) - 1} more {'is' if len(pods) == 2 else 'are'} not ready"
-    if with_warning and (warning := failures.last_warning(this.client, pods[0])):
+    if with_warning and (warning := failures.last_warning(context.client, pods[0])):
         text += f". Last warning for {pods[0].name}: {warning}"
     return Reason(first.code, text)

@@ -37,19 +37,23 @@ def remember_sets(claim: Claim, snapshot: Snapshot) -> None:
     claim.aliases = {name_of(each): each.digest for each in active} | claim.aliases
 
 
-def recognize(this: Pass, snapshot: Snapshot) -> bool:
+def recognize(context: Pass, snapshot: Snapshot) -> bool:
     """Whether the spec shows a version in play with only what admission adds, which is now noted.
 
     So it is when the owner applies a manifest that is older than an admission policy.
     """
-    claim, shown = this.claim, templates.digest(snapshot.template)
+    claim, shown = context.claim, templates.digest(snapshot.template)
     if claim is None or shown in claim.aliases:
         return False
     # The release's template comes first, since it may be the stable one with a field more.
-    in_play = [(this.upgrade.digest, this.upgrade.template)] if this.upgrade else []
+    in_play = (
+        [(context.template_release.digest, context.template_release.template)]
+        if context.template_release
+        else []
+    )
     in_play += [(templates.digest(claim.stable), claim.stable)]
     in_play += [(r.digest, r.template) for r in snapshot.revisions if r.digest in claim.leftovers]
-    rejected = claim.rejected and this.workload.releases.filter(digest=claim.rejected).last()
+    rejected = claim.rejected and context.workload.releases.filter(digest=claim.rejected).last()
     if rejected and is_readable(rejected):
         in_play += [(rejected.digest, rejected.template)]
     if shown in dict(in_play):
@@ -59,7 +63,7 @@ def recognize(this: Pass, snapshot: Snapshot) -> bool:
         if not templates.only_adds(snapshot.template, known):
             continue
         with suppress(errors.Rejected, errors.Denied):
-            admitted = control.as_admitted(this.client, this.kind, snapshot.obj, known)
+            admitted = control.as_admitted(context.client, context.kind, snapshot.obj, known)
             if templates.digest(admitted) == shown:
                 claim.aliases = claim.aliases | {shown: version}
                 return True

@@ -1,23 +1,23 @@
 """Make sure that a write which got no answer cannot take effect later.
 
-It may still be held in a proxy, or in a frozen worker. Its precondition protects only against
-changes to its own object, so we change that object: nothing else can call a request back.
+Such a write may still wait in a proxy, or in a frozen worker. Nothing can call it back, but its
+precondition fails once its object has changed. So each write carries a fence: other writes, after
+which it gets a conflict. A write of the fence may get a conflict itself, which does no harm.
 """
 
-from dashboard.kube.patches import MERGE
-from dashboard.kube.resources import Write
+from dashboard.kube.resources import MERGE, Json, Resource, Write, create
 
 LABEL = "rolloutweb.io/fence"
 
 
-def fence(write: Write) -> list[Write]:
-    """Writes after which `write` gets a conflict. Any of them may get one itself."""
-    if write.method == "POST":
-        # Take the ReplicaSet's name, with no pod.
-        empty = write.body | {"spec": write.body["spec"] | {"replicas": 0}}
-        return [Write("POST", write.path, empty)]
-    version = write.body["preconditions" if write.method == "DELETE" else "metadata"]
-    on = {"labels": {LABEL: "true"}, "resourceVersion": version["resourceVersion"]}
-    off = {"labels": {LABEL: None}}
-    path = write.path.removesuffix("/status") if "status" in write.body else write.path
-    return [Write("PATCH", path, {"metadata": change}, MERGE) for change in (on, off)]
+def by_changing(resource: Resource, obj: Json) -> list[Write]:
+    """For a write that requires this version of the object: add a label, and remove it again."""
+    add = {"labels": {LABEL: "true"}, "resourceVersion": obj["metadata"]["resourceVersion"]}
+    remove = {"labels": {LABEL: None}}
+    path = resource.path_of(obj)
+    return [Write("PATCH", path, {"metadata": change}, MERGE) for change in (add, remove)]
+
+
+def by_taking_name(resource: Resource, placeholder: Json) -> list[Write]:
+    """For a write that creates an object: create a harmless one with the same name."""
+    return [create(resource, placeholder)]

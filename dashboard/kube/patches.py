@@ -1,6 +1,6 @@
-"""Build a patch against an object as it was read, in strategic or JSON merge.
+"""Build a patch or a deletion against an object as it was read.
 
-The patch holds only what differs from that object and applies only to that version of it. This is
+A patch holds only what differs from that object and applies only to that version of it. This is
 what makes JSON merge safe for lists, which it can only replace whole.
 """
 
@@ -8,15 +8,21 @@ from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any, Self
 
+from dashboard.kube import fencing
 from dashboard.kube.masking import MASK
-from dashboard.kube.resources import Json, Resource, Write, dig
+from dashboard.kube.resources import MERGE, Json, Resource, Write, dig
 
-MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 
 
 class PatchError(ValueError):
     """The patch type cannot express the operation."""
+
+
+def delete(resource: Resource, obj: Json) -> Write:
+    body = {"preconditions": {key: obj["metadata"][key] for key in ("uid", "resourceVersion")}}
+    fence = fencing.by_changing(resource, obj)
+    return Write("DELETE", resource.path_of(obj), body, fence=fence, target=obj)
 
 
 class Patch:
@@ -81,7 +87,8 @@ class Patch:
         version = {"resourceVersion": self._obj["metadata"]["resourceVersion"]}
         body = {**body, **status, "metadata": body.get("metadata", {}) | version}
         path = self._resource.path_of(self._obj) + ("/status" if status else "")
-        return [Write("PATCH", path, body, self._type, target=self._obj)]
+        fence = fencing.by_changing(self._resource, self._obj)
+        return [Write("PATCH", path, body, self._type, fence=fence, target=self._obj)]
 
     def _entries(self, section: str, changes: Mapping[str, str | None]) -> Self:
         current = dig(self._obj, f"metadata.{section}", {})

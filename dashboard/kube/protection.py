@@ -7,8 +7,7 @@ keep-holds` prints puts the field back on admission.
 from dashboard.engine.values import Reason
 from dashboard.kube import control, errors, marks, ownership
 from dashboard.kube.client import Client
-from dashboard.kube.patches import MERGE
-from dashboard.kube.resources import Json, Write, dig
+from dashboard.kube.resources import MERGE, Json, Write, dig
 from dashboard.kube.workloads.base import Kind
 
 UNPROTECTED = "manifest_lifts_hold"

@@ -1,10 +1,13 @@
 """API paths, and the writes that a pass can plan."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
 Json = dict[str, Any]
+
+MERGE = "application/merge-patch+json"
 
 
 @dataclass(frozen=True)
@@ -37,17 +40,15 @@ class Write:
     body: Json
     content_type: str = "application/json"
     version: str = ""  # the digest of the pod template that it sets, if it sets one
+    replica_set: str = ""  # the name of the ReplicaSet that it creates, if it creates one
+    # What to send if this write gets no answer: see `fencing`. A pass sends no write without one.
+    fence: Sequence["Write"] = field(default=(), compare=False, repr=False)
     # The object as it was read. A refusal may quote any of it, not only what the body changes.
     target: Json = field(default_factory=dict, compare=False, repr=False)
 
 
 def create(resource: Resource, obj: Json) -> Write:
     return Write("POST", resource.path(obj["metadata"].get("namespace", "")), obj)
-
-
-def delete(resource: Resource, obj: Json) -> Write:
-    preconditions = {key: obj["metadata"][key] for key in ("uid", "resourceVersion")}
-    return Write("DELETE", resource.path_of(obj), {"preconditions": preconditions}, target=obj)
 
 
 def dig(obj: Any, path: str, default: Any = None) -> Any:

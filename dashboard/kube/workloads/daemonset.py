@@ -11,8 +11,9 @@ from dataclasses import replace
 from dashboard.engine.values import Reason
 from dashboard.kube import lifecycle, marks
 from dashboard.kube.client import Client
+from dashboard.kube.patches import delete
 from dashboard.kube.pods import RELEASE_LABEL, Pod
-from dashboard.kube.resources import PODS, Json, Resource, delete, dig
+from dashboard.kube.resources import PODS, Json, Resource, dig
 from dashboard.kube.workloads import unreachable
 from dashboard.kube.workloads.base import Goal, Kind, Move, Snapshot, is_observed, looser, size_of
 from dashboard.kube.workloads.replacing import (

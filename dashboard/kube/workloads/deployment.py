@@ -17,8 +17,9 @@ from dashboard.engine.surge import Surge
 from dashboard.engine.values import Reason
 from dashboard.kube import failures, lifecycle, marks, templates
 from dashboard.kube.client import Client
+from dashboard.kube.patches import delete
 from dashboard.kube.pods import Pod, condition, controller_of, failed, owned, terminating
-from dashboard.kube.resources import PODS, REPLICA_SETS, Json, Resource, Write, delete, dig
+from dashboard.kube.resources import PODS, REPLICA_SETS, Json, Resource, Write, dig
 from dashboard.kube.workloads import draining, replicasets, strategy
 from dashboard.kube.workloads.base import (
     Goal,

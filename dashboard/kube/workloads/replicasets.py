@@ -5,7 +5,7 @@ import hashlib
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from dashboard.kube import templates
+from dashboard.kube import fencing, templates
 from dashboard.kube.patches import Patch
 from dashboard.kube.pods import Pod, condition, controller_of
 from dashboard.kube.resources import REPLICA_SETS, Json, Write, create, dig
@@ -95,7 +95,9 @@ def resize(
         return patch.annotations(notes).writes()
     new = _new_set(snapshot, side, size, aside=aside)
     new["metadata"]["annotations"] = notes
-    return [replace(create(REPLICA_SETS, new), version=side.digest)]
+    fence = fencing.by_taking_name(REPLICA_SETS, new | {"spec": new["spec"] | {"replicas": 0}})
+    write, name = create(REPLICA_SETS, new), new["metadata"]["name"]
+    return [replace(write, version=side.digest, replica_set=name, fence=fence)]
 
 
 def set_aside(raw: Json, *, aside: bool) -> Patch:

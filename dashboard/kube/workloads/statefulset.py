@@ -13,8 +13,9 @@ from dataclasses import replace
 from dashboard.engine.sizing import Limits
 from dashboard.engine.values import Reason
 from dashboard.kube import lifecycle
+from dashboard.kube.patches import delete
 from dashboard.kube.pods import Pod
-from dashboard.kube.resources import PODS, Json, Resource, Write, delete, dig
+from dashboard.kube.resources import PODS, Json, Resource, Write, dig
 from dashboard.kube.workloads import unreachable
 from dashboard.kube.workloads.base import Goal, Kind, Move, Snapshot, looser, size_of
 from dashboard.kube.workloads.replacing import (
