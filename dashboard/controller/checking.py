@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from django.db import transaction
 from django.utils import timezone
 
-from dashboard.controller import pod_history, subjects
+from dashboard.controller import check_subjects, pod_history
+from dashboard.controller.check_subjects import Measured
 from dashboard.controller.passes import Pass
-from dashboard.controller.subjects import Measured
 from dashboard.engine import checks, decide, measuring
 from dashboard.engine.measuring import Reading
 from dashboard.engine.values import Intent, Verdict
@@ -67,7 +67,7 @@ def start(context: Pass, release: Release, intent: Intent, measured: Measured) -
     with transaction.atomic():
         context.commit()
         for check in (check for check in live if check not in known):
-            subject = subjects.of(context, release, check, measured)
+            subject = check_subjects.of(context, release, check, measured)
             run = check_runs.begin(release, intent, check, checks.batch_of(opening), subject)
             if check.kind is CheckKind.RESTARTS:
                 _count_restarts(release, run, measured)
@@ -111,7 +111,7 @@ def _tend(
         return _count_restarts(release, run, measured)
     if run.due_at is None:
         return False
-    if (subject := subjects.updated(context, release, run, measured)) != run.subject:
+    if (subject := check_subjects.updated(context, release, run, measured)) != run.subject:
         run.subject = subject
         run.save(update_fields=["subject"])
     old = run.state == Verdict.PASSED and run.good_until and run.good_until <= context.now

@@ -5,14 +5,11 @@ from enum import Enum
 
 from dashboard.controller import claims
 from dashboard.controller.passes import Pass
-from dashboard.controller.scaling import REPLICAS
 from dashboard.engine import decide
-from dashboard.kube import marks, ownership, templates
+from dashboard.kube import marks, templates
 from dashboard.kube.pods import BATCH_LABEL, RELEASE_LABEL, Pod
 from dashboard.kube.workloads.base import Snapshot
 from dashboard.models import Claim, Release
-from dashboard.plans.schedule import size_after
-from dashboard.services.policy import rules
 
 
 class Course(Enum):
@@ -33,13 +30,9 @@ class Course(Enum):
     )
 
 
-def course_of(context: Pass, release: Release, snapshot: Snapshot) -> Course | None:
-    """None if they agree."""
+def of_templates(context: Pass, release: Release, snapshot: Snapshot) -> Course | None:
+    """For a release of a template. None if the records and the workload agree."""
     found = snapshot.read_marks()
-    if found and found.release not in (None, release.pk):
-        return Course.OVERTAKEN
-    if release.change == Release.Change.SCALE:
-        return _of_scaling(release, snapshot)
     previous, spec = templates.digest(release.previous), meant_digest(snapshot)
     if found and found.release:
         if spec not in (previous, release.digest):
@@ -78,7 +71,7 @@ def _in_step(context: Pass, release: Release, snapshot: Snapshot) -> bool:
         pod.labels.get(BATCH_LABEL) for pod in labelled(snapshot, release.digest, release.pk)
     }
     opened = {str(number) for number in range(1, release.opened + 1)}
-    allowed = decide.target_of(rules.intent_of(release), progress)
+    allowed = decide.target_of(context.intent(), progress)
     return batches <= opened and len(snapshot.pods_of(release.digest)) <= allowed
 
 
@@ -98,18 +91,3 @@ def _yet_to_begin(context: Pass, release: Release, snapshot: Snapshot) -> bool:
         and revision.raw["metadata"]["creationTimestamp"] >= started
         for revision in snapshot.revisions
     )
-
-
-def _of_scaling(release: Release, snapshot: Snapshot) -> Course | None:
-    start, end, size = release.from_replicas or 0, release.to_replicas or 0, snapshot.replicas
-    moved = decide.target_of(rules.intent_of(release), release.progress)
-    heading = start if release.rolling_back else size_after(start, end, moved)
-    low, high = sorted([release.scaling.get("asked", start), heading])
-    if low <= size <= high:
-        return None
-    if size == start:
-        return Course.UNDONE
-    if size == end:
-        return Course.FINISHED
-    within = min(start, end) < size < max(start, end)
-    return Course.MOVED if within and ownership.owns(snapshot.obj, REPLICAS) else Course.OVERTAKEN

@@ -1,19 +1,19 @@
-"""Count a release's pods for the engine, and record them for the people who decide."""
+"""Record a release's pods and warnings, for the people who decide."""
 
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from dashboard.controller import pod_history, unready
-from dashboard.controller.passes import AT_REST, SOON, WHILE_MOVING, Pass
+from dashboard.controller import unready
+from dashboard.controller.passes import Pass
 from dashboard.controller.pod_history import History, batch_of
-from dashboard.engine import decide, quota
-from dashboard.engine.values import Intent, Motion, Reason, Tally
+from dashboard.engine import quota
+from dashboard.engine.values import Intent, Reason
 from dashboard.kube import config_maps, lifecycle, release_warnings
 from dashboard.kube.errors import ClusterError
 from dashboard.kube.patches import Patch
-from dashboard.kube.pods import BATCH_LABEL, RELEASE_LABEL, Pod, first_problem
+from dashboard.kube.pods import BATCH_LABEL, RELEASE_LABEL, Pod
 from dashboard.kube.resources import PODS, Write
 from dashboard.kube.workloads.base import Goal, Snapshot
 from dashboard.models import Batch, Release, samples
@@ -25,42 +25,45 @@ HOOKED_PODS_SHOWN = 200
 LEFT_OUT = "left_out"  # the code of the warnings that still show once a release has ended
 
 
-def tally(context: Pass, snapshot: Snapshot, goal: Goal, *, rolling_back: bool) -> Tally:
-    release, arrived = context.template_release, snapshot.pods_of(goal.digest)
-    assert release
-    history = pod_history.update(context, release, snapshot, snapshot.pods_of(release.digest))
-    hooks = goal.plan.lifecycle if goal.plan else Lifecycle()
-    waits = (_awaited(context, snapshot, pod, hooks, new=True) for pod in arrived)
-    blocked = rolling_back and unready.only_failing(release, snapshot, goal, arrived)
-    fault = first_problem(arrived) or context.kind.problem(snapshot)
-    # Pods that are on their way are waited for, however many were unready before the release.
-    starting = any(goal.is_starting(pod) and not (pod.ready or pod.problem) for pod in arrived)
-    coming = starting or (len(arrived) < snapshot.replicas and not (fault or blocked))
-    return Tally(
-        total=snapshot.replicas,
-        arrived=len(arrived),
-        ready=sum(map(goal.available, arrived)),
-        remaining=len(snapshot.pods) - len(arrived),
-        problem=fault
-        or next(filter(None, waits), None)
-        or unready.explain(context, release, snapshot, goal, arrived)
-        or (None if rolling_back else first_problem(snapshot.pods)),
-        tolerated=context.claim.unready if context.claim and not coming else 0,
-        soak=goal.min_ready_seconds,
-        lost=len(history.lost(arrived)) + history.just_failed(context.now),
-        blocked=blocked
-        and not any(_awaited(context, snapshot, pod, hooks, new=False) for pod in snapshot.pods),
-    )
-
-
-def show_pods(
-    context: Pass, release: Release, intent: Intent, snapshot: Snapshot, goal: Goal
+def record_pods(
+    context: Pass,
+    release: Release,
+    intent: Intent,
+    snapshot: Snapshot,
+    goal: Goal,
+    new: list[Pod],
+    total: int,
 ) -> list[Write]:
-    show_hooks(context, release, intent.plan.lifecycle, snapshot)
-    return show_batches(context, release, intent, snapshot, snapshot.pods_of(release.digest), goal)
+    """Put the new pods on their batches' rows, and return the patches that label them."""
+    _record_hooks(context, release, intent.plan.lifecycle, snapshot)
+    _record_counts(context, release, snapshot, goal, new)
+    _record_left_out(release, snapshot)
+    labelled = {pod.name: batch_of(pod, release) for pod in new}
+    batches = quota.assign(labelled, _open_targets(release, intent, total))
+    context.pods = rows = {number: list[dict[str, Any]]() for number in batches.values()}
+    history = History.of(release)
+    lost = {pod.name for pod in history.lost(new)}
+    writes = []
+    for pod in new:
+        if number := batches.get(pod.name):
+            rows[number].append(_row(pod, goal, lost=pod.name in lost))
+            labels = {RELEASE_LABEL: str(release.pk), BATCH_LABEL: str(number)}
+            writes += Patch(PODS, pod.raw).labels(labels).writes()
+    for failure in history.failures:
+        row = failure | {"ready": False, "gone": True, "failed": True}
+        rows.setdefault(row.pop("batch"), []).append(row)
+    return [] if intent.rolling_back else writes
 
 
-def show_hooks(context: Pass, release: Release, hooks: Lifecycle, snapshot: Snapshot) -> None:
+def first_hook_wait(
+    context: Pass, snapshot: Snapshot, pods: list[Pod], hooks: Lifecycle, *, new: bool
+) -> Reason | None:
+    """What the first of these pods that waits for a lifecycle handler is waiting for."""
+    waits = (_awaited(context, snapshot, pod, hooks, new=new) for pod in pods)
+    return next(filter(None, waits), None)
+
+
+def _record_hooks(context: Pass, release: Release, hooks: Lifecycle, snapshot: Snapshot) -> None:
     rows = [
         {
             "name": pod.name,
@@ -76,10 +79,9 @@ def show_hooks(context: Pass, release: Release, hooks: Lifecycle, snapshot: Snap
     release.hooked_pods = sorted(rows, key=lambda row: not row["waits_for"])[:HOOKED_PODS_SHOWN]
 
 
-def show_batches(
-    context: Pass, release: Release, intent: Intent, snapshot: Snapshot, new: list[Pod], goal: Goal
-) -> list[Write]:
-    """Put the new pods on their batches' rows, and return the patches that label them."""
+def _record_counts(
+    context: Pass, release: Release, snapshot: Snapshot, goal: Goal, new: list[Pod]
+) -> None:
     names = {pod.name for pod in new}
     old = [pod for pod in snapshot.pods if pod.name not in names]
     release.counts = {
@@ -89,35 +91,23 @@ def show_batches(
         "old_ready": sum(pod.ready for pod in old),
     }
     release.samples = samples.extended(release.samples, context.now, release.counts)
-    total = release.total if release.change == Release.Change.SCALE else snapshot.replicas
+
+
+def _open_targets(release: Release, intent: Intent, total: int) -> list[int]:
+    """For each batch that has opened, how many new pods it and the earlier ones have."""
     plan = closed(intent.plan, total)
     ceiling = allowed(plan, total, release.opened, release.covered)
     open_targets = [min(target, ceiling) for target in targets(plan, total)[: release.opened]]
     # A skipped batch has no pods, even if scaling has since given it a share.
     opened = Batch.objects.filter(release=release.pk).exclude(opened_at=None)
-    started = list(opened.values_list("number", flat=True))
+    started = opened.values_list("number", flat=True)
     for index in range(len(open_targets) - 1):
         if index + 1 not in started:
             open_targets[index] = open_targets[index - 1] if index else 0
-    batches = quota.assign({pod.name: batch_of(pod, release) for pod in new}, open_targets)
-
-    context.pods = rows = {number: list[dict[str, Any]]() for number in batches.values()}
-    history = History.of(release)
-    lost = {pod.name for pod in history.lost(new)}
-    writes = []
-    for pod in new:
-        if number := batches.get(pod.name):
-            rows[number].append(_row(pod, goal, lost=pod.name in lost))
-            labels = {RELEASE_LABEL: str(release.pk), BATCH_LABEL: str(number)}
-            writes += Patch(PODS, pod.raw).labels(labels).writes()
-    for failure in history.failures:
-        row = failure | {"ready": False, "gone": True, "failed": True}
-        rows.setdefault(row.pop("batch"), []).append(row)
-    _show_left_out(release, snapshot)
-    return [] if intent.rolling_back else writes
+    return open_targets
 
 
-def _show_left_out(release: Release, snapshot: Snapshot) -> None:
+def _record_left_out(release: Release, snapshot: Snapshot) -> None:
     texts = [reason.text for reason in snapshot.left_out]
     # The preview may have had the same under another code.
     others = [w for w in release.warnings if w["code"] != LEFT_OUT and w["text"] not in texts]
@@ -147,16 +137,6 @@ def next_available(snapshot: Snapshot, goal: Goal) -> datetime | None:
     """When the next pod will have been ready for long enough, which no event announces."""
     moments = (pod.available_at(goal.min_ready_seconds) for pod in snapshot.pods)
     return min((moment for moment in moments if moment and moment > goal.now), default=None)
-
-
-def next_pass(
-    context: Pass, release: Release, intent: Intent, motion: Motion, available: datetime | None
-) -> datetime:
-    at_gate = release.offered_at and release.ready
-    resting = at_gate or release.paused or release.halt_code or intent.freeze
-    fallback = context.after(SOON if not motion.quiet else AT_REST if resting else WHILE_MOVING)
-    timer = decide.next_look(intent, release.progress, context.now)
-    return min(filter(None, [fallback, timer, available, History.of(release).due]))
 
 
 def _awaited(

@@ -1,9 +1,11 @@
 """One pass over one workload: what it read, and its two ways of having an effect."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
+from enum import Enum, auto
+from typing import Any, Final
 
 from django.db import connection, transaction
 from django.utils import timezone
@@ -11,17 +13,18 @@ from django.utils import timezone
 from dashboard.controller.lease import Lease
 from dashboard.engine import decide
 from dashboard.engine.decide import Decision
-from dashboard.engine.values import Event, Reason, State
+from dashboard.engine.values import Event, Intent, Motion, Reason, State
 from dashboard.kube import errors, templates
 from dashboard.kube.client import Client
 from dashboard.kube.resources import Json, Write, dig
 from dashboard.kube.workloads import KINDS
-from dashboard.models import Claim, Release, Workload
+from dashboard.models import Environment, Release, Workload
 from dashboard.models.text import storable
 from dashboard.services.audit import audit_log, template_changes
 from dashboard.services.clusters import clusters
 from dashboard.services.common import access, bus
 from dashboard.services.common.access import CONTROLLER
+from dashboard.services.policy.rules import Rules
 from dashboard.services.releases import progress
 from dashboard.services.workloads import inventory
 
@@ -30,6 +33,34 @@ SOON = timedelta(seconds=1)
 WHILE_MOVING = timedelta(seconds=10)
 AT_REST = timedelta(minutes=30)
 POD_WRITES_PER_PASS = 100
+
+
+class _Again(Enum):
+    AGAIN = auto()
+
+
+DECIDE_AGAIN: Final = _Again.AGAIN
+Next = datetime | _Again  # when the next pass is due, or that this pass must decide again
+
+
+def until_decided(decide_once: Callable[[], Next]) -> datetime:
+    while (due := decide_once()) is DECIDE_AGAIN:
+        continue
+    return due
+
+
+@dataclass(frozen=True)
+class Writes:
+    """The cluster writes of one step."""
+
+    ordered: list[Write] = field(default_factory=list)  # the first failure stops the rest
+    to_pods: list[Write] = field(default_factory=list)
+    busy: bool = False  # the native controller has yet to finish what it was asked
+    blocker: Reason | None = None
+
+    @property
+    def motion(self) -> Motion:
+        return Motion(not (self.ordered or self.to_pods or self.busy), self.blocker)
 
 
 class Pass:
@@ -56,6 +87,8 @@ class Pass:
         self.writing = False
         self.spec = ""  # the version that the spec showed
         self.unfinished: bool | None = None  # see `Move.brief`; None until that is known
+        self.protecting_writes: list[Write] = []  # see `hold_protection`
+        self._rules: Rules | None = None
         self._tried: tuple[Write, Json] | None = None
         self._pods_before: progress.PodRows | None = None
         self._events: list[Event] = []
@@ -71,6 +104,9 @@ class Pass:
         release = self.release
         return release if release and release.change == Release.Change.TEMPLATE else None
 
+    def intent(self) -> Intent:
+        return self._release_rules().intent()
+
     def after(self, delay: timedelta) -> datetime:
         return self.now + delay
 
@@ -81,6 +117,9 @@ class Pass:
         release.progress = decision.progress
         release.rolling_back |= decision.turn_back
         self._events += decision.events
+
+    def halt(self, release: Release, reason: Reason) -> None:
+        self.accept(release, decide.halted(release.progress, reason))
 
     def report(self, problem: Reason | None) -> None:
         if self.release:
@@ -103,8 +142,19 @@ class Pass:
         release.ended_at = self.now
         self.report(None)
 
-    def end_claim(self, claim: Claim) -> None:
-        claim.phase, claim.ended_at = Claim.Phase.ENDED, self.now
+    def open_release(self, environment: Environment, **change: Any) -> Release:
+        """Open a release of a template that is in the workload's spec already."""
+        self.release = Release(
+            team=environment.team,
+            environment=environment,
+            workload=self.workload,
+            workload_uid=self.workload.uid,
+            origin=Release.Origin.OUTSIDE,
+            applied=True,
+            **change,
+        )
+        self.pods = self._rules = None
+        return self.release
 
     def commit(self) -> None:
         with transaction.atomic():
@@ -112,7 +162,8 @@ class Pass:
             if self.claim:
                 progress.save_changes(self.claim, self._claim_before)
             if self.release:
-                progress.store(self.release, self._release_before, self.pods)
+                rules = self._release_rules()
+                progress.store(self.release, self._release_before, self.pods, rules)
                 if self.release.ended_at and not self._release_before.get("ended_at"):
                     self._events.append(Event(self.release.state, self.release.reason))
             self._follow_template()
@@ -121,12 +172,19 @@ class Pass:
         # The rest of a larger transaction may change what the release's state is derived from.
         self._pods_before = None if connection.in_atomic_block else self.pods
 
-    @property
-    def committed(self) -> bool:
-        """Whether this pass has stored its pods already, and changed nothing since."""
+    def commit_and_requeue(self) -> datetime:
+        """End the pass, so that the next one starts at once from the new records."""
+        self.commit()
+        return self.now
+
+    def send(self, writes: Writes) -> None:
+        """Commit what has changed, and then write to the cluster."""
         stored = self.pods is not None and self.pods == self._pods_before and not self._events
         before = (self._claim_before, self._release_before, self._notice_before)
-        return stored and self._values() == before
+        if not (stored and self._values() == before):
+            self.commit()
+        self.write(writes.ordered)
+        self.write_pods(writes.to_pods)
 
     def write(self, writes: Iterable[Write]) -> None:
         for write in writes:
@@ -141,7 +199,7 @@ class Pass:
                 if template:
                     template_changes.expect(self.workload, self.claim, self.template_release)
             self.writing = True
-            answer = self._send(write)
+            answer = self._request(write)
             if template:
                 self._alias(template_changes.digest_of(answer), version)
                 template_changes.settle(self.workload, self.kind, answer)
@@ -169,7 +227,7 @@ class Pass:
             claim.aliases = claim.aliases | {key: version}
             self.commit()
 
-    def void_unanswered_write(self) -> None:
+    def fence_unanswered_write(self) -> None:
         """Before anything is read, so that what is read stays true of our own writes."""
         for write in self._lease.fence:
             with suppress(errors.Stale, errors.Missing, errors.Denied, errors.Rejected):
@@ -187,7 +245,12 @@ class Pass:
             except (errors.Stale, errors.Missing):
                 continue
 
-    def _send(self, write: Write) -> Json:
+    def _release_rules(self) -> Rules:
+        assert self.release
+        self._rules = self._rules or Rules(self.release)
+        return self._rules
+
+    def _request(self, write: Write) -> Json:
         try:
             answer = self.client.send(write)
         except errors.ClusterError as error:

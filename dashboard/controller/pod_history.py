@@ -133,7 +133,7 @@ def _explain_vanished(
 
 def _started_by(release: Release, pod: Pod) -> bool:
     """Whether a pod that failed before any pass saw it was one of the release's."""
-    if release.change == Release.Change.TEMPLATE and pod.revision != release.digest:
+    if release.digest and pod.revision != release.digest:  # a scale release has no digest
         return False
     return release.opened > 0 and pod.created >= release.created_at.replace(microsecond=0)
 

@@ -9,9 +9,10 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from dashboard.controller import claims, outside, protection, restored, scaling, steering, versions
+from dashboard.controller import handlers, versions
+from dashboard.controller.handlers import external_changes, restored, scaling
 from dashboard.controller.lease import Interrupted, Lease
-from dashboard.controller.passes import AT_REST, SOON, WHILE_MOVING, Pass
+from dashboard.controller.passes import AT_REST, SOON, WHILE_MOVING, Pass, until_decided
 from dashboard.engine import decide
 from dashboard.engine.values import Reason
 from dashboard.kube import errors
@@ -23,7 +24,6 @@ from dashboard.models.text import storable
 from dashboard.services.audit import template_changes
 from dashboard.services.clusters import clusters
 from dashboard.services.common import access
-from dashboard.services.policy import rules
 from dashboard.services.scheduling import wakeups
 
 RETRY = timedelta(seconds=3)
@@ -73,40 +73,43 @@ def _one_pass(lease: Lease) -> tuple[bool, bool | None]:
 
 
 def _run(context: Pass) -> datetime | None:
-    workload = context.workload
-    context.void_unanswered_write()
-    if context.elsewhere:
-        text = "This workload is under control through another connection to its cluster"
-        context.notify(Reason("elsewhere", text) if context.hold else None)
-        context.commit()
-        return context.after(AT_REST) if context.hold else None
-    if not (context.release or context.claim or context.hold):
-        context.notify(None)
-        context.commit()
+    """Returns when the next pass is due, or None if there is nothing left to watch."""
+    context.fence_unanswered_write()
+    if context.elsewhere or not (context.release or context.claim or context.hold):
+        return _leave_alone(context)
+    snapshot = _observe(context)
+    if snapshot is None:
+        external_changes.follow_deletion(context)
         return None
-    obj = _find(context)
-    if (
-        obj is None
-        or obj["metadata"]["uid"] != workload.uid
-        or dig(obj, "metadata.deletionTimestamp")
-    ):
-        outside.deleted(context)
+    if context.workload.restored:
+        return restored.check_records(context, snapshot)
+    if (release := context.release) and not context.template_release:
+        due = until_decided(lambda: scaling.scale(context, release, snapshot))
+        if context.writing or not release.open or not (context.claim or context.hold):
+            return due
+        return min(due, handlers.run(context, snapshot))  # the hold goes on beside it
+    return handlers.run(context, snapshot)
+
+
+def _leave_alone(context: Pass) -> datetime | None:
+    """Nothing controls the workload here. A hold waits while another connection controls it."""
+    text = "This workload is under control through another connection to its cluster"
+    context.notify(Reason("elsewhere", text) if context.hold else None)
+    context.commit()
+    return context.after(AT_REST) if context.hold else None
+
+
+def _observe(context: Pass) -> Snapshot | None:
+    """Read the workload with its revisions and pods. None if it has been deleted."""
+    workload, obj = context.workload, _find(context)
+    if not obj or obj["metadata"]["uid"] != workload.uid or dig(obj, "metadata.deletionTimestamp"):
         return None
     template_changes.settle(workload, context.kind, obj)
-    snapshot = versions.resolved(
-        context.claim, context.template_release, context.kind.observe(context.client, obj)
-    )
-    context.spec = snapshot.digest
+    snapshot = context.kind.observe(context.client, obj)
+    snapshot = versions.resolved(context.claim, context.template_release, snapshot)
+    context.spec, context.observed = snapshot.digest, True
     _discount_absence(context)
-    context.observed = True
-    if workload.restored:
-        return restored.step(context, snapshot)
-    if context.release and not context.template_release:
-        due = scaling.step(context, context.release, snapshot)
-        if context.writing or not context.release.open or not (context.claim or context.hold):
-            return due
-        return min(due, _tend(context, snapshot))
-    return _tend(context, snapshot)
+    return snapshot
 
 
 def _find(context: Pass) -> Json | None:
@@ -121,30 +124,11 @@ def _find(context: Pass) -> Json | None:
     return obj
 
 
-def _tend(context: Pass, snapshot: Snapshot) -> datetime:
-    if not snapshot.observed and not context.claim and claims.copied_from(context, snapshot):
-        return context.after(SOON)  # it has yet to adopt the pods that its original left
-    sharing = protection.assess(context, snapshot)
-    claims.catch_up(context, snapshot)
-    if not claims.returning(context) and outside.react(context, snapshot):
-        context.commit()
-        return context.now
-    if (
-        sharing
-        and context.hold
-        and not (context.template_release and context.template_release.rolling_back)
-    ):
-        context.commit()
-        context.write(sharing)
-        return context.now
-    return steering.step(context, snapshot)
-
-
 def _discount_absence(context: Pass) -> None:
     """Time in which nobody could act, with us or the cluster down, is not held against a batch."""
     release, last = context.release, context.workload.observed_at
     if release and last and (gap := context.now - last) > 3 * WHILE_MOVING:
-        waiting = (release.offered_at and release.ready) or release.paused or release.halt_code
+        waiting = (release.offered_at and release.ready) or release.stopped
         if not waiting:
             release.advanced_at = min(context.now, release.advanced_at + gap)
 
@@ -173,8 +157,8 @@ def _recover(context: Pass, error: errors.ClusterError, *, refused: bool) -> dat
         # A notice that an outage had displaced would be recorded again when it came back.
         if not error.retry or context.workload.notice_code in ("", reason.code):
             context.notify(reason, audited=refused and not _is_last_recorded(context, reason))
-    elif refused and not (release.halt_code or release.outcome or release.paused):
-        intent = rules.intent_of(release)
+    elif refused and not (release.stopped or release.outcome):
+        intent = context.intent()
         context.accept(release, decide.fail(intent, release.progress, reason, context.now))
     else:
         context.report(reason)

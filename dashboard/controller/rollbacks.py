@@ -2,7 +2,6 @@
 
 from dashboard.controller import claims
 from dashboard.controller.passes import Pass
-from dashboard.engine import decide
 from dashboard.engine.values import CONFIG_GONE, Reason
 from dashboard.kube import config_maps, templates
 from dashboard.kube.workloads.base import Snapshot
@@ -17,8 +16,7 @@ def has_begun(context: Pass, release: Release, snapshot: Snapshot) -> bool:
 
 def halt_if_stable_cannot_start(context: Pass, release: Release, snapshot: Snapshot) -> None:
     """A deploy tool deletes the ConfigMaps that the newer version no longer names."""
-    stopped = release.paused or release.halt_code
-    if stopped or release.forced or has_begun(context, release, snapshot):
+    if release.stopped or release.forced or has_begun(context, release, snapshot):
         return
     found = config_maps.fingerprints(context.client, snapshot.obj, release.previous)
     needed = sorted(templates.config_maps(release.previous, required=True))
@@ -28,4 +26,4 @@ def halt_if_stable_cannot_start(context: Pass, release: Release, snapshot: Snaps
             "no longer exists. No pod has been removed. Create the ConfigMap and resume, "
             "release another version, or force the rollback"
         )
-        context.accept(release, decide.halted(release.progress, Reason(CONFIG_GONE, text)))
+        context.halt(release, Reason(CONFIG_GONE, text))

@@ -37,5 +37,5 @@ def _override_again(context: Pass, goal: Goal) -> Goal:
     """A surge that the owner has applied over ours stands only until its spare pods do harm."""
     if context.claim is None or "strategy" in goal.wrote:
         return goal
-    context.claim.yielded = [path for path in context.claim.yielded if path != "strategy"]
+    context.claim.override_again("strategy")
     return replace(goal, yielded=context.claim.yielded)

@@ -1,9 +1,12 @@
+from datetime import datetime
+
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from dashboard.engine.values import BatchState
+from dashboard.engine import decide
+from dashboard.engine.values import BatchState, Reason
 from dashboard.models.clusters import Environment
 from dashboard.models.fields import VersionedJSONField
 from dashboard.models.release_parts import (
@@ -77,6 +80,10 @@ class Release(ReleaseChange, ReleaseIntent, ReleaseProgress, ReleaseEvidence, Re
         """Whether a new release may take its place: its rollback has halted."""
         of_template = self.change == Release.Change.TEMPLATE
         return self.open and of_template and self.rolling_back and bool(self.halt_code)
+
+    def turn_back(self, cause: Reason, now: datetime) -> None:
+        self.rolling_back, self.paused = True, False
+        self.progress = decide.turned_back(self.progress, cause, now)
 
 
 class Batch(models.Model):

@@ -1,11 +1,17 @@
 import uuid
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from dashboard.engine.values import State
 from dashboard.models.clusters import Cluster, Environment
 from dashboard.models.fields import SealedJSONField, VersionedJSONField
+
+if TYPE_CHECKING:
+    from dashboard.models.releases import Release
 
 
 class Workload(models.Model):
@@ -88,7 +94,10 @@ class Hold(models.Model):
 
 
 class Claim(models.Model):
-    """Our control of a workload. It is committed before the cluster is touched."""
+    """Our control of a workload. It is committed before the cluster is touched.
+
+    The methods are its changes of state. They only assign; the caller saves.
+    """
 
     class Phase(models.TextChoices):
         TAKING = "taking"  # our marks may not be there yet
@@ -129,3 +138,55 @@ class Claim(models.Model):
 
     def __str__(self) -> str:
         return f"Claim on {self.workload}"
+
+    def confirm(self) -> None:
+        """Its marks have been seen on the workload."""
+        self.phase = Claim.Phase.HELD
+
+    def take_again(self) -> None:
+        """Its marks may be gone, and must be written anew."""
+        self.phase = Claim.Phase.TAKING
+
+    def begin_return(self) -> None:
+        self.phase = Claim.Phase.RETURNING
+
+    def bypass(self, unprotected: str) -> None:
+        self.phase, self.bypassed, self.unprotected = Claim.Phase.RETURNING, True, unprotected
+
+    def end(self, now: datetime) -> None:
+        self.phase, self.ended_at = Claim.Phase.ENDED, now
+
+    def reject(self, digest: str) -> None:
+        """This template opens no release when it is applied again. Blank for none."""
+        self.rejected = digest
+
+    def supersede(
+        self, release: "Release", leftovers: dict[str, int], next_plan: dict[str, Any]
+    ) -> None:
+        """Another release takes this one's place. Call it before the release is concluded."""
+        self.leftovers, self.next_plan = leftovers, next_plan
+        if release.rejects_template:
+            self.rejected = release.digest
+
+    def forget_next_plan(self) -> None:
+        self.next_plan = {}
+
+    def return_to_rest(self, finished: "Release | None") -> None:
+        """No release is running, so only the stable version may have pods."""
+        self.leftovers = {}
+        if finished:
+            self.clear_drift_conflict()
+            rejected = finished.outcome == State.ROLLED_BACK and finished.rejects_template
+            self.rejected = finished.digest if rejected else ""
+
+    def record_drifts(self, drifts: list[list[int]], *, contested: bool) -> None:
+        self.drifts, self.contested = drifts, contested
+
+    def yield_setting(self, path: str) -> None:
+        self.yielded = [*self.yielded, path]
+
+    def override_again(self, path: str) -> None:
+        self.yielded = [each for each in self.yielded if each != path]
+
+    def clear_drift_conflict(self) -> None:
+        self.contested, self.drifts, self.yielded = False, [], []

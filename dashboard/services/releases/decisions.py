@@ -86,8 +86,7 @@ def rollback(
     with deciding(actor, release_id, Role.RELEASER, "roll back") as release:
         if release.outcome not in ("", State.SUCCEEDED):
             raise Conflict("ending", f"The release is ending already. {release.cause}")
-        stopped = release.paused or release.halt_code
-        if release.rolling_back and not stopped and (release.forced or not force):
+        if release.rolling_back and not release.stopped and (release.forced or not force):
             raise Conflict("already_back", "The release is already rolling back")
         decision_fingerprints.require_seen(release, "rollback", expect)
         release.forced = force
@@ -178,8 +177,7 @@ def _give(actor: Actor, release: Release, batch: int, opening: int, comment: str
 
 
 def _turn_back(release: Release, cause: Reason) -> None:
-    release.rolling_back, release.paused = True, False
-    release.progress = decide.turned_back(release.progress, cause, timezone.now())
+    release.turn_back(cause, timezone.now())
     _clear_drift_conflict(release)
     claims = Claim.objects.filter(workload=release.workload_id, ended_at=None)
     if not (release.opened or release.applied or any(claim.leftovers for claim in claims)):

@@ -153,15 +153,13 @@ def _replace(actor: Actor, halted: Release, claim: Claim | None, subject: Subjec
     """End a rollback that cannot go on. The pods that it left serve until batches replace them."""
     before = progress.values_of(halted)
     cause = Reason("replaced", f"{actor.name} started a new release in place of its rollback")
-    rejected = halted.applied and halted.cause_code != "reverted"
+    if claim:
+        claim.supersede(halted, subject.snapshot.versions_besides(claim.stable), next_plan={})
+        claim.save(update_fields=["leftovers", "rejected"])
     halted.progress = decide.concluded(halted.progress, State.SUPERSEDED, cause)
     halted.ended_at = timezone.now()
     progress.store(halted, before)
     audit_log.record(actor, State.SUPERSEDED, cause.text, release=halted)
-    if claim:
-        claim.leftovers = subject.snapshot.versions_besides(claim.stable)
-        claim.rejected = halted.digest if rejected else claim.rejected
-        claim.save(update_fields=["leftovers", "rejected"])
 
 
 @transaction.atomic

@@ -6,7 +6,7 @@ The same goes for one whose claim has ended because the key to its stable templa
 from uuid import uuid4
 
 from dashboard.controller import claims
-from dashboard.controller.passes import Pass
+from dashboard.controller.passes import Next, Pass
 from dashboard.engine.values import Reason
 from dashboard.kube import control, templates
 from dashboard.kube.marks import Marks
@@ -16,7 +16,14 @@ from dashboard.models import Claim
 from dashboard.models.fields import is_readable
 
 
-def take_over(context: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) -> None:
+def take_over(context: Pass, snapshot: Snapshot) -> Next:
+    earlier, copied = claims.copied_from(context, snapshot), snapshot.read_marks()
+    if earlier and copied:
+        _continue_claim(context, earlier, copied, snapshot)
+    return context.commit_and_requeue()
+
+
+def _continue_claim(context: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) -> None:
     """Go on holding it: let go for a moment, it would roll out any change that was waiting."""
     known = control.recorded_settings(snapshot.obj, copied.wrote) or earlier.original
     original = control.own_settings(context.kind, snapshot.obj, known, copied.wrote)
@@ -35,9 +42,10 @@ def take_over(context: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) 
             Claim.objects.filter(pk=earlier.pk).update(key=uuid4())
             return
     claim = claims.take(context, snapshot, original, stable)
-    claim.phase, claim.hold = Claim.Phase.HELD, context.hold
+    claim.confirm()
+    claim.hold = context.hold
     if earlier.rejected != templates.digest(claim.stable):
-        claim.rejected = earlier.rejected
+        claim.reject(earlier.rejected)
     context.note("held", text)
 
 

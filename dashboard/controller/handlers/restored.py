@@ -11,9 +11,11 @@ from uuid import UUID
 from django.db import transaction
 
 from dashboard.controller import claims
-from dashboard.controller.disagreement import Course, course_of, labelled, meant_digest
+from dashboard.controller.disagreement import Course, labelled, meant_digest
 from dashboard.controller.passes import AT_REST, Pass
+from dashboard.controller.strategies import strategy_of
 from dashboard.engine import decide
+from dashboard.engine.decide import Decision
 from dashboard.engine.values import Reason, State
 from dashboard.kube import control, marks, templates
 from dashboard.kube.marks import Marks
@@ -22,14 +24,13 @@ from dashboard.models import Claim, Release, Workload
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
 from dashboard.services.common import access
-from dashboard.services.policy import rules
 from dashboard.services.releases import releases
 
 Restored = Workload.Restored
 CODE = "restored"
 
 
-def step(context: Pass, snapshot: Snapshot) -> datetime:
+def check_records(context: Pass, snapshot: Snapshot) -> datetime:
     release, state = context.release, context.workload.restored
     if release is None or release.outcome:
         state = _follow_marks(context, snapshot)
@@ -41,7 +42,7 @@ def step(context: Pass, snapshot: Snapshot) -> datetime:
         pods = labelled(snapshot, release.digest, found.release) if found else []
         _pass_gates(context, release, len(pods))
         state = ""
-    elif (course := course_of(context, release, snapshot)) and state == Restored.UNCHECKED:
+    elif (course := _course(context, release, snapshot)) and state == Restored.UNCHECKED:
         release.applied |= course in (Course.MOVED, Course.TURNED, Course.FINISHED)
         _halt(context, release, snapshot, course.value)
         state = Restored.DISAGREES
@@ -53,12 +54,19 @@ def step(context: Pass, snapshot: Snapshot) -> datetime:
     return context.now
 
 
+def _course(context: Pass, release: Release, snapshot: Snapshot) -> Course | None:
+    found = snapshot.read_marks()
+    if found and found.release not in (None, release.pk):
+        return Course.OVERTAKEN
+    return strategy_of(release).course_since_backup(context, release, snapshot)
+
+
 def _halt(context: Pass, release: Release, snapshot: Snapshot, advice: str) -> None:
     seen = f"it has {snapshot.replicas} replicas"
     if context.template_release:
         seen = f"{len(snapshot.pods_of(release.digest))} of {len(snapshot.pods)} pods are new"
     text = f"The restored backup disagrees with the cluster, where {seen}. {advice}"
-    context.accept(release, decide.halted(release.progress, Reason(CODE, text)))
+    context.halt(release, Reason(CODE, text))
 
 
 def _go_on(context: Pass, release: Release, snapshot: Snapshot, course: Course | None) -> str:
@@ -83,13 +91,11 @@ def _go_on(context: Pass, release: Release, snapshot: Snapshot, course: Course |
         _adopt(context, snapshot, found)
     elif course:
         original = control.own_settings(context.kind, snapshot.obj, {}, {})
-        claims.take(context, snapshot, original, release.previous).phase = Claim.Phase.TAKING
+        claims.take(context, snapshot, original, release.previous).take_again()
     if course is Course.TURNED:
         cause = Reason(CODE, "Its rollback had begun before the backup was restored")
-        release.rolling_back, release.progress = (
-            True,
-            decide.turned_back(release.progress, cause, context.now),
-        )
+        turned = decide.turned_back(release.progress, cause, context.now)
+        context.accept(release, Decision(turned, turn_back=True))
     elif course is Course.MOVED:
         _pass_gates(context, release, len(labelled(snapshot, release.digest, release.pk)))
     return ""
@@ -99,13 +105,13 @@ def _end(context: Pass, release: Release, outcome: State, text: str) -> str:
     context.conclude(release, outcome, Reason(CODE, f"{text} before the backup was restored"))
     context.end(release)
     if context.claim and outcome is State.ROLLED_BACK and release.applied:
-        context.claim.rejected = release.digest
+        context.claim.reject(release.digest)
     return Restored.UNCHECKED
 
 
 def _pass_gates(context: Pass, release: Release, pods: int) -> None:
     """Open the batches that these pods fill. Their approvals are lost, so no pod is added."""
-    intent = rules.intent_of(release)
+    intent = context.intent()
     while (gate := decide.next_gate(intent, release.progress)) and 0 < gate.target <= pods:
         release.progress = replace(
             decide.restarted(release.progress, context.now),
@@ -123,37 +129,47 @@ def _follow_marks(context: Pass, snapshot: Snapshot) -> str:
     """Bring the claim up to date, with no template release left to steer it."""
     found, claim, release = snapshot.read_marks(), context.claim, context.release
     if release and release.outcome and (context.template_release or (found and found.release)):
-        turned = found and found.restored and release.outcome == State.SUCCEEDED
-        if found and found.release == release.pk and not turned:
-            if claim := _adopt(context, snapshot, found):
-                # It may have been detached when the records had no claim to say so on.
-                claim.detached |= release.cause_code == "detached"
-            return ""
-        context.end(release)
-        return Restored.UNCHECKED
+        return _follow_finished_release(context, release, snapshot)
     if found is None:
         if claim and claim.phase == Claim.Phase.HELD:
-            context.end_claim(claim)
+            claim.end(context.now)
             context.note(CODE, "The workload had been handed back before the backup was restored")
         return ""
     if context.workload.notice_code == "claimed" or not (claim := _adopt(context, snapshot, found)):
         return ""
+    _follow_versions(context, claim, snapshot, found)
+    known = (templates.digest(claim.stable), claim.rejected)
+    # Without a hold the claim would now end, and that would roll out whatever the spec says.
+    pending = not context.hold and meant_digest(snapshot) not in known
+    if (found.release or pending) and not (release or claims.returning(context)):
+        return _open_found(context, claim, snapshot, found)
+    return ""
+
+
+def _follow_finished_release(context: Pass, release: Release, snapshot: Snapshot) -> str:
+    """Go on with its hand-back if the marks still name it. Otherwise end it, and look again."""
+    found = snapshot.read_marks()
+    turned = found and found.restored and release.outcome == State.SUCCEEDED
+    if found and found.release == release.pk and not turned:
+        if claim := _adopt(context, snapshot, found):
+            # It may have been detached when the records had no claim to say so on.
+            claim.detached |= release.cause_code == "detached"
+        return ""
+    context.end(release)
+    return Restored.UNCHECKED
+
+
+def _follow_versions(context: Pass, claim: Claim, snapshot: Snapshot, found: Marks) -> None:
+    """Take the stable and the rejected version from the marks."""
     stable = claim.stable
     if found.stable != templates.digest(stable):  # the cluster's copy may differ by an alias
         stable = snapshot.template_of(found.stable) or context.kind.serving(snapshot) or stable
     if templates.digest(stable) != templates.digest(claim.stable):
         images = ", ".join(templates.images(stable).values())
         context.note(CODE, f"A later version is stable than the restored backup knows of: {images}")
-    claim.stable, spec = stable, meant_digest(snapshot)
-    if marks.says_rejected(snapshot.obj):
-        claim.rejected = spec
-    if claim.rejected == templates.digest(stable):
-        claim.rejected = ""
-    # Without a hold the claim would now end, and that would roll out whatever the spec says.
-    pending = not context.hold and spec not in (templates.digest(stable), claim.rejected)
-    if (found.release or pending) and not (release or claims.returning(context)):
-        return _open_found(context, claim, snapshot, found)
-    return ""
+    claim.stable = stable
+    rejected = meant_digest(snapshot) if marks.says_rejected(snapshot.obj) else claim.rejected
+    claim.reject("" if rejected == templates.digest(stable) else rejected)
 
 
 def _adopt(context: Pass, snapshot: Snapshot, found: Marks) -> Claim | None:
@@ -171,7 +187,7 @@ def _adopt(context: Pass, snapshot: Snapshot, found: Marks) -> Claim | None:
     claim.bypassed &= claim.key == key
     claim.key, claim.original = key, original
     if not (claim.detached or claim.bypassed):
-        claim.phase = Claim.Phase.HELD
+        claim.confirm()
     return claim
 
 
@@ -184,18 +200,13 @@ def _open_found(context: Pass, claim: Claim, snapshot: Snapshot, found: Marks) -
     if template is None or owner is None:
         return ""
     plan = parse_plan(context.hold.plan if context.hold else "1,100%").for_hold()
-    context.release = release = Release(
-        team=owner.team,
-        environment=owner,
-        workload=context.workload,
-        workload_uid=context.workload.uid,
-        origin=Release.Origin.OUTSIDE,
+    release = context.open_release(
+        owner,
         plan=dump_plan(plan),
         template=template,
         previous=claim.stable,
         digest=templates.digest(template),
         base_digest=spec,
-        applied=True,
         rolling_back=found.restored or spec == stable,
         total=snapshot.replicas,
     )

@@ -1,0 +1,134 @@
+"""Turn a goal into writes to a claimed workload: first our marks and settings, then its pods."""
+
+from dataclasses import replace
+
+from dashboard.controller import claims, rollbacks
+from dashboard.controller.passes import Pass, Writes
+from dashboard.engine.values import Aim
+from dashboard.kube import control, lifecycle, templates
+from dashboard.kube.marks import Health, Marks
+from dashboard.kube.resources import Json, Write
+from dashboard.kube.workloads.base import Goal, Move, Snapshot
+from dashboard.models import Claim, Release
+from dashboard.services.policy import rules
+
+
+def at_rest(context: Pass, claim: Claim, snapshot: Snapshot) -> Writes:
+    """The writes that keep every pod on the stable version, whatever the spec shows."""
+    # What a halted rollback has left stays, until the release in its place has begun.
+    frozen = bool(claim.leftovers)
+    pending = snapshot.digest != templates.digest(claim.stable) and not frozen
+    goal = Goal(
+        template=snapshot.template if pending else claim.stable,
+        stable=claim.stable,
+        aim=Aim(0 if pending else snapshot.replicas, frozen=frozen, rest=True),
+        plan=None,
+        original=claim.original,
+        wrote=claims.overrides(context, snapshot),
+        now=context.now,
+        leftovers=claim.leftovers,
+        rewound=claims.rewound(context, snapshot),
+    )
+    return towards(context, claim, snapshot, goal, None)
+
+
+def towards(
+    context: Pass, claim: Claim, snapshot: Snapshot, goal: Goal, release: Release | None
+) -> Writes:
+    """`release` is the one that the workload's marks should name, if any."""
+    kind, obj = context.kind, snapshot.obj
+    move = kind.move(snapshot, goal)
+    given_up = set(goal.yielded) - {"strategy"}  # which the move has allowed for
+    move = replace(move, settings={p: v for p, v in move.settings.items() if p not in given_up})
+    context.unfinished = move.brief
+    health = _health(context, claim, snapshot, release)
+    if claim.contested and claims.rewind_undone(context, snapshot):
+        return Writes(control.report(kind, obj, health))
+    wanted = _marks(context, claim, snapshot, move, release)
+    template = _template(context, claim, snapshot, move, release)
+    if template is not None and templates.digest(template) == snapshot.digest:
+        template = None
+    if patch := control.control(kind, obj, wanted, goal.wrote, claim.original, template, health):
+        claims.record_owners(claim, snapshot)
+    if patch or not snapshot.observed:
+        # Until it has seen the patch, the native controller would answer our writes by old rules.
+        return Writes(patch, busy=True, blocker=move.blocker)
+    ordered = [*move.writes, *_return_fields(context, claim, snapshot)]
+    return Writes(ordered, _hook_writes(context, snapshot, goal, move), move.busy, move.blocker)
+
+
+def _marks(
+    context: Pass, claim: Claim, snapshot: Snapshot, move: Move, release: Release | None
+) -> Marks:
+    stable, spec = templates.digest(claim.stable), claims.spec_digest(context, snapshot)
+    return Marks(
+        claim=str(claim.key),
+        release=release.pk if release else None,
+        restored=release is not None
+        and (_is_going_back(release) or rollbacks.has_begun(context, release, snapshot)),
+        behind=spec if move.rewind and spec != stable else "",
+        wrote=move.settings,
+        stable=stable,
+    )
+
+
+def _template(
+    context: Pass, claim: Claim, snapshot: Snapshot, move: Move, release: Release | None
+) -> Json | None:
+    """The template that the spec must show, or None if it may stay as it is."""
+    if move.rewind:
+        return dict(claim.stable)
+    if release is None:
+        return None
+    if not release.rolling_back:
+        return dict(release.template)
+    # Under a hold only once: a GitOps tool would put the rejected template back for ever.
+    done = context.hold and rollbacks.has_begun(context, release, snapshot)
+    return claim.stable if _is_going_back(release) and not done else None
+
+
+def _is_going_back(release: Release) -> bool:
+    """Not while stopped: with the stable template in the spec, Kubernetes may remove new pods."""
+    return release.rolling_back and not release.stopped
+
+
+def _health(context: Pass, claim: Claim, snapshot: Snapshot, release: Release | None) -> Health:
+    """What to tell a GitOps tool."""
+    if (opened := context.release) and opened.halt_code:
+        return Health("degraded", f"Release {opened.pk} is halted: {opened.halt}")
+    if release and release.rolling_back and release.cause_code != "reverted":
+        # Otherwise the sync that brought the change would pass once the stable version is back.
+        return Health("degraded", f"Release {release.pk} is rolling back: {release.cause}")
+    spec = claims.spec_digest(context, snapshot)
+    if not release and spec == claim.rejected:
+        return Health("degraded", "This template was rolled back. Revert the change in Git")
+    return Health("progressing" if release or spec != templates.digest(claim.stable) else "idle")
+
+
+def _return_fields(context: Pass, claim: Claim, snapshot: Snapshot) -> list[Write]:
+    """Give up all that we wrote but the hold, so that the owner's apply meets no conflict."""
+    # These stay ours, so that a server-side apply cannot lift the hold unasked.
+    holding = context.kind.holding(claims.overrides(context, snapshot))
+    kept = [*(f"spec.{path}" for path in holding), "metadata.annotations"]
+    if context.release and not context.template_release:
+        kept.append("spec.replicas")
+    return control.return_fields(context.kind, snapshot.obj, claim.owners, claim.original, kept)
+
+
+def _hook_writes(context: Pass, snapshot: Snapshot, goal: Goal, move: Move) -> list[Write]:
+    if not context.kind.drives_hooks:
+        return []
+    writes = []
+    if not goal.aim.frozen or goal.digest == goal.stable_digest:
+        writes += lifecycle.cancel_pre_delete(snapshot.pods, move.victims, context.now)
+    if goal.plan:
+        hooks = goal.plan.lifecycle
+        writes += lifecycle.admit(snapshot.pods_of(goal.digest), hooks.pre_normal, context.now)
+    if context.template_release and (
+        hook := rules.plan_of(context.template_release).lifecycle.pre_delete
+    ):
+        writes += lifecycle.open_gates(snapshot.pods, context.now) if hook.mark_not_ready else []
+        writes += (
+            lifecycle.unpin(snapshot.leaving, hook) if context.template_release.rolling_back else []
+        )
+    return writes

@@ -1,0 +1,144 @@
+"""Answer what others do to a workload: change its template, take it over, or delete it.
+
+Each handler only records. The next pass starts from the new records.
+"""
+
+from collections import Counter
+from dataclasses import replace
+
+from dashboard.controller import claims, versions
+from dashboard.controller.passes import Next, Pass
+from dashboard.engine import decide
+from dashboard.engine.values import Reason, State
+from dashboard.kube import config_maps, deploy_tools, marks, ownership, protection
+from dashboard.kube.workloads.base import Snapshot
+from dashboard.models import Claim, Environment, Release
+from dashboard.plans.dump import dump_plan
+from dashboard.plans.parse import parse_plan
+from dashboard.plans.schedule import closed
+from dashboard.services.common import access
+from dashboard.services.releases import releases
+from dashboard.services.workloads import inspection
+
+
+def open_release(context: Pass, snapshot: Snapshot) -> Next:
+    claim = context.claim
+    assert claim
+    context.commit()  # what this pass has noted so far is not about the new release
+    plan, environment = parse_plan(claims.next_plan(context)), _environment(context)
+    commit, author = deploy_tools.provenance(snapshot.obj)
+    digest = versions.named_as_shown(claim, snapshot)
+    release = context.open_release(
+        environment,
+        plan=dump_plan(closed(plan, snapshot.replicas)),
+        template=snapshot.template,
+        previous=claim.stable,
+        digest=digest,
+        base_digest=digest,
+        commit=commit,
+        author=author,
+        total=snapshot.replicas,
+        configs=config_maps.fingerprints(context.client, snapshot.obj, snapshot.template),
+    )
+    claim.forget_next_plan()
+    claim.clear_drift_conflict()
+    context.notify(None)
+    who = _writer(snapshot, "template")
+    what = "the held workload" if context.hold else "the workload during a release"
+    context.note("start", f"{who} changed {what}: {releases.change_in_words(release)}")
+    return context.commit_and_requeue()
+
+
+def supersede(context: Pass, snapshot: Snapshot) -> Next:
+    release, claim, who = context.template_release, context.claim, _writer(snapshot, "template")
+    assert release
+    if claim and claim.phase == Claim.Phase.HELD:
+        # A revert's or a restart's plan has no gates, so it must not release other changes.
+        plan = parse_plan(releases.own_plan(release) or "1,100%").for_hold()
+        claim.supersede(release, _leftovers(context, claim, release, snapshot), dump_plan(plan))
+        claim.clear_drift_conflict()
+        context.end(release)
+    text = f"{who} applied a newer template; approvals for this one are void"
+    context.conclude(release, State.SUPERSEDED, Reason("superseded", text))
+    return context.commit_and_requeue()
+
+
+def follow_revert(context: Pass, snapshot: Snapshot) -> Next:
+    assert context.template_release
+    cause = Reason("reverted", f"{_writer(snapshot, 'template')} put the stable template back")
+    context.template_release.turn_back(cause, context.now)
+    context.note("rollback", cause.text)
+    if context.claim:
+        context.claim.clear_drift_conflict()
+    return context.commit_and_requeue()
+
+
+def accept_alias(context: Pass, snapshot: Snapshot) -> Next:
+    """`versions.recognize` has noted the alias. The next pass reads the workload with it."""
+    return context.commit_and_requeue()
+
+
+def accept_bypass(context: Pass, snapshot: Snapshot) -> Next:
+    """The other writer wins. If a hold remains, `claiming.claim_for_hold` brings it back later."""
+    assert context.claim
+    field = context.kind.hold_field
+    who = marks.rival(snapshot.obj) or _writer(snapshot, field)
+    text = f"{who} took the workload over (spec.{field}), so its template rolls out without gates"
+    if reason := marks.bypass_reason(snapshot.obj):
+        text += f". The reason given: {reason}"
+    context.note("bypassed", text)
+    writers = ownership.managers_of(snapshot.obj, f"spec.{field}")[:1]
+    # This shows that the chart sets the field, which the next claim could not find out.
+    by_helm = protection.HELM.intersection(writers) and not reason
+    context.claim.bypass(protection.unprotected(context.kind, "Helm").text if by_helm else "")
+    if context.template_release:
+        context.conclude(context.template_release, State.ABANDONED, Reason("bypassed", text))
+    return context.commit_and_requeue()
+
+
+def leave_to_other(context: Pass, snapshot: Snapshot) -> Next:
+    """First return the pods that wait for a lifecycle handler because of us. Then end."""
+    if not (context.claim and claims.cancel_pre_delete(context, snapshot)):
+        other = inspection.foreign_claim(snapshot.obj, context.claim)
+        _abandon(context, Reason("taken_over", f"The workload is claimed by {other}"))
+    return context.commit_and_requeue()
+
+
+def follow_deletion(context: Pass) -> None:
+    _abandon(context, Reason("deleted", "The workload was deleted"))
+    context.notify(None)
+    context.commit()
+
+
+def _abandon(context: Pass, cause: Reason) -> None:
+    """End the release and the claim without touching the workload."""
+    if context.release:
+        context.conclude(context.release, State.ABANDONED, cause)
+        context.end(context.release)
+    elif context.claim:
+        context.note(cause.code, cause.text)
+    if context.claim:
+        context.claim.end(context.now)
+
+
+def _leftovers(context: Pass, claim: Claim, release: Release, snapshot: Snapshot) -> dict[str, int]:
+    """How many pods of each superseded version may go on serving: those that were approved."""
+    if release.rolling_back and not release.halt_code:
+        return {}  # only what a halted rollback could not remove stays
+    forward = replace(context.intent(), rolling_back=False)
+    allowed = Counter[str](claim.leftovers)
+    allowed[release.digest] = decide.target_of(forward, release.progress)
+    return dict(allowed & Counter(snapshot.versions_besides(claim.stable)))
+
+
+def _environment(context: Pass) -> Environment:
+    workload = context.workload
+    # A hold that was placed through another connection must not get around the owner's policy.
+    ruling = access.ruling_row(workload.cluster_id, workload.namespace)
+    if ruling and ruling.cluster_id != workload.cluster_id:
+        return ruling.environment
+    return (context.hold or workload.releases.latest("pk")).environment
+
+
+def _writer(snapshot: Snapshot, field: str) -> str:
+    return ownership.writer_of(snapshot.obj, f"spec.{field}")

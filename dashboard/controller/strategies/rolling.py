@@ -1,0 +1,165 @@
+"""Rolling releases: pods of a new template replace the stable ones, batch by batch."""
+
+import math
+from dataclasses import replace
+
+from dashboard.controller import (
+    claimed_writes,
+    claims,
+    disagreement,
+    evidence,
+    pod_history,
+    rollbacks,
+    spares,
+    unready,
+)
+from dashboard.controller.check_subjects import Measured
+from dashboard.controller.disagreement import Course
+from dashboard.controller.passes import Pass, Writes
+from dashboard.controller.strategies.base import Step
+from dashboard.engine import decide
+from dashboard.engine.decide import Decision
+from dashboard.engine.values import Aim, Intent, Reason, State, Tally
+from dashboard.kube import templates
+from dashboard.kube.pods import first_problem
+from dashboard.kube.workloads.base import Goal, Snapshot
+from dashboard.models import AuditEvent, Claim, Release
+from dashboard.plans.plan import Lifecycle
+
+
+def next_step(context: Pass, release: Release, intent: Intent, snapshot: Snapshot) -> Step:
+    claim = context.claim
+    if claim:
+        _halt_if_impossible(context, claim, release, snapshot)
+        if not (release.opened or release.rolling_back):
+            claim.unready = claims.unready(snapshot)
+    goal = _goal(context, release, intent, snapshot)
+    tally = _tally(context, release, snapshot, goal)
+    goal = replace(goal, aim=decide.aim(intent, release.progress, tally, context.now))
+    writes = _writes(context, claim, release, snapshot, goal) if claim else Writes()
+    new = snapshot.pods_of(release.digest)
+    labels = evidence.record_pods(context, release, intent, snapshot, goal, new, snapshot.replicas)
+    if claim:
+        writes = replace(writes, to_pods=[*writes.to_pods, *labels])
+    measured = Measured(new if release.opened else [])
+    return Step(tally, writes, measured, evidence.next_available(snapshot, goal))
+
+
+def decision(context: Pass, release: Release, intent: Intent, step: Step) -> Decision:
+    progress = release.progress
+    if context.claim is None and intent.rolling_back:
+        # The workload was never touched, so there is nothing to roll back.
+        cause = progress.cause or Reason("requested", "Rolled back")
+        return Decision(decide.concluded(progress, State.ROLLED_BACK, cause))
+    return decide.advance(intent, progress, step.tally, step.writes.motion, context.now)
+
+
+def course_since_backup(context: Pass, release: Release, snapshot: Snapshot) -> Course | None:
+    return disagreement.of_templates(context, release, snapshot)
+
+
+def _halt_if_impossible(context: Pass, claim: Claim, release: Release, snapshot: Snapshot) -> None:
+    if release.rolling_back:
+        rollbacks.halt_if_stable_cannot_start(context, release, snapshot)
+    elif not release.halt_code:
+        claims.halt_if_unsupported(context, release, snapshot, claim.original)
+
+
+def _writes(
+    context: Pass, claim: Claim, release: Release, snapshot: Snapshot, goal: Goal
+) -> Writes:
+    # A release that was started here writes nothing of its own before its first gate opens.
+    begun = release.opened or release.applied or release.rolling_back
+    if begun:
+        goal = spares.limited(context, release, snapshot, goal)
+    _record_other_versions(context, claim, release, snapshot, goal)
+    if begun:
+        return claimed_writes.towards(context, claim, snapshot, goal, release)
+    return claimed_writes.at_rest(context, claim, snapshot)
+
+
+def _tally(context: Pass, release: Release, snapshot: Snapshot, goal: Goal) -> Tally:
+    arrived = snapshot.pods_of(goal.digest)
+    history = pod_history.update(context, release, snapshot, snapshot.pods_of(release.digest))
+    hooks = goal.plan.lifecycle if goal.plan else Lifecycle()
+    failing = release.rolling_back and unready.only_failing(release, snapshot, goal, arrived)
+    fault = first_problem(arrived) or context.kind.problem(snapshot)
+    problem = (
+        fault
+        or evidence.first_hook_wait(context, snapshot, arrived, hooks, new=True)
+        or unready.explain(context, release, snapshot, goal, arrived)
+        or (None if release.rolling_back else first_problem(snapshot.pods))
+    )
+    return Tally(
+        total=snapshot.replicas,
+        arrived=len(arrived),
+        ready=sum(map(goal.available, arrived)),
+        remaining=len(snapshot.pods) - len(arrived),
+        problem=problem,
+        tolerated=_tolerated(context, snapshot, goal, stuck=bool(fault or failing)),
+        soak=goal.min_ready_seconds,
+        lost=len(history.lost(arrived)) + history.just_failed(context.now),
+        blocked=failing
+        and not evidence.first_hook_wait(context, snapshot, snapshot.pods, hooks, new=False),
+    )
+
+
+def _tolerated(context: Pass, snapshot: Snapshot, goal: Goal, *, stuck: bool) -> int:
+    """How many pods need not become ready, because as many were unready before the release."""
+    if goal.forced:
+        return snapshot.replicas
+    arrived = snapshot.pods_of(goal.digest)
+    # Pods that are on their way are waited for, however many were unready before.
+    starting = any(goal.is_starting(pod) and not (pod.ready or pod.problem) for pod in arrived)
+    coming = starting or (len(arrived) < snapshot.replicas and not stuck)
+    return context.claim.unready if context.claim and not coming else 0
+
+
+def _record_other_versions(
+    context: Pass, claim: Claim, release: Release, snapshot: Snapshot, goal: Goal
+) -> None:
+    """Scaling can start pods of a version that has been superseded, or is being rolled back."""
+    # The release's own pods are left to the engine, unless its rollback has stopped.
+    stopped = goal.leftovers if release.rolling_back else {}
+    allowed = {**claim.leftovers, release.digest: math.inf, **stopped}
+    for digest, count in snapshot.versions_besides(claim.stable).items():
+        if count > allowed.get(digest, 0):
+            images = ", ".join(templates.images(snapshot.template_of(digest) or {}).values())
+            which = "the new version" if digest == release.digest else "another version"
+            text = (
+                f"More pods run {which} ({images or 'unknown'}) than were approved; "
+                "they are being returned to the stable one"
+            )
+            if not AuditEvent.objects.filter(release=release.pk, summary=text).exists():
+                context.note("excess", text)
+
+
+def _goal(context: Pass, release: Release, intent: Intent, snapshot: Snapshot) -> Goal:
+    claim = context.claim
+    return Goal(
+        template=release.previous if intent.rolling_back else release.template,
+        stable=release.previous,
+        aim=Aim(0),
+        plan=intent.plan.without_waits() if intent.rolling_back else intent.plan,
+        original=claim.original if claim else {},
+        wrote=claims.overrides(context, snapshot),
+        now=context.now,
+        leftovers=_leftovers(claim, release, intent, snapshot) if claim else {},
+        began=release.created_at,
+        forced=intent.rolling_back and release.forced,
+        yielded=claim.yielded if claim else (),
+        rewound=claims.rewound(context, snapshot),
+    )
+
+
+def _leftovers(
+    claim: Claim, release: Release, intent: Intent, snapshot: Snapshot
+) -> dict[str, int]:
+    """How many pods of versions that are on their way out may stay for now."""
+    if not intent.rolling_back:
+        return dict(claim.leftovers)
+    if not (release.stopped or intent.freeze):
+        return {}
+    progress = replace(release.progress, total=snapshot.replicas)
+    approved = decide.target_of(replace(intent, rolling_back=False), progress)
+    return {**claim.leftovers, release.digest: approved}
