@@ -1,15 +1,17 @@
-"""What every page has at its top: who you are, and whether the installation is at work."""
+"""The caller's own account, and the status of the installation."""
 
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.api import inputs
-from dashboard.api.base import Endpoint
+from dashboard.api.base import BaseAPIView
 from dashboard.api.operations import Operation
-from dashboard.api.shapes import Derived, word
+from dashboard.api.request_serializers import (
+    StrictSerializer,
+)
 from dashboard.api.teams import ACCOUNT_KINDS
 from dashboard.models import Heartbeat, Role
 from dashboard.services.accounts import passwords, users
@@ -18,63 +20,74 @@ from dashboard.services.common.access import Actor
 from dashboard.services.installation import heartbeats
 
 
-class NewPassword(inputs.Input):
+class NewPasswordSerializer(StrictSerializer):
     current = serializers.CharField(trim_whitespace=False)
     new = serializers.CharField(trim_whitespace=False)
 
 
-def _roles(actor: Actor) -> dict[str, Role]:
-    roles = access.roles(actor)
-    return {team.name: roles[team.pk] for team in access.teams(actor) if team.pk in roles}
-
-
-class Caller(serializers.Serializer[Any]):
+class CallerSerializer(serializers.Serializer[Any]):
     """`operator` and `roles` are what this token may do, which may be less than its user may."""
 
     name = serializers.CharField()
-    kind = Derived(word(ACCOUNT_KINDS), lambda actor: users.kind_of(actor.user))
+    kind = serializers.SerializerMethodField()
     operator = serializers.BooleanField(source="is_operator")
-    roles = Derived(serializers.DictField(child=word(Role)), _roles, help_text="By team.")
+    roles = serializers.SerializerMethodField(help_text="By team.")
     token_expires_at = serializers.DateTimeField(source="token.expires_at")
 
+    @extend_schema_field(serializers.ChoiceField(ACCOUNT_KINDS))
+    def get_kind(self, actor: Actor) -> str:
+        assert actor.user
+        return users.kind_of(actor.user)
 
-class Contact(serializers.Serializer[Any]):
+    @extend_schema_field(serializers.DictField(child=serializers.ChoiceField(Role.values)))
+    def get_roles(self, actor: Actor) -> object:
+        roles = access.roles(actor)
+        return {team.name: roles[team.pk] for team in access.teams(actor) if team.pk in roles}
+
+
+class ClusterContactSerializer(serializers.Serializer[Any]):
     name = serializers.CharField()
     simulated = serializers.BooleanField()
     contacted_at = serializers.DateTimeField(allow_null=True)
     stale = serializers.BooleanField()
 
 
-class StatusShape(serializers.Serializer[Any]):
+class StatusSerializer(serializers.Serializer[Any]):
     silent = serializers.ListField(
-        child=word(Heartbeat.Process), help_text="Kinds of process that have not been heard from."
+        child=serializers.ChoiceField(Heartbeat.Process.values),
+        help_text="Kinds of process that have not been heard from.",
     )
-    clusters = Contact(many=True, help_text="Those of your teams.")
+    clusters = ClusterContactSerializer(many=True, help_text="Those of your teams.")
 
 
-class Me(Endpoint):
-    @Operation("getMe", "Show who the token stands for", "viewer", Caller)
+class MeView(BaseAPIView):
+    @Operation("getMe", "Show who the token stands for", role="viewer", response=CallerSerializer)
     def get(self, request: Request) -> Response:
-        return self.answer(self.actor)
+        return self.respond(self.actor)
 
 
-class Password(Endpoint):
+class PasswordView(BaseAPIView):
     @Operation(
         "changePassword",
         "Change your password",
-        "viewer",
+        role="viewer",
+        body=NewPasswordSerializer,
         status=204,
-        body=NewPassword,
-        refusals=(429,),
+        error_statuses=(429,),
     )
     def post(self, request: Request) -> Response:
         """Your browsers are signed out. Tokens go on working."""
-        passwords.change(self.actor, **self.body())
-        return self.answer()
+        passwords.change(self.actor, **self.validated_body())
+        return self.respond()
 
 
-class Status(Endpoint):
-    @Operation("getStatus", "Show whether workers and clusters answer", "viewer", StatusShape)
+class StatusView(BaseAPIView):
+    @Operation(
+        "getStatus",
+        "Show whether workers and clusters answer",
+        role="viewer",
+        response=StatusSerializer,
+    )
     def get(self, request: Request) -> Response:
         clusters = {each.cluster.name: each.cluster for each in access.environments(self.actor)}
-        return self.answer({"silent": heartbeats.silent(), "clusters": clusters.values()})
+        return self.respond({"silent": heartbeats.silent(), "clusters": clusters.values()})

@@ -10,8 +10,8 @@ from dashboard.services.common.access import Actor
 ACTS_FOR = "Rolloutweb-Acts-For"  # a user name, percent-encoded where it is not ASCII
 
 
-class BearerToken(BaseAuthentication):
-    """The only way in. A session cookie does not count, so the API needs no CSRF check."""
+class BearerTokenAuthentication(BaseAuthentication):
+    """The API accepts only tokens, never a session cookie, so it needs no CSRF check."""
 
     def authenticate(self, request: Request) -> tuple[User | None, Actor] | None:
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")

@@ -1,42 +1,28 @@
-"""What the endpoints share: the actor, strict input, paging, and the answer to an unknown route."""
+"""The base class of the API's views.
 
-import re
+The views are plain `APIView`s. DRF's generic views and viewsets save models through serializers,
+but here every change is made by a service, which checks the role and writes the audit row.
+"""
+
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 from django.db.models import QuerySet
-from rest_framework import exceptions
-from rest_framework.pagination import Cursor, CursorPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from dashboard.api.inputs import MAX_LIMIT, PAGE_SIZE, Input, Paged, Row, read_body, read_query
+from dashboard.api.filters import FilterSerializer, Row
 from dashboard.api.operations import Operation
-from dashboard.api.shapes import shown
+from dashboard.api.pagination import NewestFirstPagination
+from dashboard.api.parsing import read_body, read_query
+from dashboard.api.request_serializers import StrictSerializer
 from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import BadInput, NotFound
 
 
-class NewestFirst(CursorPagination):
-    ordering = "-id"
-    page_size = PAGE_SIZE
-    page_size_query_param = "limit"
-    max_page_size = MAX_LIMIT
-
-    def decode_cursor(self, request: Request) -> Cursor | None:
-        refusal = BadInput("cursor", "The cursor is not one that `next` gave")
-        try:
-            cursor = super().decode_cursor(request)
-        except exceptions.NotFound:
-            raise refusal from None
-        if cursor and not re.fullmatch(r"[0-9]{1,18}", str(cursor.position)):
-            raise refusal
-        return cursor
-
-
-class Endpoint(APIView):
-    """Its handlers each have an `Operation`, which gives the shapes that they read and write."""
+class BaseAPIView(APIView):
+    """Validates and responds with the serializers that the handler's `@Operation` names."""
 
     @property
     def actor(self) -> Actor:
@@ -48,40 +34,51 @@ class Endpoint(APIView):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
+        # PostgreSQL raises an error if a query contains a NUL.
         if any("\0" in str(value) for value in kwargs.values()):
-            raise NotFound("not_found", "No name has a NUL")  # and PostgreSQL refuses to look
-        # A call that ignored `?dry_run=true` would do what it was asked not to.
-        if request.query_params and hasattr(self, "operation") and self.operation.query is Input:
+            raise NotFound("not_found", "No name has a NUL")
+        # A call that ignored `?dry_run=true` would make a change that the caller did not want.
+        if request.query_params and hasattr(self, "operation") and self.operation.query is None:
             raise BadInput("unknown_field", "This call takes no query parameters")
 
-    def body(self) -> dict[str, Any]:
+    def validated_body(self) -> dict[str, Any]:
         assert self.operation.body
-        return self.operation.body.check(read_body(self.request))
+        return _validate(self.operation.body, read_body(self.request))
 
-    def query(self) -> dict[str, Any]:
-        return self.operation.query.check(read_query(self.request))
+    def validated_query(self) -> dict[str, Any]:
+        assert self.operation.query
+        return _validate(self.operation.query, read_query(self.request))
 
-    def answer(self, value: object = None, **given: object) -> Response:
-        shape, context = self.operation.answer, {"request": self.request, **given}
-        return Response(shape and shown(shape, [value], context)[0], self.operation.status)
+    def respond(self, instance: object = None, **context: object) -> Response:
+        """Serialize `instance`. The serializer finds the keyword arguments in its `context`."""
+        if self.operation.response is None:
+            return Response(status=self.operation.status)
+        serializer = self.operation.response(instance, context={"request": self.request, **context})
+        return Response(serializer.data, self.operation.status)
 
-    def page(
+    def paginate(
         self, rows: QuerySet[Row], prepare: Callable[[list[Row]], Sequence[object]] = list
     ) -> Response:
-        """One page of the rows that pass the query's filters."""
-        shape, paging = self.operation.query, NewestFirst()
-        assert issubclass(shape, Paged)
-        rows = shape.narrow(rows, self.query(), self.actor)
-        found = paging.paginate_queryset(rows, self.request, self) or []
-        return self.results(prepare(found), paging.get_next_link())
+        """Respond with one page of the rows that match the query's filters.
 
-    def results(self, rows: Sequence[object], link: str | None) -> Response:
-        assert self.operation.answer
-        results = shown(self.operation.answer, rows, {"request": self.request})
-        return Response({"results": results, "next": link})
+        `prepare` turns the page's rows into the objects that the serializer takes.
+        """
+        filters, paginator = self.operation.query, NewestFirstPagination()
+        assert filters is not None
+        assert issubclass(filters, FilterSerializer)
+        rows = filters.filter_queryset(rows, self.validated_query(), self.actor)
+        page = paginator.paginate_queryset(rows, self.request, self) or []
+        return self.page_response(prepare(page), paginator.get_next_link())
+
+    def page_response(self, rows: Sequence[object], next_url: str | None) -> Response:
+        assert self.operation.response
+        serializer = self.operation.response(rows, many=True, context={"request": self.request})
+        return Response({"results": serializer.data, "next": next_url})
 
 
-class Unknown(APIView):
+class UnknownRouteView(APIView):
+    """Gives an unknown route the API's JSON error, in place of the site's HTML page."""
+
     schema = None
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
@@ -90,7 +87,13 @@ class Unknown(APIView):
         raise NotFound("unknown_route", f"The API has no route {request.path[:200]!r}{hint}")
 
 
-def one(rows: QuerySet[Row], pk: int, what: str) -> Row:
+def get_or_404(rows: QuerySet[Row], pk: int, noun: str) -> Row:
     if row := rows.filter(pk=pk).first():
         return row
-    raise NotFound("not_found", f"There is no {what} {pk} in your teams")
+    raise NotFound("not_found", f"There is no {noun} {pk} in your teams")
+
+
+def _validate(serializer_class: type[StrictSerializer], data: dict[str, Any]) -> dict[str, Any]:
+    serializer = serializer_class(data=data)
+    serializer.is_valid(raise_exception=True)
+    return dict(serializer.validated_data)

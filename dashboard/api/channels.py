@@ -1,55 +1,70 @@
+from typing import cast
+
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.api import inputs
-from dashboard.api.base import Endpoint
+from dashboard.api.base import BaseAPIView
+from dashboard.api.fields import (
+    CommaSeparatedField,
+    IdField,
+    StrictChoiceField,
+)
+from dashboard.api.filters import (
+    FilterSerializer,
+    TeamAndNameFilterSerializer,
+)
 from dashboard.api.operations import Operation
-from dashboard.api.plans import ONLY_TEAM, team_named
-from dashboard.api.shapes import Derived, word
+from dashboard.api.plans import TEAM_HELP, team_named
+from dashboard.api.request_serializers import (
+    EmptySerializer,
+    StrictSerializer,
+)
 from dashboard.models import Channel, ChannelKind, Delivery, Topic
 from dashboard.services.notifications import channels
 
 
-class Subscription(inputs.Input):
-    events = serializers.ListField(child=inputs.Choice(Topic.values, "events"), required=False)
+class SubscriptionSerializer(StrictSerializer):
+    events = serializers.ListField(child=StrictChoiceField(Topic.values, "events"), required=False)
     remind_minutes = serializers.IntegerField(required=False)
 
 
-class NewChannel(Subscription):
-    team = serializers.CharField(max_length=63, default="", help_text=ONLY_TEAM)
+class NewChannelSerializer(SubscriptionSerializer):
+    team = serializers.CharField(max_length=63, default="", help_text=TEAM_HELP)
     name = serializers.CharField(max_length=63)
-    kind = inputs.Choice(ChannelKind.values, "kind")
+    kind = StrictChoiceField(ChannelKind.values, "kind")
     address = serializers.CharField(help_text="A webhook or Apprise URL. It is never shown again.")
 
 
-class DeliveryFilters(inputs.Paged):
+class DeliveryFilterSerializer(FilterSerializer):
     lookups = {"state": "state__in"}
 
-    state = inputs.Several(child=inputs.Choice(Delivery.State.values), required=False)
-    release = inputs.number(required=False)
+    state = CommaSeparatedField(child=StrictChoiceField(Delivery.State.values), required=False)
+    release = IdField(required=False)
 
 
-class ChannelShape(serializers.ModelSerializer[Channel]):
+class ChannelSerializer(serializers.ModelSerializer[Channel]):
     team = serializers.CharField(source="team.name")
-    events = serializers.ListField(child=word(Topic))
+    events = serializers.ListField(child=serializers.ChoiceField(Topic.values))
 
     class Meta:
         model = Channel
         fields = ["id", "team", "name", "kind", "hint", "events", "remind_minutes", "created_at"]
 
 
-class AddedChannel(ChannelShape):
-    secret = Derived(
-        serializers.CharField(allow_null=True),
-        help_text="What a webhook is signed with. It is shown only here.",
+class AddedChannelSerializer(ChannelSerializer):
+    secret = serializers.SerializerMethodField(
+        help_text="What a webhook is signed with. It is shown only here."
     )
 
-    class Meta(ChannelShape.Meta):
-        fields = [*ChannelShape.Meta.fields, "secret"]
+    class Meta(ChannelSerializer.Meta):
+        fields = [*ChannelSerializer.Meta.fields, "secret"]
+
+    def get_secret(self, channel: Channel) -> str | None:
+        return cast(str | None, self.context["secret"])
 
 
-class DeliveryShape(serializers.ModelSerializer[Delivery]):
+class DeliverySerializer(serializers.ModelSerializer[Delivery]):
     class Meta:
         model = Delivery
         fields = [
@@ -58,52 +73,74 @@ class DeliveryShape(serializers.ModelSerializer[Delivery]):
         ]
 
 
-class Channels(Endpoint):
+class ChannelListView(BaseAPIView):
     @Operation(
         "listChannels",
         "List notification channels",
-        "viewer",
-        ChannelShape,
-        query=inputs.ByTeamAndName,
+        role="viewer",
+        query=TeamAndNameFilterSerializer,
+        response=ChannelSerializer,
     )
     def get(self, request: Request) -> Response:
         """Only those of teams in which you are an admin."""
-        return self.page(channels.visible(self.actor))
-
-    @Operation("addChannel", "Add a notification channel", "admin", AddedChannel, 201, NewChannel)
-    def post(self, request: Request) -> Response:
-        body = self.body()
-        added = channels.add(self.actor, team_named(self.actor, body.pop("team")), **body)
-        return self.answer(added.channel, secret=added.secret)
-
-
-class OneChannel(Endpoint):
-    @Operation("getChannel", "Show a channel", "admin", ChannelShape)
-    def get(self, request: Request, pk: int) -> Response:
-        return self.answer(channels.get(self.actor, pk))
+        return self.paginate(channels.visible(self.actor))
 
     @Operation(
-        "changeChannel", "Change what a channel hears", "admin", ChannelShape, body=Subscription
+        "addChannel",
+        "Add a notification channel",
+        role="admin",
+        body=NewChannelSerializer,
+        response=AddedChannelSerializer,
+        status=201,
+    )
+    def post(self, request: Request) -> Response:
+        body = self.validated_body()
+        added = channels.add(self.actor, team_named(self.actor, body.pop("team")), **body)
+        return self.respond(added.channel, secret=added.secret)
+
+
+class ChannelDetailView(BaseAPIView):
+    @Operation("getChannel", "Show a channel", role="admin", response=ChannelSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        return self.respond(channels.get(self.actor, pk))
+
+    @Operation(
+        "changeChannel",
+        "Change what a channel hears",
+        role="admin",
+        body=SubscriptionSerializer,
+        response=ChannelSerializer,
     )
     def patch(self, request: Request, pk: int) -> Response:
-        return self.answer(channels.change(self.actor, pk, **self.body()))
+        return self.respond(channels.change(self.actor, pk, **self.validated_body()))
 
-    @Operation("deleteChannel", "Delete a channel", "admin", status=204)
+    @Operation("deleteChannel", "Delete a channel", role="admin", status=204)
     def delete(self, request: Request, pk: int) -> Response:
         channels.delete(self.actor, pk)
-        return self.answer()
+        return self.respond()
 
 
-class Test(Endpoint):
-    @Operation("testChannel", "Queue a test message", "admin", DeliveryShape, 202, inputs.Input)
-    def post(self, request: Request, pk: int) -> Response:
-        self.body()
-        return self.answer(channels.send_test(self.actor, pk))
-
-
-class Deliveries(Endpoint):
+class ChannelTestView(BaseAPIView):
     @Operation(
-        "listDeliveries", "List a channel's messages", "admin", DeliveryShape, query=DeliveryFilters
+        "testChannel",
+        "Queue a test message",
+        role="admin",
+        body=EmptySerializer,
+        response=DeliverySerializer,
+        status=202,
+    )
+    def post(self, request: Request, pk: int) -> Response:
+        self.validated_body()
+        return self.respond(channels.send_test(self.actor, pk))
+
+
+class DeliveryListView(BaseAPIView):
+    @Operation(
+        "listDeliveries",
+        "List a channel's messages",
+        role="admin",
+        query=DeliveryFilterSerializer,
+        response=DeliverySerializer,
     )
     def get(self, request: Request, pk: int) -> Response:
-        return self.page(channels.get(self.actor, pk).deliveries.all())
+        return self.paginate(channels.get(self.actor, pk).deliveries.all())

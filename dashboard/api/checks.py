@@ -1,15 +1,28 @@
-"""Checks: how a release's went, where an environment's are sent, and which it requires."""
+"""A release's check results, and an environment's check endpoints and required checks."""
 
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework_dataclasses.serializers import DataclassSerializer
 
-from dashboard.api import inputs
-from dashboard.api.base import Endpoint, one
+from dashboard.api.base import BaseAPIView, get_or_404
+from dashboard.api.fields import (
+    CheckListField,
+    ExpectField,
+    StrictChoiceField,
+)
+from dashboard.api.filters import (
+    NameFilterSerializer,
+)
 from dashboard.api.operations import Operation
-from dashboard.api.shapes import Derived, Json, Mirror, field_for, word
+from dashboard.api.request_serializers import (
+    CommentSerializer,
+    EmptySerializer,
+    StrictSerializer,
+)
 from dashboard.engine.values import Verdict
 from dashboard.models import EndpointKind, Environment
 from dashboard.models.checks import CheckEndpoint
@@ -25,145 +38,178 @@ def _credential(description: str | None = None) -> serializers.CharField:
     )
 
 
-def _expect() -> serializers.CharField:
-    text = "The `expect` that you read. If it has changed since, the call is refused."
-    return serializers.CharField(required=False, help_text=text)
-
-
-class NewEndpoint(inputs.Input):
+class NewEndpointSerializer(StrictSerializer):
     """Neither the address nor a credential is ever shown again."""
 
-    kind = inputs.Choice(EndpointKind.values, "kind")
+    kind = StrictChoiceField(EndpointKind.values, "kind")
     url = serializers.CharField()
     token = _credential("Sent as a bearer token.")
     username = _credential()
     password = _credential()
     headers = serializers.DictField(child=serializers.CharField(), default=dict)
     secret = _credential("To sign a hook's calls with: 24 to 64 bytes in base64.")
-    expect = _expect()
+    expect = ExpectField("The endpoint's `expect`")
 
 
-class Removal(inputs.Input):
+class RemoveEndpointQuerySerializer(StrictSerializer):
     force = serializers.BooleanField(
         default=False, help_text="Remove it although holds, open releases or saved plans use it."
     )
 
 
-class NewRequiredChecks(inputs.Commented):
-    checks = Json("Checks")
-    expect = _expect()
+class NewRequiredChecksSerializer(CommentSerializer):
+    checks = CheckListField()
+    expect = ExpectField("The `expect` of the required checks")
 
 
-class EndpointFilters(inputs.ByName):
-    kind = inputs.Choice(EndpointKind.values, required=False)
+class EndpointFilterSerializer(NameFilterSerializer):
+    kind = StrictChoiceField(EndpointKind.values, required=False)
 
 
-class CheckResultShape(Mirror):
+class CheckResultSerializer(DataclassSerializer[check_results.CheckResult]):
     """`batch` is the one whose gate it guards, or null after the last batch."""
 
-    of = check_results.CheckResult
-
-    kind = word(CheckKind)
-    when = word(When)
-    state = word(["pending", *Verdict])
+    kind = serializers.ChoiceField([kind.value for kind in CheckKind])
+    when = serializers.ChoiceField([when.value for when in When])
+    state = serializers.ChoiceField(["pending", *(verdict.value for verdict in Verdict)])
     current = serializers.BooleanField(help_text="It counts for the next gate.")
     measuring = serializers.BooleanField(help_text="It is still at work, so a pass is not final.")
 
+    class Meta:
+        dataclass = check_results.CheckResult
+        ref_name = "CheckResult"
+        fields = [
+            *("id", "name", "kind", "when", "required", "batch", "current", "state", "rule"),
+            *("verdict", "query", "minimum", "maximum", "interval", "measuring"),
+            *("started_at", "ended_at", "measurements"),
+        ]
 
-class CheckResults(serializers.Serializer[Any]):
-    checks = CheckResultShape(many=True, help_text="Oldest first.")
+
+class CheckResultsSerializer(serializers.Serializer[Any]):
+    checks = CheckResultSerializer(many=True, help_text="Oldest first.")
 
 
-class RequiredChecksShape(serializers.Serializer[Environment]):
-    checks = Json("Checks")
-    expect = Derived(serializers.CharField(), endpoints.version_of_required)
+class RequiredChecksSerializer(serializers.Serializer[Environment]):
+    checks = CheckListField()
+    expect = serializers.SerializerMethodField()
+
+    def get_expect(self, environment: Environment) -> str:
+        return endpoints.version_of_required(environment)
 
 
-class CheckEndpointShape(serializers.ModelSerializer[CheckEndpoint]):
+class EndpointTestSerializer(DataclassSerializer[endpoint_tests.EndpointTest]):
+    class Meta:
+        dataclass = endpoint_tests.EndpointTest
+        ref_name = "EndpointTest"
+
+
+class CheckEndpointSerializer(serializers.ModelSerializer[CheckEndpoint]):
     hint = serializers.CharField(help_text="As much of the address as may be shown.")
     credentials = serializers.CharField(help_text="Which it has, in words.")
-    test = Derived(field_for(endpoint_tests.EndpointTest | None), endpoint_tests.latest)
-    expect = Derived(serializers.CharField(), endpoints.version_of)
+    test = serializers.SerializerMethodField()
+    expect = serializers.SerializerMethodField()
 
     class Meta:
         model = CheckEndpoint
         fields = ["name", "kind", "hint", "credentials", "updated_at", "test", "expect"]
 
+    @extend_schema_field(EndpointTestSerializer(allow_null=True))
+    def get_test(self, endpoint: CheckEndpoint) -> object:
+        found = endpoint_tests.latest(endpoint)
+        return EndpointTestSerializer(found).data if found else None
+
+    def get_expect(self, endpoint: CheckEndpoint) -> str:
+        return endpoints.version_of(endpoint)
+
 
 def _environment(actor: Actor, pk: int) -> Environment:
-    return one(access.environments(actor), pk, "environment")
+    return get_or_404(access.environments(actor), pk, "environment")
 
 
-class Results(Endpoint):
+class CheckResultsView(BaseAPIView):
     @Operation(
-        "getChecks", "Show a release's checks and their measurements", "viewer", CheckResults
+        "getChecks",
+        "Show a release's checks and their measurements",
+        role="viewer",
+        response=CheckResultsSerializer,
     )
     def get(self, request: Request, pk: int) -> Response:
-        return self.answer({"checks": check_results.results(access.release(self.actor, pk))})
+        return self.respond({"checks": check_results.results(access.release(self.actor, pk))})
 
 
-class Required(Endpoint):
+class RequiredChecksView(BaseAPIView):
     @Operation(
         "getRequiredChecks",
         "Show the checks that an environment requires",
-        "viewer",
-        RequiredChecksShape,
+        role="viewer",
+        response=RequiredChecksSerializer,
     )
     def get(self, request: Request, pk: int) -> Response:
-        return self.answer(_environment(self.actor, pk))
+        return self.respond(_environment(self.actor, pk))
 
     @Operation(
         "requireChecks",
         "Replace the checks that an environment requires",
-        "admin",
-        RequiredChecksShape,
-        body=NewRequiredChecks,
+        role="admin",
+        body=NewRequiredChecksSerializer,
+        response=RequiredChecksSerializer,
     )
     def put(self, request: Request, pk: int) -> Response:
-        environment, body = _environment(self.actor, pk), self.body()
-        given, comment, expect = body["checks"], body["comment"], body.get("expect")
+        environment, body = _environment(self.actor, pk), self.validated_body()
+        given, comment, expect = body["checks"], body["comment"], body["expect"]
         endpoints.require_checks(self.actor, environment, given, comment, expect)
-        return self.answer(environment)
+        return self.respond(environment)
 
 
-class CheckEndpoints(Endpoint):
+class CheckEndpointListView(BaseAPIView):
     @Operation(
         "listEndpoints",
         "List where an environment's checks can be sent",
-        "viewer",
-        CheckEndpointShape,
-        query=EndpointFilters,
+        role="viewer",
+        query=EndpointFilterSerializer,
+        response=CheckEndpointSerializer,
     )
     def get(self, request: Request, pk: int) -> Response:
-        return self.page(endpoints.of(_environment(self.actor, pk)))
+        return self.paginate(endpoints.of(_environment(self.actor, pk)))
 
 
-class OneCheckEndpoint(Endpoint):
+class CheckEndpointDetailView(BaseAPIView):
     @Operation(
         "saveEndpoint",
         "Add or replace a Prometheus server or a hook",
-        "admin",
-        CheckEndpointShape,
-        body=NewEndpoint,
+        role="admin",
+        body=NewEndpointSerializer,
+        response=CheckEndpointSerializer,
     )
     def put(self, request: Request, pk: int, name: str) -> Response:
         """Nothing is kept of an earlier one of this name, so send its credentials again."""
         environment = _environment(self.actor, pk)
-        return self.answer(endpoints.save(self.actor, environment, name, **self.body()))
+        return self.respond(endpoints.save(self.actor, environment, name, **self.validated_body()))
 
-    @Operation("removeEndpoint", "Remove a check endpoint", "admin", status=204, query=Removal)
+    @Operation(
+        "removeEndpoint",
+        "Remove a check endpoint",
+        role="admin",
+        query=RemoveEndpointQuerySerializer,
+        status=204,
+    )
     def delete(self, request: Request, pk: int, name: str) -> Response:
         """One that is in use is refused with `in_use`, and the message names what uses it."""
-        endpoints.remove(self.actor, _environment(self.actor, pk), name, **self.query())
-        return self.answer()
+        endpoints.remove(self.actor, _environment(self.actor, pk), name, **self.validated_query())
+        return self.respond()
 
 
-class EndpointTrial(Endpoint):
+class CheckEndpointTestView(BaseAPIView):
     @Operation(
-        "testEndpoint", "Test a check endpoint", "admin", CheckEndpointShape, 202, inputs.Input
+        "testEndpoint",
+        "Test a check endpoint",
+        role="admin",
+        body=EmptySerializer,
+        response=CheckEndpointSerializer,
+        status=202,
     )
     def post(self, request: Request, pk: int, name: str) -> Response:
         """The result appears as `test` in the list of endpoints. A hook is not called."""
         environment = _environment(self.actor, pk)
-        self.body()
-        return self.answer(endpoint_tests.request(self.actor, environment, name))
+        self.validated_body()
+        return self.respond(endpoint_tests.request(self.actor, environment, name))

@@ -1,23 +1,24 @@
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework_dataclasses.serializers import DataclassSerializer
 
-from dashboard.api import inputs
-from dashboard.api.base import Endpoint
+from dashboard.api.base import BaseAPIView
+from dashboard.api.filters import NameFilterSerializer
 from dashboard.api.operations import Operation
-from dashboard.api.shapes import Mirror
+from dashboard.api.request_serializers import StrictSerializer
 from dashboard.models import Cluster
 from dashboard.services.clusters import clusters, connections, environments
 
 
-class Credentials(inputs.Input):
+class CredentialsSerializer(StrictSerializer):
     kubeconfig = serializers.CharField(
         trim_whitespace=False, help_text="As text, with inline fields only: no files or plugins."
     )
     context = serializers.CharField(default="")  # type: ignore[assignment]
 
 
-class NewCluster(Credentials):
+class NewClusterSerializer(CredentialsSerializer):
     name = serializers.CharField(max_length=150)
     team = serializers.CharField(
         max_length=63, default="", help_text="It gets an environment named after the cluster."
@@ -25,50 +26,75 @@ class NewCluster(Credentials):
     namespaces = serializers.ListField(child=serializers.CharField(), default=list)
 
 
-class ClusterShape(serializers.ModelSerializer[Cluster]):
+class ClusterSerializer(serializers.ModelSerializer[Cluster]):
     class Meta:
         model = Cluster
         fields = ["id", "name", "server", "simulated", "contacted_at", "stale", "error"]
 
 
-class ConnectionCheck(Mirror):
-    of = connections.ConnectionReport
-
+class ConnectionReportSerializer(DataclassSerializer[connections.ConnectionReport]):
     ok = serializers.BooleanField()
 
+    class Meta:
+        dataclass = connections.ConnectionReport
+        ref_name = "ConnectionCheck"
+        fields = ["error", "version", "namespaces", "problems", "ok"]
 
-class Clusters(Endpoint):
-    @Operation("listClusters", "List clusters", "operator", ClusterShape, query=inputs.ByName)
+
+class ClusterListView(BaseAPIView):
+    @Operation(
+        "listClusters",
+        "List clusters",
+        role="operator",
+        query=NameFilterSerializer,
+        response=ClusterSerializer,
+    )
     def get(self, request: Request) -> Response:
-        return self.page(clusters.visible(self.actor))
-
-    @Operation("addCluster", "Connect a cluster", "operator", ClusterShape, 201, NewCluster)
-    def post(self, request: Request) -> Response:
-        body = self.body()
-        return self.answer(connections.connect(self.actor, text=body.pop("kubeconfig"), **body))
-
-
-class OneCluster(Endpoint):
-    @Operation("getCluster", "Show a cluster", "operator", ClusterShape)
-    def get(self, request: Request, pk: int) -> Response:
-        return self.answer(clusters.find(self.actor, pk))
+        return self.paginate(clusters.visible(self.actor))
 
     @Operation(
-        "renewCluster", "Renew a cluster's credentials", "operator", ClusterShape, body=Credentials
+        "addCluster",
+        "Connect a cluster",
+        role="operator",
+        body=NewClusterSerializer,
+        response=ClusterSerializer,
+        status=201,
+    )
+    def post(self, request: Request) -> Response:
+        body = self.validated_body()
+        return self.respond(connections.connect(self.actor, text=body.pop("kubeconfig"), **body))
+
+
+class ClusterDetailView(BaseAPIView):
+    @Operation("getCluster", "Show a cluster", role="operator", response=ClusterSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        return self.respond(clusters.find(self.actor, pk))
+
+    @Operation(
+        "renewCluster",
+        "Renew a cluster's credentials",
+        role="operator",
+        body=CredentialsSerializer,
+        response=ClusterSerializer,
     )
     def patch(self, request: Request, pk: int) -> Response:
         """The old credentials stay unless the cluster accepts the new."""
-        body = self.body()
-        return self.answer(connections.renew(self.actor, pk, body["kubeconfig"], body["context"]))
+        body = self.validated_body()
+        return self.respond(connections.renew(self.actor, pk, body["kubeconfig"], body["context"]))
 
-    @Operation("removeCluster", "Remove a cluster", "operator", status=204)
+    @Operation("removeCluster", "Remove a cluster", role="operator", status=204)
     def delete(self, request: Request, pk: int) -> Response:
         environments.remove_cluster(self.actor, pk)
-        return self.answer()
+        return self.respond()
 
 
-class ClusterCheck(Endpoint):
-    @Operation("checkCluster", "Try a cluster's credentials", "operator", ConnectionCheck)
+class ClusterConnectionView(BaseAPIView):
+    @Operation(
+        "checkCluster",
+        "Try a cluster's credentials",
+        role="operator",
+        response=ConnectionReportSerializer,
+    )
     def get(self, request: Request, pk: int) -> Response:
         """`namespaces` has the permissions that are lacking in each, `problems` any other."""
-        return self.answer(connections.check(self.actor, pk))
+        return self.respond(connections.check(self.actor, pk))

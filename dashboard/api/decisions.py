@@ -1,4 +1,4 @@
-"""What people decide about a release. Each answers with the release as it then is."""
+"""What people decide about a release. Each call returns the release after the decision."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,130 +7,139 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.api import inputs
-from dashboard.api.base import Endpoint
+from dashboard.api.base import BaseAPIView
+from dashboard.api.fields import (
+    ExpectField,
+    IdField,
+)
 from dashboard.api.operations import Operation
-from dashboard.api.release_shapes import ReleaseShape
+from dashboard.api.release_serializers import ReleaseSerializer
+from dashboard.api.request_serializers import (
+    CommentSerializer,
+    StrictSerializer,
+)
 from dashboard.services.common import access
 from dashboard.services.policy import emergencies
 from dashboard.services.releases import decisions, lifecycle_hooks
 
 
-def _expect(whose: str) -> serializers.CharField:
-    return serializers.CharField(
-        max_length=100, default=None, help_text=f"409 unless this is still {whose}."
-    )
+class GateDecisionSerializer(CommentSerializer):
+    batch = IdField(help_text="409 unless this is the batch that awaits approval.")
+    expect = ExpectField("The gate's `expect`", max_length=100)
 
 
-class AtGate(inputs.Commented):
-    batch = inputs.number(help_text="409 unless this is the batch that awaits approval.")
-    expect = _expect("the gate's `expect`")
+class DecisionSerializer(CommentSerializer):
+    expect = ExpectField("The release's `expect` for this decision", max_length=100)
 
 
-class Decided(inputs.Commented):
-    expect = _expect("the release's `expect` for this decision")
-
-
-class Rollback(Decided):
+class RollbackSerializer(DecisionSerializer):
     force = serializers.BooleanField(
         default=False, help_text="Remove every new pod, even if that lowers availability."
     )
 
 
-class HookedPod(inputs.Commented):
+class HookedPodSerializer(CommentSerializer):
     pod = serializers.CharField(max_length=253)
 
 
-class Reasoned(inputs.Input):
+class ReasonSerializer(StrictSerializer):
     reason = serializers.CharField(max_length=2000)
 
 
-class Overriding(Reasoned):
-    expect = _expect("the release's `expect` for this decision")
+class OverrideSerializer(ReasonSerializer):
+    expect = ExpectField("The release's `expect` for this decision", max_length=100)
 
 
-def _view(
+def _decision_view(
     name: str,
     summary: str,
     role: str,
     service: Callable[..., object],
-    body: type[inputs.Input] = Decided,
+    body: type[StrictSerializer] = DecisionSerializer,
 ) -> Any:
-    """The body's fields are the service's keyword arguments."""
+    """A view that calls `service` with the body's fields as keyword arguments."""
 
-    class Decision(Endpoint):
-        @Operation(name, summary, role, ReleaseShape, body=body)
+    class DecisionView(BaseAPIView):
+        @Operation(name, summary, role=role, body=body, response=ReleaseSerializer)
         def post(self, request: Request, pk: int) -> Response:
             try:
-                body = self.body()
+                body = self.validated_body()
             except Exception:
-                access.release(self.actor, pk)  # another team's is 404, whatever the body says
+                access.release(self.actor, pk)  # Another team's release is a 404, not a 400.
                 raise
             service(self.actor, pk, **body)
-            return self.answer(access.release(self.actor, pk))
+            return self.respond(access.release(self.actor, pk))
 
-    return Decision.as_view()
+    return DecisionView.as_view()
 
 
-class Revert(Endpoint):
+class RevertView(BaseAPIView):
     @Operation(
         "revertRelease",
         "Emergency: go back to the version before a finished release",
-        "releaser",
-        ReleaseShape,
-        body=Reasoned,
+        role="releaser",
+        body=ReasonSerializer,
+        response=ReleaseSerializer,
     )
     def post(self, request: Request, pk: int) -> Response:
         """Answers with the release that does it, past gates, policy and freezes."""
         access.release(self.actor, pk)
-        release = emergencies.revert(self.actor, pk, **self.body())
-        return self.answer(access.release(self.actor, release.pk))
+        release = emergencies.revert(self.actor, pk, **self.validated_body())
+        return self.respond(access.release(self.actor, release.pk))
 
 
 VIEWS = {
-    "approve": _view(
-        "approveBatch", "Approve the batch on offer", "approver", decisions.approve, AtGate
+    "approve": _decision_view(
+        "approveBatch",
+        "Approve the batch on offer",
+        "approver",
+        decisions.approve,
+        GateDecisionSerializer,
     ),
-    "reject": _view(
-        "rejectBatch", "Reject the batch on offer", "approver", decisions.reject, AtGate
+    "reject": _decision_view(
+        "rejectBatch",
+        "Reject the batch on offer",
+        "approver",
+        decisions.reject,
+        GateDecisionSerializer,
     ),
-    "pause": _view("pauseRelease", "Pause a release", "releaser", decisions.pause),
-    "resume": _view(
+    "pause": _decision_view("pauseRelease", "Pause a release", "releaser", decisions.pause),
+    "resume": _decision_view(
         "resumeRelease", "Resume a paused or halted release", "releaser", decisions.resume
     ),
-    "rollback": _view(
-        "rollBackRelease", "Roll back a release", "releaser", decisions.rollback, Rollback
+    "rollback": _decision_view(
+        "rollBackRelease", "Roll back a release", "releaser", decisions.rollback, RollbackSerializer
     ),
-    "promote": _view(
+    "promote": _decision_view(
         "promoteRelease", "Approve all the remaining gates", "approver", decisions.promote
     ),
-    "release-hook": _view(
+    "release-hook": _decision_view(
         "releaseHook",
         "Remove a hook's markers from a CloneSet's pod",
         "approver",
         lifecycle_hooks.release_hook,
-        HookedPod,
+        HookedPodSerializer,
     ),
-    "rearm-hook": _view(
+    "rearm-hook": _decision_view(
         "rearmHook",
         "Put a hook's markers back on a CloneSet's pod",
         "approver",
         lifecycle_hooks.rearm_hook,
-        HookedPod,
+        HookedPodSerializer,
     ),
-    "revert": Revert.as_view(),
-    "override": _view(
+    "revert": RevertView.as_view(),
+    "override": _decision_view(
         "overridePolicy",
         "Emergency: ship past the gates and the policy",
         "admin",
         emergencies.override,
-        Overriding,
+        OverrideSerializer,
     ),
-    "override-freeze": _view(
+    "override-freeze": _decision_view(
         "overrideFreeze",
         "Emergency: let a release go on during a freeze",
         "admin",
         emergencies.override_freeze,
-        Overriding,
+        OverrideSerializer,
     ),
 }

@@ -1,4 +1,8 @@
-"""The schema, and the page that shows it. They are the same everywhere, so they need no login."""
+"""The schema, and the page that shows it. They hold no private data, so they need no login.
+
+`SpectacularAPIView` is not used because it generates the schema again for each request, and anyone
+may send one. Importing drf-spectacular's views would also load the generator into every process.
+"""
 
 import json
 import threading
@@ -9,7 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-# drf-spectacular keeps a generation's settings in a global.
+# Requests that arrive together wait for one generation.
 _generating = threading.Lock()
 
 
@@ -28,7 +32,7 @@ def page(request: HttpRequest) -> HttpResponse:
 
 @cache
 def _document() -> bytes:
-    # Most processes are never asked, and should not pay for loading drf-spectacular.
+    # Imported here because most processes never serve the schema.
     from dashboard.api import openapi
 
     return json.dumps(openapi.generate()).encode()

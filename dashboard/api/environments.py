@@ -4,79 +4,86 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.api import inputs
-from dashboard.api.base import Endpoint
+from dashboard.api.base import BaseAPIView
+from dashboard.api.filters import (
+    TeamAndNameFilterSerializer,
+)
 from dashboard.api.operations import Operation
+from dashboard.api.request_serializers import (
+    StrictSerializer,
+)
 from dashboard.services.clusters import environments
 
-_ALL = "`*` is every namespace that no one has by name."
+_NAMESPACES_HELP = "`*` is every namespace that no one has by name."
 
 
-class Namespaces(inputs.Input):
-    namespaces = serializers.ListField(child=serializers.CharField(), help_text=_ALL)
+class NamespacesSerializer(StrictSerializer):
+    namespaces = serializers.ListField(child=serializers.CharField(), help_text=_NAMESPACES_HELP)
 
 
-class NewEnvironment(Namespaces):
+class NewEnvironmentSerializer(NamespacesSerializer):
     team = serializers.CharField(max_length=63)
     cluster = serializers.CharField(max_length=63)
     name = serializers.CharField(max_length=150)
 
 
-class EnvironmentFilters(inputs.ByTeamAndName):
+class EnvironmentFilterSerializer(TeamAndNameFilterSerializer):
     lookups = {"team": "team__name", "cluster": "cluster__name"}
 
-    cluster = inputs.optional()
+    cluster = serializers.CharField(required=False)
 
 
-class EnvironmentShape(serializers.Serializer[Any]):
+class EnvironmentSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField()
     name = serializers.CharField()
     team = serializers.CharField(source="team.name")
     cluster = serializers.CharField(source="cluster.name")
     namespaces = serializers.ListField(
-        source="namespaces.all", child=serializers.CharField(), help_text=_ALL
+        source="namespaces.all", child=serializers.CharField(), help_text=_NAMESPACES_HELP
     )
 
 
-class Environments(Endpoint):
+class EnvironmentListView(BaseAPIView):
     @Operation(
         "listEnvironments",
         "List environments",
-        "viewer",
-        EnvironmentShape,
-        query=EnvironmentFilters,
+        role="viewer",
+        query=EnvironmentFilterSerializer,
+        response=EnvironmentSerializer,
     )
     def get(self, request: Request) -> Response:
-        return self.page(environments.visible(self.actor).prefetch_related("namespaces"))
+        return self.paginate(environments.visible(self.actor).prefetch_related("namespaces"))
 
     @Operation(
         "addEnvironment",
         "Give namespaces of a cluster to a team",
-        "operator",
-        EnvironmentShape,
-        201,
-        NewEnvironment,
+        role="operator",
+        body=NewEnvironmentSerializer,
+        response=EnvironmentSerializer,
+        status=201,
     )
     def post(self, request: Request) -> Response:
-        return self.answer(environments.create(self.actor, **self.body()))
+        return self.respond(environments.create(self.actor, **self.validated_body()))
 
 
-class OneEnvironment(Endpoint):
-    @Operation("getEnvironment", "Show an environment", "viewer", EnvironmentShape)
+class EnvironmentDetailView(BaseAPIView):
+    @Operation(
+        "getEnvironment", "Show an environment", role="viewer", response=EnvironmentSerializer
+    )
     def get(self, request: Request, pk: int) -> Response:
-        return self.answer(environments.find(self.actor, pk))
+        return self.respond(environments.find(self.actor, pk))
 
     @Operation(
         "changeEnvironment",
         "Replace an environment's namespaces",
-        "operator",
-        EnvironmentShape,
-        body=Namespaces,
+        role="operator",
+        body=NamespacesSerializer,
+        response=EnvironmentSerializer,
     )
     def patch(self, request: Request, pk: int) -> Response:
-        return self.answer(environments.set_namespaces(self.actor, pk, **self.body()))
+        return self.respond(environments.set_namespaces(self.actor, pk, **self.validated_body()))
 
-    @Operation("removeEnvironment", "Remove an environment", "operator", status=204)
+    @Operation("removeEnvironment", "Remove an environment", role="operator", status=204)
     def delete(self, request: Request, pk: int) -> Response:
         environments.remove(self.actor, pk)
-        return self.answer()
+        return self.respond()

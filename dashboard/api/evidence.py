@@ -1,86 +1,119 @@
-"""What an approver looks at before deciding, and what people say about it."""
+"""What an approver reads before deciding: a release's diff, pods and logs. Also its comments."""
 
 from typing import Any
 
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework_dataclasses.serializers import DataclassSerializer
 
-from dashboard.api import inputs
-from dashboard.api.audit import AuditEventShape
-from dashboard.api.base import Endpoint
+from dashboard.api.audit import AuditEventSerializer
+from dashboard.api.base import BaseAPIView
 from dashboard.api.operations import Operation
-from dashboard.api.release_shapes import DiffShape
-from dashboard.api.shapes import Mirror, field_for
+from dashboard.api.release_serializers import DiffSerializer
+from dashboard.api.request_serializers import (
+    StrictSerializer,
+)
 from dashboard.kube.diagnosis import Log
 from dashboard.models import samples
 from dashboard.services.common import access
 from dashboard.services.releases import diffs, pods, timeline
 
 
-class NewComment(inputs.Input):
+class NewCommentSerializer(StrictSerializer):
     comment = serializers.CharField(max_length=timeline.LONGEST)
 
 
-class LogQuery(inputs.Input):
-    container = inputs.optional("By default one that is in trouble, or else the main one.")
+class LogQuerySerializer(StrictSerializer):
+    container = serializers.CharField(
+        required=False, help_text="By default one that is in trouble, or else the main one."
+    )
     previous = serializers.BooleanField(default=False, help_text="Its run before this one.")
     lines = serializers.IntegerField(min_value=1, max_value=pods.MOST_LINES, default=pods.LINES)
 
 
-class SamplesShape(serializers.Serializer[Any]):
-    samples = field_for(list[samples.Sample], help_text="Oldest first. Each holds until the next.")
+class SampleSerializer(DataclassSerializer[samples.Sample]):
+    class Meta:
+        dataclass = samples.Sample
+        ref_name = "Sample"
 
 
-class PodDetailShape(Mirror):
+class SamplesSerializer(serializers.Serializer[Any]):
+    samples = SampleSerializer(many=True, help_text="Oldest first. Each holds until the next.")
+
+
+class PodDetailSerializer(DataclassSerializer[pods.PodDetail]):
     """`unavailable` says why the fields are as last recorded rather than as they are now."""
 
-    of = pods.PodDetail
+    class Meta:
+        dataclass = pods.PodDetail
+        ref_name = "PodDetail"
 
 
-class LogShape(Mirror):
-    of = Log
+class LogSerializer(DataclassSerializer[Log]):
+    class Meta:
+        dataclass = Log
+        ref_name = "Log"
 
 
-class Diff(Endpoint):
-    @Operation("getDiff", "Show what a release changes in the pod template", "viewer", DiffShape)
+class DiffView(BaseAPIView):
+    @Operation(
+        "getDiff",
+        "Show what a release changes in the pod template",
+        role="viewer",
+        response=DiffSerializer,
+    )
     def get(self, request: Request, pk: int) -> Response:
         """A viewer sees that a variable's value or an argument changed, not its content."""
         release = access.release(self.actor, pk)
-        return self.answer(diffs.of_release(release, access.roles(self.actor)[release.team_id]))
+        return self.respond(diffs.of_release(release, access.roles(self.actor)[release.team_id]))
 
 
-class Samples(Endpoint):
-    @Operation("getSamples", "Show old, new and ready pods over time", "viewer", SamplesShape)
-    def get(self, request: Request, pk: int) -> Response:
-        return self.answer({"samples": samples.read(access.release(self.actor, pk).samples)})
-
-
-class Comment(Endpoint):
+class SamplesView(BaseAPIView):
     @Operation(
-        "commentOnRelease", "Comment on a release", "releaser", AuditEventShape, 201, NewComment
+        "getSamples",
+        "Show old, new and ready pods over time",
+        role="viewer",
+        response=SamplesSerializer,
+    )
+    def get(self, request: Request, pk: int) -> Response:
+        return self.respond({"samples": samples.read(access.release(self.actor, pk).samples)})
+
+
+class CommentView(BaseAPIView):
+    @Operation(
+        "commentOnRelease",
+        "Comment on a release",
+        role="releaser",
+        body=NewCommentSerializer,
+        response=AuditEventSerializer,
+        status=201,
     )
     def post(self, request: Request, pk: int) -> Response:
-        return self.answer(timeline.comment(self.actor, pk, **self.body()))
+        return self.respond(timeline.comment(self.actor, pk, **self.validated_body()))
 
 
-class OnePod(Endpoint):
+class PodDetailView(BaseAPIView):
     @Operation(
-        "getPod", "Show a pod's containers and events", "viewer", PodDetailShape, refusals=(409,)
+        "getPod",
+        "Show a pod's containers and events",
+        role="viewer",
+        response=PodDetailSerializer,
+        error_statuses=(409,),
     )
     def get(self, request: Request, pk: int, pod: str) -> Response:
-        return self.answer(pods.detail(self.actor, pk, pod))
+        return self.respond(pods.detail(self.actor, pk, pod))
 
 
-class PodLog(Endpoint):
+class PodLogView(BaseAPIView):
     @Operation(
         "getPodLog",
         "Read the end of a container's log",
-        "releaser",
-        LogShape,
-        query=LogQuery,
-        refusals=(409,),
+        role="releaser",
+        query=LogQuerySerializer,
+        response=LogSerializer,
+        error_statuses=(409,),
     )
     def get(self, request: Request, pk: int, pod: str) -> Response:
         """Secret-looking values are masked."""
-        return self.answer(pods.log(self.actor, pk, pod, **self.query()))
+        return self.respond(pods.log(self.actor, pk, pod, **self.validated_query()))

@@ -1,16 +1,29 @@
-from typing import Any
+from typing import Any, cast
 
 from django.db.models import prefetch_related_objects
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.api import inputs
-from dashboard.api.base import Endpoint
+from dashboard.api.base import BaseAPIView
+from dashboard.api.fields import (
+    ExpectField,
+    KindField,
+    PlanField,
+    PlanOrNameField,
+)
+from dashboard.api.filters import (
+    TargetFilterSerializer,
+)
 from dashboard.api.operations import Operation
-from dashboard.api.release_shapes import StepShape, WarningShape
-from dashboard.api.shapes import Derived, Json, shown
-from dashboard.api.workloads import EffectsShape, Expecting, WorkloadShape
+from dashboard.api.release_serializers import StepSerializer, WarningSerializer
+from dashboard.api.request_serializers import (
+    CommentSerializer,
+    TargetSerializer,
+    target_of,
+)
+from dashboard.api.workloads import ConfirmEffectsSerializer, EffectsSerializer, WorkloadSerializer
 from dashboard.engine.values import Reason
 from dashboard.models import Hold
 from dashboard.plans.dump import dump_plan, summary
@@ -22,10 +35,10 @@ from dashboard.services.holds.hold_coverage import State
 from dashboard.services.workloads import workload_status
 
 
-class NewHold(inputs.Targeted):
+class NewHoldSerializer(TargetSerializer):
     """With `kind` and `name`, or with `selector` and perhaps `kind`."""
 
-    kind = inputs.KindField(allow_blank=True, default="")
+    kind = KindField(allow_blank=True, default="")
     name = serializers.CharField(max_length=253, allow_blank=True, default="")
     selector = serializers.CharField(
         max_length=1000, allow_blank=True, default="", help_text="On labels, as kubectl takes it."
@@ -38,31 +51,36 @@ class NewHold(inputs.Targeted):
         return attrs
 
 
-class HoldChange(inputs.Commented):
-    plan = Json("PlanOrName")
-    expect = serializers.CharField(
-        max_length=64,
-        required=False,
-        help_text="The hold's `expect`. If its plan has changed since: 409 `stale`.",
-    )
+class ChangeHoldSerializer(CommentSerializer):
+    plan = PlanOrNameField()
+    expect = ExpectField("The hold's `expect`", max_length=64)
     dry_run = serializers.BooleanField(default=False, help_text="Only fill in `matches`.")
 
 
-class HoldFilters(inputs.ByWorkload):
+class HoldFilterSerializer(TargetFilterSerializer):
     lookups = {"cluster": "environment__cluster__name", "team": "environment__team__name"}
 
-    team = inputs.optional()
+    team = serializers.CharField(required=False)
 
 
-class HoldRow(serializers.ModelSerializer[Hold]):
+class HoldRowSerializer(serializers.ModelSerializer[Hold]):
     team = serializers.CharField(source="environment.team.name")
     cluster = serializers.CharField(source="environment.cluster.name")
-    detached = Json(list[str], help_text="Workloads that the selector no longer covers.")
-    plan = Json("Plan")
+    detached = serializers.ListField(
+        child=serializers.CharField(), help_text="Workloads that the selector no longer covers."
+    )
+    plan = PlanField()
     summary = serializers.SerializerMethodField()
-    covers = Json(list[str], help_text="The workloads that it matches, as `KIND/NAME`.")
-    not_held = Json(list[str], help_text="Those that it cannot hold, or does not hold yet.")
-    unprotected = Json(list[str], help_text="Workloads whose own manifests would lift the hold.")
+    covers = serializers.ListField(
+        child=serializers.CharField(), help_text="The workloads that it matches, as `KIND/NAME`."
+    )
+    not_held = serializers.ListField(
+        child=serializers.CharField(), help_text="Those that it cannot hold, or does not hold yet."
+    )
+    unprotected = serializers.ListField(
+        child=serializers.CharField(),
+        help_text="Workloads whose own manifests would lift the hold.",
+    )
 
     class Meta:
         model = Hold
@@ -75,45 +93,81 @@ class HoldRow(serializers.ModelSerializer[Hold]):
         return summary(parse_plan(hold.plan))
 
 
-class HoldShape(HoldRow):
-    in_force = Derived(serializers.BooleanField(), help_text="All its workloads are `held`.")
-    workloads = Derived(WorkloadShape(many=True))
-    warnings = Derived(WarningShape(many=True))
-    expect = Derived(serializers.CharField(), holds.plan_fingerprint, help_text="For a PATCH.")
-    if_lifted = Derived(EffectsShape())
+class HoldSerializer(HoldRowSerializer):
+    in_force = serializers.SerializerMethodField(help_text="All its workloads are `held`.")
+    workloads = serializers.SerializerMethodField()
+    warnings = serializers.SerializerMethodField()
+    expect = serializers.SerializerMethodField(help_text="For a PATCH.")
+    if_lifted = serializers.SerializerMethodField()
 
-    class Meta(HoldRow.Meta):
-        fields = [*HoldRow.Meta.fields, "in_force", "workloads", "warnings", "expect", "if_lifted"]
+    class Meta(HoldRowSerializer.Meta):
+        fields = [
+            *HoldRowSerializer.Meta.fields,
+            "in_force",
+            "workloads",
+            "warnings",
+            "expect",
+            "if_lifted",
+        ]
+
+    def get_in_force(self, hold: Hold) -> bool:
+        return cast(bool, self.context["in_force"])
+
+    @extend_schema_field(WorkloadSerializer(many=True))
+    def get_workloads(self, hold: Hold) -> object:
+        return WorkloadSerializer(self.context["workloads"], many=True).data
+
+    @extend_schema_field(WarningSerializer(many=True))
+    def get_warnings(self, hold: Hold) -> object:
+        return WarningSerializer(self.context["warnings"], many=True).data
+
+    def get_expect(self, hold: Hold) -> str:
+        return holds.plan_fingerprint(hold)
+
+    @extend_schema_field(EffectsSerializer())
+    def get_if_lifted(self, hold: Hold) -> object:
+        return EffectsSerializer(self.context["if_lifted"]).data
 
 
-class PlacedHold(HoldShape):
+class PlacedHoldSerializer(HoldSerializer):
     """The hold as it stands just after it was placed."""
 
 
-class MatchShape(serializers.Serializer[Any]):
+class MatchSerializer(serializers.Serializer[Any]):
     kind = serializers.CharField()
     name = serializers.CharField()
     refusal = serializers.CharField(help_text="Why it cannot be held; or empty.")
     other_hold = serializers.IntegerField(
         source="other_hold.pk", allow_null=True, help_text="The hold whose plan it follows instead."
     )
-    batches = StepShape(source="steps", many=True, help_text="At its present size.")
+    batches = StepSerializer(source="steps", many=True, help_text="At its present size.")
 
 
-class HoldPreview(serializers.Serializer[Any]):
-    plan = Derived(Json("Plan"), lambda preview: dump_plan(preview.plan))
-    matches = MatchShape(many=True)
-    warnings = WarningShape(many=True)
+class HoldPreviewSerializer(serializers.Serializer[Any]):
+    plan = serializers.SerializerMethodField()
+    matches = MatchSerializer(many=True)
+    warnings = WarningSerializer(many=True)
+
+    @extend_schema_field(PlanField())
+    def get_plan(self, preview: Any) -> object:
+        return dump_plan(preview.plan)
 
 
-class ChangedHold(HoldShape):
-    matches = Derived(MatchShape(many=True), help_text="What the plan that was sent does to each.")
+class ChangedHoldSerializer(HoldSerializer):
+    matches = serializers.SerializerMethodField(
+        help_text="What the plan that was sent does to each."
+    )
 
-    class Meta(HoldShape.Meta):
-        fields = [*HoldShape.Meta.fields, "matches"]
+    class Meta(HoldSerializer.Meta):
+        fields = [*HoldSerializer.Meta.fields, "matches"]
+
+    @extend_schema_field(MatchSerializer(many=True))
+    def get_matches(self, hold: Hold) -> object:
+        return MatchSerializer(self.context["matches"], many=True).data
 
 
 def _with_coverage(rows: list[Hold]) -> list[Hold]:
+    """Add the attributes that `HoldRowSerializer` reads, with one query for all the holds."""
     for coverage in hold_coverage.of(rows):
         lists = {
             "covers": [each.workload for each in coverage.covered],
@@ -125,7 +179,9 @@ def _with_coverage(rows: list[Hold]) -> list[Hold]:
     return rows
 
 
-def _details(actor: Actor, hold: Hold, warnings: list[Reason] | None = None) -> dict[str, object]:
+def _detail_context(
+    actor: Actor, hold: Hold, warnings: list[Reason] | None = None
+) -> dict[str, object]:
     _with_coverage([hold])
     workloads = holds.covered_by(hold)
     prefetch_related_objects(workloads, "cluster")
@@ -138,19 +194,25 @@ def _details(actor: Actor, hold: Hold, warnings: list[Reason] | None = None) -> 
     }
 
 
-class Holds(Endpoint):
-    @Operation("listHolds", "List holds", "viewer", HoldRow, query=HoldFilters)
+class HoldListView(BaseAPIView):
+    @Operation(
+        "listHolds",
+        "List holds",
+        role="viewer",
+        query=HoldFilterSerializer,
+        response=HoldRowSerializer,
+    )
     def get(self, request: Request) -> Response:
-        return self.page(access.holds(self.actor), _with_coverage)
+        return self.paginate(access.holds(self.actor), _with_coverage)
 
     @Operation(
         "placeHold",
         "Make outside changes wait for a release",
-        "releaser",
-        PlacedHold,
-        201,
-        NewHold,
-        dry_run=HoldPreview,
+        role="releaser",
+        body=NewHoldSerializer,
+        response=PlacedHoldSerializer,
+        status=201,
+        dry_run_response=HoldPreviewSerializer,
     )
     def post(self, request: Request) -> Response:
         """Waits up to 10 seconds for the hold to come into force. Deploy only once `in_force` is
@@ -158,33 +220,48 @@ class Holds(Endpoint):
         would lift the hold gets `manifest_lifts_hold`. A hold that holds no workload at present
         gets `holds_nothing`.
         """
-        body = self.body()
-        asked = self.actor, inputs.target_of(body), body["plan"], body["selector"]
+        body = self.validated_body()
+        asked = self.actor, target_of(body), body["plan"], body["selector"]
         if body["dry_run"]:
-            return Response(shown(HoldPreview, [holds.preview(*asked)], {})[0])
+            return Response(HoldPreviewSerializer(holds.preview(*asked)).data)
         placed = holds.place(*asked, body["comment"])
-        return self.answer(placed.hold, **_details(self.actor, placed.hold, placed.warnings))
+        return self.respond(
+            placed.hold, **_detail_context(self.actor, placed.hold, placed.warnings)
+        )
 
 
-class OneHold(Endpoint):
-    @Operation("getHold", "Show a hold and the workloads that it covers", "viewer", HoldShape)
+class HoldDetailView(BaseAPIView):
+    @Operation(
+        "getHold",
+        "Show a hold and the workloads that it covers",
+        role="viewer",
+        response=HoldSerializer,
+    )
     def get(self, request: Request, pk: int) -> Response:
         hold = holds.find(self.actor, pk)
-        return self.answer(hold, **_details(self.actor, hold))
+        return self.respond(hold, **_detail_context(self.actor, hold))
 
-    @Operation("changeHold", "Change a hold's plan", "approver", ChangedHold, body=HoldChange)
+    @Operation(
+        "changeHold",
+        "Change a hold's plan",
+        role="approver",
+        body=ChangeHoldSerializer,
+        response=ChangedHoldSerializer,
+    )
     def patch(self, request: Request, pk: int) -> Response:
         """Its workloads stay held throughout, and an open release keeps its own plan."""
-        body = self.body()
+        body = self.validated_body()
         if body.pop("dry_run"):
             found = holds.preview_plan(self.actor, pk, body["plan"])
         else:
             found = holds.change_plan(self.actor, pk, **body)
-        details = _details(self.actor, found.hold, found.warnings)
-        return self.answer(found.hold, matches=found.matches, **details)
+        details = _detail_context(self.actor, found.hold, found.warnings)
+        return self.respond(found.hold, matches=found.matches, **details)
 
-    @Operation("liftHold", "Lift a hold", "approver", status=204, body=Expecting)
+    @Operation(
+        "liftHold", "Lift a hold", role="approver", body=ConfirmEffectsSerializer, status=204
+    )
     def delete(self, request: Request, pk: int) -> Response:
         """The hold's `if_lifted` says what becomes of each workload."""
-        holds.lift(self.actor, pk, **self.body())
-        return self.answer()
+        holds.lift(self.actor, pk, **self.validated_body())
+        return self.respond()

@@ -1,42 +1,50 @@
-"""What each call takes and answers, declared once.
+"""`@Operation` declares what an API call takes and returns.
 
-`Endpoint` reads and writes through these shapes and `openapi` describes them, so the schema cannot
-drift from the code. Only `openapi` imports drf-spectacular, and only when the schema is asked for.
+It has the job of drf-spectacular's `@extend_schema`, whose arguments only the schema generator can
+read. `BaseAPIView` reads an `Operation` too. So a handler cannot use other serializers than the
+schema shows, and a call that declares no query refuses one before its handler runs.
+`@extend_schema` would also load the generator, about 4 MB, into every process.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, TypeVar
 
 from rest_framework.serializers import BaseSerializer
 
-from dashboard.api.inputs import Input, Paged
+from dashboard.api.filters import FilterSerializer
+from dashboard.api.request_serializers import StrictSerializer
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
 class Operation:
-    """Decorates a handler, whose docstring becomes the call's description."""
+    """Decorates a view's handler. The handler's docstring becomes the call's description."""
 
-    id: str  # generated clients name their functions after it, so it never changes
+    id: str  # Never change it: generated clients name their functions after it.
     summary: str
-    role: str  # the least that may call it; the services enforce it
-    answer: type[BaseSerializer[Any]] | None = None  # of one row, if the call is paged
+    _: KW_ONLY
+    role: str  # The lowest role that may call it. This is documentation; the service enforces it.
+    query: type[StrictSerializer] | None = None
+    body: type[StrictSerializer] | None = None
+    response: type[BaseSerializer[Any]] | None = None  # For a list, the serializer of one row.
     status: int = 200
-    body: type[Input] | None = None
-    query: type[Input] = Input
-    # For an answer that is not JSON: each media type, and its name in `plan_schema` if it has one.
+
+    # The remaining fields only describe the call in the schema.
+    # The response, with status 200, to `dry_run: true` in the body.
+    dry_run_response: type[BaseSerializer[Any]] | None = None
+    # For a download: each media type, with its component in `plan_schema` if it has one.
     files: Mapping[str, str | None] = field(default_factory=dict)
-    headers: Mapping[str, str] = field(default_factory=dict)  # each with its description
-    answer_headers: Mapping[str, str] = field(default_factory=dict)
-    # What it answers, with a 200, to `dry_run: true` in the body.
-    dry_run: type[BaseSerializer[Any]] | None = None
-    refusals: tuple[int, ...] = ()  # beyond those that every call of its sort can get
+    # Header names, with their descriptions.
+    headers: Mapping[str, str] = field(default_factory=dict)
+    response_headers: Mapping[str, str] = field(default_factory=dict)
+    # Statuses to list in addition to those that `OperationSchema` gives every call.
+    error_statuses: tuple[int, ...] = ()
 
     @property
-    def paged(self) -> bool:
-        return issubclass(self.query, Paged)
+    def paginated(self) -> bool:
+        return self.query is not None and issubclass(self.query, FilterSerializer)
 
     def __call__(self, handler: Handler) -> Handler:
         vars(handler)["operation"] = self

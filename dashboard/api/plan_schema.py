@@ -1,4 +1,4 @@
-"""The plan format as JSON Schema. `plans.parse` reads it; a test holds the two together."""
+"""The plan format as JSON Schema. A test checks that it has the keys that the parser reads."""
 
 from dataclasses import fields
 from typing import Any
@@ -26,16 +26,16 @@ def _list(item: Schema) -> Schema:
     return {"type": "array", "items": item}
 
 
-def _count(least: int, most: int) -> Schema:
-    return {"type": "integer", "minimum": least, "maximum": most}
+def _integer(minimum: int, maximum: int) -> Schema:
+    return {"type": "integer", "minimum": minimum, "maximum": maximum}
 
 
-def _word(*known: str) -> Schema:
+def _extensible_enum(*known: str) -> Schema:
     listed = ", ".join(f"`{each}`" for each in known)
     return _TEXT | {"x-extensible-enum": known, "description": f"So far: {listed}."}
 
 
-def _whole_or(pattern: str, description: str, example: str) -> Schema:
+def _integer_or_text(pattern: str, description: str, example: str) -> Schema:
     spellings = [{"type": "integer", "minimum": 0}, _TEXT | {"pattern": pattern}]
     return {"oneOf": spellings, "description": description, "examples": [example]}
 
@@ -45,29 +45,29 @@ _ENDPOINT = _TEXT | {"description": "The name of one of the environment's endpoi
 _BATCHES = _list({"oneOf": [_SIZE, ref("PlanBatch")]}) | {"minItems": 1, "maxItems": MAX_BATCHES}
 
 COMPONENTS: dict[str, Schema] = {
-    "Size": _whole_or("^[0-9]+%?$", "A number of pods, or a percentage.", "30%"),
-    "Duration": _whole_or("^([0-9]+[dhms]?)+$", "Seconds, or units as in `1h30m`.", "10m"),
+    "Size": _integer_or_text("^[0-9]+%?$", "A number of pods, or a percentage.", "30%"),
+    "Duration": _integer_or_text("^([0-9]+[dhms]?)+$", "Seconds, or units as in `1h30m`.", "10m"),
     "PlanBatch": _object(
         replicas=_SIZE,
-        gate=_word("auto", "approval"),
-        approvals=_count(0, MAX_APPROVALS),
+        gate=_extensible_enum("auto", "approval"),
+        approvals=_integer(0, MAX_APPROVALS),
         wait=_DURATION,
         checks=ref("Checks"),
     ),
     "Checks": _list(ref("Check")) | {"maxItems": MAX_CHECKS},
     "Check": _object(
         name=_TEXT,
-        when=_word(*(moment.value for moment in When)),
+        when=_extensible_enum(*(moment.value for moment in When)),
         prometheus=_ENDPOINT,
         query=_TEXT,
         min={"type": "number"},
         max={"type": "number"},
-        count=_count(1, MAX_MEASUREMENTS),
+        count=_integer(1, MAX_MEASUREMENTS),
         delay=_DURATION,
         hook=_ENDPOINT,
         interval=_DURATION,
         timeout=_DURATION,
-        failureLimit=_count(0, MAX_MEASUREMENTS),
+        failureLimit=_integer(0, MAX_MEASUREMENTS),
         maxRestarts={"type": "integer", "minimum": 0},
         **{"for": _DURATION},
     )
@@ -81,14 +81,14 @@ COMPONENTS: dict[str, Schema] = {
         markPodNotReady=_FLAG,
     ),
     "Plan": _object(
-        version=_count(VERSION, VERSION),
+        version=_integer(VERSION, VERSION),
         name=_TEXT | {"maxLength": MAX_NAME},
-        sizing=_word("cumulative", "incremental"),
+        sizing=_extensible_enum("cumulative", "incremental"),
         batches=_BATCHES,
-        numBatches=_count(1, MAX_BATCHES),
+        numBatches=_integer(1, MAX_BATCHES),
         failureThreshold=_SIZE,
         deadline=_DURATION,
-        onFailure=_word(*(option.value for option in OnFailure)),
+        onFailure=_extensible_enum(*(option.value for option in OnFailure)),
         allowOverlap=_FLAG,
         maxSurge=_SIZE,
         maxUnavailable=_SIZE,
@@ -104,7 +104,7 @@ COMPONENTS: dict[str, Schema] = {
     },
     "PolicySettings": _object(
         **{each.name: _FLAG for each in fields(Policy)}
-        | {"approvers": _count(0, MAX_APPROVALS), "approval_expiry": _DURATION}
+        | {"approvers": _integer(0, MAX_APPROVALS), "approval_expiry": _DURATION}
     )
     | {"additionalProperties": False},
 }

@@ -1,16 +1,26 @@
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.api import inputs
-from dashboard.api.base import Endpoint
+from dashboard.api.base import BaseAPIView
+from dashboard.api.fields import (
+    ExpectField,
+    PlanField,
+    PlanOrNameField,
+)
+from dashboard.api.filters import (
+    TeamAndNameFilterSerializer,
+)
 from dashboard.api.operations import Operation
-from dashboard.api.release_shapes import StepShape, WarningShape
-from dashboard.api.shapes import Derived, Json
+from dashboard.api.release_serializers import StepSerializer, WarningSerializer
+from dashboard.api.request_serializers import (
+    StrictSerializer,
+)
 from dashboard.models import SavedPlan, Team
 from dashboard.plans.documents import Imported, read_plan
 from dashboard.plans.dump import dump_plan, plan_yaml, summary
@@ -21,32 +31,33 @@ from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import BadInput, NotFound
 from dashboard.services.releases import saved_plans
 
-ONLY_TEAM = "Needed only by someone in several teams."
-_TEXT = "A Rolloutweb, Argo Rollouts, Kruise or KubeVela plan, as YAML or JSON."
+TEAM_HELP = "Needed only by someone in several teams."
+_TEXT_HELP = "A Rolloutweb, Argo Rollouts, Kruise or KubeVela plan, as YAML or JSON."
 _NOTES = "What could not be carried over."
-_EXPECT = "The plan's `expect` as you read it. 409 if it has changed since."
 
 
-class Named(inputs.Input):
-    team = serializers.CharField(max_length=63, default="", help_text=ONLY_TEAM)
+class PlanNameSerializer(StrictSerializer):
+    team = serializers.CharField(max_length=63, default="", help_text=TEAM_HELP)
     name = serializers.CharField(max_length=100, default="", help_text="By default the plan's own.")
-    expect = inputs.optional(f"{_EXPECT} `{saved_plans.NO_PLAN}` expects no plan of this name.")
+    expect = ExpectField(
+        "The saved plan's `expect`", note=f"`{saved_plans.NO_PLAN}` expects no plan of this name."
+    )
 
 
-class Expecting(inputs.Input):
-    expect = inputs.optional(_EXPECT)
+class DeletePlanQuerySerializer(StrictSerializer):
+    expect = ExpectField("The saved plan's `expect`")
 
 
-class NewPlan(Named):
-    plan = Json("PlanOrName")
+class NewPlanSerializer(PlanNameSerializer):
+    plan = PlanOrNameField()
 
 
-class PlanText(Named):
-    text = serializers.CharField(trim_whitespace=False, help_text=_TEXT)
+class PlanTextSerializer(PlanNameSerializer):
+    text = serializers.CharField(trim_whitespace=False, help_text=_TEXT_HELP)
 
 
-class PlanEdit(inputs.Input):
-    plan = Json("PlanOrName")
+class PlanEditSerializer(StrictSerializer):
+    plan = PlanOrNameField()
     name = serializers.CharField(
         max_length=100, default="", help_text="By default the plan's own, or else as it was."
     )
@@ -55,16 +66,16 @@ class PlanEdit(inputs.Input):
     )
 
 
-class PlanDraft(inputs.Input):
-    text = serializers.CharField(trim_whitespace=False, help_text=_TEXT)
+class PlanDraftSerializer(StrictSerializer):
+    text = serializers.CharField(trim_whitespace=False, help_text=_TEXT_HELP)
     replicas = serializers.IntegerField(min_value=0, max_value=saved_plans.MAX_REPLICAS)
 
 
-class SavedPlanShape(serializers.ModelSerializer[SavedPlan]):
+class SavedPlanSerializer(serializers.ModelSerializer[SavedPlan]):
     team = serializers.CharField(source="team.name")
     summary = serializers.SerializerMethodField()
-    plan = Json("Plan")
-    expect = Derived(serializers.CharField(), saved_plans.version_of)
+    plan = PlanField()
+    expect = serializers.SerializerMethodField()
 
     class Meta:
         model = SavedPlan
@@ -73,30 +84,53 @@ class SavedPlanShape(serializers.ModelSerializer[SavedPlan]):
     def get_summary(self, saved: SavedPlan) -> str:
         return summary(parse_plan(saved.plan))
 
-
-class StoredPlan(SavedPlanShape):
-    warnings = Derived(
-        WarningShape(many=True),
-        lambda saved: saved_plans.endpoint_warnings(saved.team, parse_plan(saved.plan)),
-    )
-
-    class Meta(SavedPlanShape.Meta):
-        fields = [*SavedPlanShape.Meta.fields, "warnings"]
+    def get_expect(self, saved: SavedPlan) -> str:
+        return saved_plans.version_of(saved)
 
 
-class ImportedPlan(StoredPlan):
-    format = Derived(serializers.CharField())
-    notes = Derived(Json(list[str]), help_text=_NOTES)
+class StoredPlanSerializer(SavedPlanSerializer):
+    warnings = serializers.SerializerMethodField()
 
-    class Meta(StoredPlan.Meta):
-        fields = [*StoredPlan.Meta.fields, "format", "notes"]
+    class Meta(SavedPlanSerializer.Meta):
+        fields = [*SavedPlanSerializer.Meta.fields, "warnings"]
+
+    @extend_schema_field(WarningSerializer(many=True))
+    def get_warnings(self, saved: SavedPlan) -> object:
+        return WarningSerializer(
+            saved_plans.endpoint_warnings(saved.team, parse_plan(saved.plan)), many=True
+        ).data
 
 
-class PlanPreview(serializers.Serializer[Any]):
-    plan = Derived(Json("Plan"), lambda imported: dump_plan(imported.plan))
+class ImportedPlanSerializer(StoredPlanSerializer):
+    format = serializers.SerializerMethodField()
+    notes = serializers.SerializerMethodField(help_text=_NOTES)
+
+    class Meta(StoredPlanSerializer.Meta):
+        fields = [*StoredPlanSerializer.Meta.fields, "format", "notes"]
+
+    def get_format(self, saved: SavedPlan) -> str:
+        return cast(str, self.context["format"])
+
+    def get_notes(self, saved: SavedPlan) -> list[str]:
+        return cast(list[str], self.context["notes"])
+
+
+class PlanPreviewSerializer(serializers.Serializer[Any]):
+    plan = serializers.SerializerMethodField()
     format = serializers.CharField()
-    notes = Json(list[str], help_text="What could not be carried over, or is lost at this size.")
-    batches = Derived(StepShape(many=True))
+    notes = serializers.ListField(
+        child=serializers.CharField(),
+        help_text="What could not be carried over, or is lost at this size.",
+    )
+    batches = serializers.SerializerMethodField()
+
+    @extend_schema_field(PlanField())
+    def get_plan(self, imported: Imported) -> object:
+        return dump_plan(imported.plan)
+
+    @extend_schema_field(StepSerializer(many=True))
+    def get_batches(self, imported: Imported) -> object:
+        return StepSerializer(self.context["batches"], many=True).data
 
 
 def team_named(actor: Actor, name: str) -> Team:
@@ -109,82 +143,111 @@ def team_named(actor: Actor, name: str) -> Team:
     raise NotFound("team", f"You are not in team '{name}'" if name else "You are in no team")
 
 
-def _read(text: str) -> Imported:
+def _read_plan(text: str) -> Imported:
     try:
         return read_plan(text)
     except PlanError as error:
         raise BadInput("plan", str(error)) from error
 
 
-class Plans(Endpoint):
+class PlanListView(BaseAPIView):
     @Operation(
-        "listPlans", "List saved plans", "viewer", SavedPlanShape, query=inputs.ByTeamAndName
+        "listPlans",
+        "List saved plans",
+        role="viewer",
+        query=TeamAndNameFilterSerializer,
+        response=SavedPlanSerializer,
     )
     def get(self, request: Request) -> Response:
-        return self.page(access.plans(self.actor))
+        return self.paginate(access.plans(self.actor))
 
-    @Operation("savePlan", "Save a plan", "releaser", StoredPlan, 201, NewPlan)
+    @Operation(
+        "savePlan",
+        "Save a plan",
+        role="releaser",
+        body=NewPlanSerializer,
+        response=StoredPlanSerializer,
+        status=201,
+    )
     def post(self, request: Request) -> Response:
         """It replaces a plan of the same name."""
-        body = self.body()
+        body = self.validated_body()
         team = team_named(self.actor, body["team"])
-        saved = saved_plans.save_plan(
-            self.actor, team, body["plan"], body["name"], body.get("expect")
-        )
-        return self.answer(saved)
+        saved = saved_plans.save_plan(self.actor, team, body["plan"], body["name"], body["expect"])
+        return self.respond(saved)
 
 
-class Import(Endpoint):
-    @Operation("importPlan", "Save the plan in a file", "releaser", ImportedPlan, 201, PlanText)
+class PlanImportView(BaseAPIView):
+    @Operation(
+        "importPlan",
+        "Save the plan in a file",
+        role="releaser",
+        body=PlanTextSerializer,
+        response=ImportedPlanSerializer,
+        status=201,
+    )
     def post(self, request: Request) -> Response:
         """It replaces a plan of the same name."""
-        body = self.body()
+        body = self.validated_body()
         team = team_named(self.actor, body["team"])
-        imported = _read(body["text"])
-        saved = saved_plans.save_plan(
-            self.actor, team, imported.plan, body["name"], body.get("expect")
-        )
-        return self.answer(saved, format=imported.format, notes=imported.notes)
+        imported = _read_plan(body["text"])
+        saved = saved_plans.save_plan(self.actor, team, imported.plan, body["name"], body["expect"])
+        return self.respond(saved, format=imported.format, notes=imported.notes)
 
 
-class Preview(Endpoint):
+class PlanPreviewView(BaseAPIView):
     @Operation(
         "previewPlan",
         "Show a plan's batches for a number of replicas",
-        "viewer",
-        PlanPreview,
-        body=PlanDraft,
+        role="viewer",
+        body=PlanDraftSerializer,
+        response=PlanPreviewSerializer,
     )
     def post(self, request: Request) -> Response:
         """Nothing is saved. No environment's policy is applied: `releases/preview/` does that."""
-        body = self.body()
-        imported = _read(body["text"])
+        body = self.validated_body()
+        imported = _read_plan(body["text"])
         steps = saved_plans.steps_for(imported.plan, body["replicas"])
-        return self.answer(imported.with_notes_of(steps), batches=steps)
+        return self.respond(imported.with_notes_of(steps), batches=steps)
 
 
-class OnePlan(Endpoint):
-    @Operation("getPlan", "Show a saved plan", "viewer", SavedPlanShape)
+class PlanDetailView(BaseAPIView):
+    @Operation("getPlan", "Show a saved plan", role="viewer", response=SavedPlanSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        return self.answer(saved_plans.find(self.actor, pk))
+        return self.respond(saved_plans.find(self.actor, pk))
 
-    @Operation("editPlan", "Change or rename a saved plan", "releaser", StoredPlan, body=PlanEdit)
+    @Operation(
+        "editPlan",
+        "Change or rename a saved plan",
+        role="releaser",
+        body=PlanEditSerializer,
+        response=StoredPlanSerializer,
+    )
     def put(self, request: Request, pk: int) -> Response:
-        saved, body = saved_plans.find(self.actor, pk), self.body()
+        saved, body = saved_plans.find(self.actor, pk), self.validated_body()
         plan = saved_plans.resolve(saved.team, body["plan"])
         plan = replace(plan, name=body["name"] or plan.name or saved.name)
-        return self.answer(saved_plans.edit_plan(self.actor, pk, plan, body["updated_at"]))
+        return self.respond(saved_plans.edit_plan(self.actor, pk, plan, body["updated_at"]))
 
-    @Operation("deletePlan", "Delete a saved plan", "releaser", status=204, query=Expecting)
+    @Operation(
+        "deletePlan",
+        "Delete a saved plan",
+        role="releaser",
+        query=DeletePlanQuerySerializer,
+        status=204,
+    )
     def delete(self, request: Request, pk: int) -> Response:
         """Releases and holds keep their own copies."""
-        saved_plans.delete_plan(self.actor, pk, self.query().get("expect"))
-        return self.answer()
+        saved_plans.delete_plan(self.actor, pk, self.validated_query()["expect"])
+        return self.respond()
 
 
-class Export(Endpoint):
+class PlanExportView(BaseAPIView):
     @Operation(
-        "exportPlan", "Download a saved plan as YAML", "viewer", files={"application/yaml": "Plan"}
+        "exportPlan",
+        "Download a saved plan as YAML",
+        role="viewer",
+        files={"application/yaml": "Plan"},
     )
     def get(self, request: Request, pk: int) -> HttpResponse:
         plan = parse_plan(saved_plans.find(self.actor, pk).plan)

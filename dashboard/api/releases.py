@@ -5,11 +5,29 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.api import inputs
-from dashboard.api.base import Endpoint
+from dashboard.api.base import BaseAPIView
+from dashboard.api.fields import (
+    CommaSeparatedField,
+    IdField,
+    PlanOrNameField,
+    SearchField,
+    StrictChoiceField,
+)
+from dashboard.api.filters import (
+    TargetFilterSerializer,
+)
 from dashboard.api.operations import Operation
-from dashboard.api.release_shapes import ReleasePreview, ReleaseRow, ReleaseShape
-from dashboard.api.shapes import Json
+from dashboard.api.release_serializers import (
+    ReleasePreviewSerializer,
+    ReleaseRowSerializer,
+    ReleaseSerializer,
+)
+from dashboard.api.request_serializers import (
+    CommentSerializer,
+    PeriodSerializer,
+    TargetSerializer,
+    target_of,
+)
 from dashboard.engine.values import State
 from dashboard.models import Batch, Release
 from dashboard.services.accounts import usernames
@@ -17,18 +35,20 @@ from dashboard.services.common import access
 from dashboard.services.common.access import Actor
 from dashboard.services.releases import idempotency, overview, proposals, releases
 
-KEY, REPLAYED = "Idempotency-Key", "Idempotent-Replayed"
-_ONCE: dict[str, Any] = {
+KEY_HEADER, REPLAYED_HEADER = "Idempotency-Key", "Idempotent-Replayed"
+_IDEMPOTENT: dict[str, Any] = {
     "headers": {
-        KEY: "1 to 255 printable ASCII characters, such as a UUID or a pipeline's run id. The same "
-        "key and body from the same account answer with the same release, at any later time. "
-        "Another body is refused with 409 `idempotency_key_reused`."
+        KEY_HEADER: (
+            "1 to 255 printable ASCII characters, such as a UUID or a pipeline's run id. The same "
+            "key and body from the same account answer with the same release, at any later time. "
+            "Another body is refused with 409 `idempotency_key_reused`."
+        )
     },
-    "answer_headers": {REPLAYED: "`true` if an earlier request with this key started it."},
+    "response_headers": {REPLAYED_HEADER: "`true` if an earlier request with this key started it."},
 }
 
 
-class NewRelease(inputs.Targeted):
+class NewReleaseSerializer(TargetSerializer):
     """With either `images` or `replicas`."""
 
     images = serializers.DictField(
@@ -37,18 +57,18 @@ class NewRelease(inputs.Targeted):
     replicas = serializers.IntegerField(default=None, help_text="The size to scale to.")
 
 
-class Again(inputs.Commented):
-    plan = Json("PlanOrName", default=None, help_text="By default the earlier release's own.")
+class ReleaseAgainSerializer(CommentSerializer):
+    plan = PlanOrNameField(default=None, help_text="By default the earlier release's own.")
     before = serializers.BooleanField(
         required=False, help_text="Release the version that it replaced, not its own."
     )
 
 
-def _either(wanted: bool, matches: Q) -> Q:
+def _matching_or_not(wanted: bool, matches: Q) -> Q:
     return matches if wanted else ~matches
 
 
-class ReleaseFilters(inputs.Period, inputs.ByWorkload):
+class ReleaseFilterSerializer(PeriodSerializer, TargetFilterSerializer):
     lookups = {
         "team": "team__name",
         "environment": "environment__name",
@@ -61,110 +81,141 @@ class ReleaseFilters(inputs.Period, inputs.ByWorkload):
         "open": "ended_at__isnull",
         "since": "created_at__gte",
         "until": "created_at__lt",
-        "waiting_for_me": lambda actor, wanted: _either(wanted, overview.waiting_for(actor)),
-        "needs_attention": lambda actor, wanted: _either(wanted, overview.needs_attention()),
+        "waiting_for_me": lambda actor, wanted: _matching_or_not(
+            wanted, overview.waiting_for(actor)
+        ),
+        "needs_attention": lambda actor, wanted: _matching_or_not(
+            wanted, overview.needs_attention()
+        ),
         "search": lambda actor, words: overview.matching(words),
     }
 
-    team = inputs.optional()
-    environment = inputs.optional()
-    workload = inputs.number(required=False, help_text="Its id.")
-    state = inputs.Several(child=inputs.Choice([state.value for state in State]), required=False)
+    team = serializers.CharField(required=False)
+    environment = serializers.CharField(required=False)
+    workload = IdField(required=False, help_text="Its id.")
+    state = CommaSeparatedField(
+        child=StrictChoiceField([state.value for state in State]), required=False
+    )
     open = serializers.BooleanField(required=False)
-    change = inputs.Choice(Release.Change.values, required=False)
-    origin = inputs.Choice(Release.Origin.values, required=False)
-    started_by = inputs.optional("A user name.")
+    change = StrictChoiceField(Release.Change.values, required=False)
+    origin = StrictChoiceField(Release.Origin.values, required=False)
+    started_by = serializers.CharField(required=False, help_text="A user name.")
     waiting_for_me = serializers.BooleanField(
         required=False, help_text="At a gate that you can approve, and have not."
     )
     needs_attention = serializers.BooleanField(
         required=False, help_text="Halted, paused, or with pods in trouble."
     )
-    search = inputs.search(
-        "Words, each in the workload, cluster, environment, new image, author, approver or commit, "
-        "or the id."
+    search = SearchField(
+        help_text="Words, each in the workload, cluster, environment, new image, author, "
+        "approver or commit, or the id."
     )
 
 
-def _request(body: dict[str, Any]) -> proposals.Request:
-    return proposals.Request(inputs.target_of(body), body["plan"], body["images"], body["replicas"])
+def _new_release(body: dict[str, Any]) -> proposals.Request:
+    return proposals.Request(target_of(body), body["plan"], body["images"], body["replicas"])
 
 
-def _again(actor: Actor, pk: int, body: dict[str, Any]) -> proposals.Request:
+def _repeated_release(actor: Actor, pk: int, body: dict[str, Any]) -> proposals.Request:
     return releases.again(actor, pk, body["plan"], before=body.get("before", False))
 
 
-class Starting(Endpoint):
+class BaseStartView(BaseAPIView):
+    """For the calls that start a release and accept an `Idempotency-Key`."""
+
     def start(self, wanted: proposals.Request, body: dict[str, Any]) -> Response:
-        if (key := self.request.headers.get(KEY)) is None:
-            return self.answer(releases.start(self.actor, wanted, body["comment"]))
+        if (key := self.request.headers.get(KEY_HEADER)) is None:
+            return self.respond(releases.start(self.actor, wanted, body["comment"]))
         replay = idempotency.replay_for(self.actor, key, [self.operation.id, self.kwargs, body])
-        response = self.answer(releases.start(self.actor, wanted, body["comment"], replay))
+        response = self.respond(releases.start(self.actor, wanted, body["comment"], replay))
         if replay.pk is None:  # an earlier request with this key started it
-            response[REPLAYED] = "true"
+            response[REPLAYED_HEADER] = "true"
         return response
 
 
-class Releases(Starting):
-    @Operation("listReleases", "List releases", "viewer", ReleaseRow, query=ReleaseFilters)
+class ReleaseListView(BaseStartView):
+    @Operation(
+        "listReleases",
+        "List releases",
+        role="viewer",
+        query=ReleaseFilterSerializer,
+        response=ReleaseRowSerializer,
+    )
     def get(self, request: Request) -> Response:
         """Without their pods. `since` and `until` are about when they were started."""
         batches = Prefetch("batches", Batch.objects.defer("pods"))
-        return self.page(
+        return self.paginate(
             access.releases(self.actor)
             .defer("samples", "template", "previous")
             .prefetch_related(batches)
         )
 
     @Operation(
-        "startRelease", "Start a release", "releaser", ReleaseShape, 201, NewRelease, **_ONCE
+        "startRelease",
+        "Start a release",
+        role="releaser",
+        body=NewReleaseSerializer,
+        response=ReleaseSerializer,
+        status=201,
+        **_IDEMPOTENT,
     )
     def post(self, request: Request) -> Response:
         """Nothing is written to the cluster before the first gate opens."""
-        body = self.body()
-        return self.start(_request(body), body)
+        body = self.validated_body()
+        return self.start(_new_release(body), body)
 
 
-class Previews(Endpoint):
+class ReleasePreviewView(BaseAPIView):
     @Operation(
         "previewRelease",
         "Show what a release would do",
-        "releaser",
-        ReleasePreview,
-        body=NewRelease,
+        role="releaser",
+        body=NewReleaseSerializer,
+        response=ReleasePreviewSerializer,
     )
     def post(self, request: Request) -> Response:
         """It is refused as starting would be, and starts nothing."""
-        return self.answer(releases.preview(self.actor, _request(self.body())))
+        return self.respond(releases.preview(self.actor, _new_release(self.validated_body())))
 
 
-class OneRelease(Endpoint):
-    @Operation("getRelease", "Show a release, with its gate and its pods", "viewer", ReleaseShape)
+class ReleaseDetailView(BaseAPIView):
+    @Operation(
+        "getRelease",
+        "Show a release, with its gate and its pods",
+        role="viewer",
+        response=ReleaseSerializer,
+    )
     def get(self, request: Request, pk: int) -> Response:
         """`GET audit/?release=ID` is its timeline."""
         release = access.release(self.actor, pk)
         releases.freshen(release)
-        return self.answer(release)
+        return self.respond(release)
 
 
-class ReleaseAgain(Starting):
+class ReleaseAgainView(BaseStartView):
     @Operation(
-        "releaseAgain", "Release this version again", "releaser", ReleaseShape, 201, Again, **_ONCE
+        "releaseAgain",
+        "Release this version again",
+        role="releaser",
+        body=ReleaseAgainSerializer,
+        response=ReleaseSerializer,
+        status=201,
+        **_IDEMPOTENT,
     )
     def post(self, request: Request, pk: int) -> Response:
         """Starts a new release of this one's whole pod template."""
-        body = self.body()
-        return self.start(_again(self.actor, pk, body), body)
+        body = self.validated_body()
+        return self.start(_repeated_release(self.actor, pk, body), body)
 
 
-class AgainPreview(Endpoint):
+class ReleaseAgainPreviewView(BaseAPIView):
     @Operation(
         "previewReleaseAgain",
         "Show what releasing this version again would do",
-        "releaser",
-        ReleasePreview,
-        body=Again,
+        role="releaser",
+        body=ReleaseAgainSerializer,
+        response=ReleasePreviewSerializer,
     )
     def post(self, request: Request, pk: int) -> Response:
-        wanted = _again(self.actor, pk, self.body())
-        return self.answer(releases.preview(self.actor, wanted))
+        wanted = _repeated_release(self.actor, pk, self.validated_body())
+        return self.respond(releases.preview(self.actor, wanted))

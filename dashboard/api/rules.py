@@ -7,12 +7,22 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.api import inputs
-from dashboard.api.base import Endpoint, one
-from dashboard.api.decisions import Reasoned
+from dashboard.api.base import BaseAPIView, get_or_404
+from dashboard.api.decisions import ReasonSerializer
+from dashboard.api.fields import (
+    ExpectField,
+    IdField,
+    PolicySettingsField,
+    StrictChoiceField,
+)
+from dashboard.api.filters import (
+    FilterSerializer,
+)
 from dashboard.api.operations import Operation
-from dashboard.api.release_shapes import EmergencyShape, PolicyShape
-from dashboard.api.shapes import Derived, Json
+from dashboard.api.release_serializers import EmergencySerializer, PolicySerializer
+from dashboard.api.request_serializers import (
+    CommentSerializer,
+)
 from dashboard.engine.policy import Policy
 from dashboard.models import EmergencyKind, Freeze, FreezeKind, Team
 from dashboard.services.common import access
@@ -21,14 +31,12 @@ from dashboard.services.common.errors import BadInput, NotFound
 from dashboard.services.common.fingerprints import fingerprint
 from dashboard.services.policy import emergencies, freezing, policies
 
-_WHEN = "On the zone's wall clock: `2030-12-24 16:00`, or for a weekly one `Fri 16:00`."
+_TIME_HELP = "On the zone's wall clock: `2030-12-24 16:00`, or for a weekly one `Fri 16:00`."
 
 
-class NewPolicy(inputs.Commented):
-    policy = Json("PolicySettings")
-    expect = serializers.CharField(
-        max_length=100, default=None, help_text="409 unless this is still the policy's `expect`."
-    )
+class NewPolicySerializer(CommentSerializer):
+    policy = PolicySettingsField()
+    expect = ExpectField("The policy's `expect`", max_length=100)
 
     def validate_policy(self, given: object) -> Policy:
         if not isinstance(given, dict):
@@ -36,42 +44,45 @@ class NewPolicy(inputs.Commented):
         return policies.read_policy(given)
 
 
-class NewStop(Reasoned):
+class NewStopSerializer(ReasonSerializer):
     team = serializers.CharField(max_length=63)
 
 
-class NewFreeze(NewStop):
+class NewFreezeSerializer(NewStopSerializer):
     environment = serializers.CharField(
         max_length=63, default=None, help_text="By default all of the team's."
     )
-    start = serializers.CharField(max_length=64, help_text=_WHEN)
-    end = serializers.CharField(max_length=64, help_text=_WHEN)
+    start = serializers.CharField(max_length=64, help_text=_TIME_HELP)
+    end = serializers.CharField(max_length=64, help_text=_TIME_HELP)
     zone = serializers.CharField(max_length=64, help_text="Such as `Europe/Berlin`.")
     weekly = serializers.BooleanField(default=False)
 
 
-class FreezeFilters(inputs.Paged):
+class FreezeFilterSerializer(FilterSerializer):
     lookups = {"team": "team__name"}
 
-    team = inputs.optional()
-    kind = inputs.Choice(FreezeKind.values, required=False)
+    team = serializers.CharField(required=False)
+    kind = StrictChoiceField(FreezeKind.values, required=False)
 
 
-class EmergencyFilters(inputs.Paged):
+class EmergencyFilterSerializer(FilterSerializer):
     lookups = {"open": "reviewed_at__isnull", "team": "release__team__name"}
 
     open = serializers.BooleanField(required=False, help_text="Not reviewed yet.")
-    team = inputs.optional()
-    release = inputs.number(required=False)
-    kind = inputs.Choice(EmergencyKind.values, required=False)
+    team = serializers.CharField(required=False)
+    release = IdField(required=False)
+    kind = StrictChoiceField(EmergencyKind.values, required=False)
 
 
-class EnvironmentPolicyShape(serializers.Serializer[Any]):
-    policy = PolicyShape()
-    expect = Derived(serializers.CharField(), lambda answer: fingerprint(answer["policy"]))
+class EnvironmentPolicySerializer(serializers.Serializer[Any]):
+    policy = PolicySerializer()
+    expect = serializers.SerializerMethodField()
+
+    def get_expect(self, data: dict[str, Policy]) -> str:
+        return fingerprint(data["policy"])
 
 
-class FreezeShape(serializers.ModelSerializer[Freeze]):
+class FreezeSerializer(serializers.ModelSerializer[Freeze]):
     team = serializers.CharField(source="team.name")
     environment = serializers.CharField(source="environment.name", allow_null=True)
     when = serializers.CharField(source="__str__")
@@ -91,80 +102,107 @@ def _team(actor: Actor, name: str) -> Team:
     raise NotFound("team", f"You are in no team '{name}'")
 
 
-class EnvironmentPolicy(Endpoint):
-    @Operation("getPolicy", "Show an environment's policy", "viewer", EnvironmentPolicyShape)
+class EnvironmentPolicyView(BaseAPIView):
+    @Operation(
+        "getPolicy",
+        "Show an environment's policy",
+        role="viewer",
+        response=EnvironmentPolicySerializer,
+    )
     def get(self, request: Request, pk: int) -> Response:
-        environment = one(access.environments(self.actor), pk, "environment")
-        return self.answer({"policy": Policy(**environment.policy)})
+        environment = get_or_404(access.environments(self.actor), pk, "environment")
+        return self.respond({"policy": Policy(**environment.policy)})
 
     @Operation(
         "setPolicy",
         "Replace an environment's policy",
-        "admin",
-        EnvironmentPolicyShape,
-        body=NewPolicy,
+        role="admin",
+        body=NewPolicySerializer,
+        response=EnvironmentPolicySerializer,
     )
     def put(self, request: Request, pk: int) -> Response:
         """A setting that is left out is turned off."""
-        environment = one(access.environments(self.actor), pk, "environment")
-        body = self.body()
+        environment = get_or_404(access.environments(self.actor), pk, "environment")
+        body = self.validated_body()
         policies.set_policy(
             self.actor, environment, body["policy"], body["comment"], body["expect"]
         )
-        return self.answer(body)
+        return self.respond(body)
 
 
-class Freezes(Endpoint):
+class FreezeListView(BaseAPIView):
     @Operation(
-        "listFreezes", "List current and coming freezes", "viewer", FreezeShape, query=FreezeFilters
+        "listFreezes",
+        "List current and coming freezes",
+        role="viewer",
+        query=FreezeFilterSerializer,
+        response=FreezeSerializer,
     )
     def get(self, request: Request) -> Response:
-        return self.page(access.freezes(self.actor))
+        return self.paginate(access.freezes(self.actor))
 
-    @Operation("addFreeze", "Add a freeze window", "admin", FreezeShape, 201, NewFreeze)
+    @Operation(
+        "addFreeze",
+        "Add a freeze window",
+        role="admin",
+        body=NewFreezeSerializer,
+        response=FreezeSerializer,
+        status=201,
+    )
     def post(self, request: Request) -> Response:
-        body = self.body()
+        body = self.validated_body()
         team = _team(self.actor, body.pop("team"))
         if name := body["environment"]:
             body["environment"] = team.environments.filter(name=name).first()
             if body["environment"] is None:
                 raise NotFound("environment", f"Team {team} has no environment '{name}'")
-        return self.answer(freezing.add_freeze(self.actor, team, **body))
+        return self.respond(freezing.add_freeze(self.actor, team, **body))
 
 
-class Stop(Endpoint):
+class StopView(BaseAPIView):
     @Operation(
-        "stopEverything", "Stop all of a team's releases", "releaser", FreezeShape, 201, NewStop
+        "stopEverything",
+        "Stop all of a team's releases",
+        role="releaser",
+        body=NewStopSerializer,
+        response=FreezeSerializer,
+        status=201,
     )
     def post(self, request: Request) -> Response:
         """It lasts until an admin lifts it."""
-        body = self.body()
+        body = self.validated_body()
         team = _team(self.actor, body["team"])
-        return self.answer(freezing.stop_everything(self.actor, team, body["reason"]))
+        return self.respond(freezing.stop_everything(self.actor, team, body["reason"]))
 
 
-class OneFreeze(Endpoint):
-    @Operation("liftFreeze", "Lift a freeze or a stop", "admin", status=204, body=inputs.Commented)
-    def delete(self, request: Request, pk: int) -> Response:
-        freezing.lift_freeze(self.actor, pk, **self.body())
-        return self.answer()
-
-
-class Emergencies(Endpoint):
+class FreezeDetailView(BaseAPIView):
     @Operation(
-        "listEmergencies", "List emergencies", "viewer", EmergencyShape, query=EmergencyFilters
+        "liftFreeze", "Lift a freeze or a stop", role="admin", body=CommentSerializer, status=204
+    )
+    def delete(self, request: Request, pk: int) -> Response:
+        freezing.lift_freeze(self.actor, pk, **self.validated_body())
+        return self.respond()
+
+
+class EmergencyListView(BaseAPIView):
+    @Operation(
+        "listEmergencies",
+        "List emergencies",
+        role="viewer",
+        query=EmergencyFilterSerializer,
+        response=EmergencySerializer,
     )
     def get(self, request: Request) -> Response:
-        return self.page(access.emergencies(self.actor))
+        return self.paginate(access.emergencies(self.actor))
 
 
-class Review(Endpoint):
+class EmergencyReviewView(BaseAPIView):
     @Operation(
         "reviewEmergency",
         "Review someone else's emergency",
-        "approver",
-        EmergencyShape,
-        body=inputs.Commented,
+        role="approver",
+        body=CommentSerializer,
+        response=EmergencySerializer,
     )
     def post(self, request: Request, pk: int) -> Response:
-        return self.answer(emergencies.review(self.actor, pk, **self.body()))
+        return self.respond(emergencies.review(self.actor, pk, **self.validated_body()))

@@ -1,25 +1,34 @@
 from typing import Any
 
 from django.db.models import Q
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.api import inputs
-from dashboard.api.base import Endpoint
+from dashboard.api.base import BaseAPIView
+from dashboard.api.fields import (
+    StrictChoiceField,
+)
+from dashboard.api.filters import (
+    FilterSerializer,
+    NameFilterSerializer,
+)
 from dashboard.api.operations import Operation
-from dashboard.api.shapes import Derived, word
-from dashboard.models import Role
+from dashboard.api.request_serializers import (
+    StrictSerializer,
+)
+from dashboard.models import Membership, Role
 from dashboard.services.accounts import members, teams, usernames, users
 
 ACCOUNT_KINDS = ("local", "sso", "ci")
 
 
-class NewTeam(inputs.Input):
+class NewTeamSerializer(StrictSerializer):
     name = serializers.CharField(max_length=150)
 
 
-class Insisting(inputs.Input):
+class AccessLossOptionsSerializer(StrictSerializer):
     force = serializers.BooleanField(
         default=False, help_text="An operator may leave a team without an admin."
     )
@@ -30,80 +39,132 @@ class Insisting(inputs.Input):
     )
 
 
-class NewMember(Insisting):
+class NewMemberSerializer(AccessLossOptionsSerializer):
     user = serializers.CharField(max_length=150)
-    role = inputs.Choice(Role.values)
+    role = StrictChoiceField(Role.values)
 
 
-class NewCiAccount(NewTeam):
-    role = inputs.Choice(Role.values, default=Role.RELEASER)
+class NewCiAccountSerializer(NewTeamSerializer):
+    role = StrictChoiceField(Role.values, default=Role.RELEASER)
 
 
-class MemberFilters(inputs.Paged):
+class MemberFilterSerializer(FilterSerializer):
     lookups = {"user": lambda _, name: Q(user__username=usernames.stored(name))}
 
-    user = inputs.optional()
-    role = inputs.Choice(Role.values, required=False)
+    user = serializers.CharField(required=False)
+    role = StrictChoiceField(Role.values, required=False)
 
 
-class TeamShape(serializers.Serializer[Any]):
+class TeamSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField()
     name = serializers.CharField()
 
 
-class MemberShape(serializers.Serializer[Any]):
+class MemberSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField(source="user_id", help_text="The user's.")
     user = serializers.CharField(source="user.username")
-    kind = Derived(word(ACCOUNT_KINDS), lambda member: users.kind_of(member.user))
+    kind = serializers.SerializerMethodField()
     active = serializers.BooleanField(source="user.is_active")
-    role = word(Role, help_text="The higher of `given_role` and `sso_role`.")
-    given_role = Derived(word(Role, allow_null=True), lambda member: member.given_role or None)
-    sso_role = Derived(word(Role, allow_null=True), lambda member: member.sso_role or None)
+    role = serializers.ChoiceField(
+        Role.values, help_text="The higher of `given_role` and `sso_role`."
+    )
+    given_role = serializers.SerializerMethodField()
+    sso_role = serializers.SerializerMethodField()
+
+    @extend_schema_field(serializers.ChoiceField(ACCOUNT_KINDS))
+    def get_kind(self, member: Membership) -> str:
+        return users.kind_of(member.user)
+
+    @extend_schema_field(serializers.ChoiceField(Role.values, allow_null=True))
+    def get_given_role(self, member: Membership) -> str | None:
+        return member.given_role or None
+
+    @extend_schema_field(serializers.ChoiceField(Role.values, allow_null=True))
+    def get_sso_role(self, member: Membership) -> str | None:
+        return member.sso_role or None
 
 
-class Teams(Endpoint):
-    @Operation("listTeams", "List teams", "viewer", TeamShape, query=inputs.ByName)
+class TeamListView(BaseAPIView):
+    @Operation(
+        "listTeams",
+        "List teams",
+        role="viewer",
+        query=NameFilterSerializer,
+        response=TeamSerializer,
+    )
     def get(self, request: Request) -> Response:
-        return self.page(teams.visible(self.actor))
+        return self.paginate(teams.visible(self.actor))
 
-    @Operation("addTeam", "Add a team", "operator", TeamShape, 201, NewTeam)
+    @Operation(
+        "addTeam",
+        "Add a team",
+        role="operator",
+        body=NewTeamSerializer,
+        response=TeamSerializer,
+        status=201,
+    )
     def post(self, request: Request) -> Response:
-        return self.answer(teams.create(self.actor, **self.body()))
+        return self.respond(teams.create(self.actor, **self.validated_body()))
 
 
-class OneTeam(Endpoint):
-    @Operation("getTeam", "Show a team", "viewer", TeamShape)
+class TeamDetailView(BaseAPIView):
+    @Operation("getTeam", "Show a team", role="viewer", response=TeamSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        return self.answer(teams.find(self.actor, pk))
+        return self.respond(teams.find(self.actor, pk))
 
-    @Operation("deleteTeam", "Delete a team", "operator", status=204)
+    @Operation("deleteTeam", "Delete a team", role="operator", status=204)
     def delete(self, request: Request, pk: int) -> Response:
         teams.delete(self.actor, pk)
-        return self.answer()
+        return self.respond()
 
 
-class Members(Endpoint):
-    @Operation("listMembers", "List a team's members", "viewer", MemberShape, query=MemberFilters)
+class MemberListView(BaseAPIView):
+    @Operation(
+        "listMembers",
+        "List a team's members",
+        role="viewer",
+        query=MemberFilterSerializer,
+        response=MemberSerializer,
+    )
     def get(self, request: Request, pk: int) -> Response:
-        return self.page(teams.members_of(teams.find(self.actor, pk)))
+        return self.paginate(teams.members_of(teams.find(self.actor, pk)))
 
-    @Operation("setMember", "Add a member, or change a role", "admin", MemberShape, body=NewMember)
+    @Operation(
+        "setMember",
+        "Add a member, or change a role",
+        role="admin",
+        body=NewMemberSerializer,
+        response=MemberSerializer,
+    )
     def post(self, request: Request, pk: int) -> Response:
-        team, body = teams.find(self.actor, pk), self.body()
+        team, body = teams.find(self.actor, pk), self.validated_body()
         user, role = body.pop("user"), Role(body.pop("role"))
-        return self.answer(members.set_role(self.actor, team, user, role, **body))
+        return self.respond(members.set_role(self.actor, team, user, role, **body))
 
 
-class OneMember(Endpoint):
-    @Operation("removeMember", "Remove a member", "admin", status=204, body=Insisting)
+class MemberDetailView(BaseAPIView):
+    @Operation(
+        "removeMember",
+        "Remove a member",
+        role="admin",
+        body=AccessLossOptionsSerializer,
+        status=204,
+    )
     def delete(self, request: Request, pk: int, user: int) -> Response:
-        members.remove(self.actor, teams.find(self.actor, pk), user, **self.body())
-        return self.answer()
+        members.remove(self.actor, teams.find(self.actor, pk), user, **self.validated_body())
+        return self.respond()
 
 
-class CiAccounts(Endpoint):
-    @Operation("addCiAccount", "Add a CI account", "admin", MemberShape, 201, NewCiAccount)
+class CiAccountListView(BaseAPIView):
+    @Operation(
+        "addCiAccount",
+        "Add a CI account",
+        role="admin",
+        body=NewCiAccountSerializer,
+        response=MemberSerializer,
+        status=201,
+    )
     def post(self, request: Request, pk: int) -> Response:
-        team, body = teams.find(self.actor, pk), self.body()
+        team, body = teams.find(self.actor, pk), self.validated_body()
         user = teams.add_ci_account(self.actor, team, body["name"], Role(body["role"]))
-        return self.answer(teams.members_of(team).get(user=user))
+        return self.respond(teams.members_of(team).get(user=user))

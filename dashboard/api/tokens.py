@@ -1,42 +1,52 @@
+from typing import cast
+
 from django.db.models import Q
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.api import inputs
-from dashboard.api.base import Endpoint
+from dashboard.api.base import BaseAPIView
+from dashboard.api.fields import (
+    StrictChoiceField,
+)
+from dashboard.api.filters import (
+    NameFilterSerializer,
+)
 from dashboard.api.operations import Operation
-from dashboard.api.shapes import Derived, word
+from dashboard.api.request_serializers import (
+    StrictSerializer,
+)
 from dashboard.models import Role, Token
 from dashboard.services.accounts import tokens, usernames
 
-_CEILING = "The highest role that the token acts with."
+_ROLE_HELP = "The highest role that the token acts with."
 
 
-class NewToken(inputs.Input):
+class NewTokenSerializer(StrictSerializer):
     name = serializers.CharField()
     user = serializers.CharField(
         max_length=150, default="", help_text="A CI account that you manage; by default yourself."
     )
-    role = inputs.Choice(Role.values, required=False, help_text=_CEILING)
+    role = StrictChoiceField(Role.values, required=False, help_text=_ROLE_HELP)
     days = serializers.IntegerField(default=tokens.DEFAULT_DAYS)
 
 
-class TokenFilters(inputs.ByName):
+class TokenFilterSerializer(NameFilterSerializer):
     lookups = {
         "user": lambda _, name: Q(user__username=usernames.stored(name)),
         "created_by": lambda _, name: Q(created_by=usernames.stored(name)),
     }
 
-    user = inputs.optional()
-    created_by = inputs.optional()
+    user = serializers.CharField(required=False)
+    created_by = serializers.CharField(required=False)
 
 
-class TokenShape(serializers.ModelSerializer[Token]):
+class TokenSerializer(serializers.ModelSerializer[Token]):
     user = serializers.CharField(source="user.username")
-    state = word(["active", "expired", "lapsed"])
-    role = Derived(word(Role, allow_null=True), lambda row: row.role or None, help_text=_CEILING)
-    created_by = Derived(serializers.CharField(allow_null=True), lambda row: row.created_by or None)
+    state = serializers.ChoiceField(["active", "expired", "lapsed"])
+    role = serializers.SerializerMethodField(help_text=_ROLE_HELP)
+    created_by = serializers.SerializerMethodField()
 
     class Meta:
         model = Token
@@ -45,33 +55,56 @@ class TokenShape(serializers.ModelSerializer[Token]):
             *("created_by", "created_at", "expires_at", "used_at"),
         ]
 
+    @extend_schema_field(serializers.ChoiceField(Role.values, allow_null=True))
+    def get_role(self, token: Token) -> str | None:
+        return token.role or None
 
-class IssuedToken(TokenShape):
-    token = Derived(serializers.CharField(), help_text="It is shown only here.")
-
-    class Meta(TokenShape.Meta):
-        fields = [*TokenShape.Meta.fields, "token"]
+    def get_created_by(self, token: Token) -> str | None:
+        return token.created_by or None
 
 
-class Tokens(Endpoint):
-    @Operation("listTokens", "List API tokens", "viewer", TokenShape, query=TokenFilters)
+class IssuedTokenSerializer(TokenSerializer):
+    token = serializers.SerializerMethodField(help_text="It is shown only here.")
+
+    class Meta(TokenSerializer.Meta):
+        fields = [*TokenSerializer.Meta.fields, "token"]
+
+    def get_token(self, token: Token) -> str:
+        return cast(str, self.context["token"])
+
+
+class TokenListView(BaseAPIView):
+    @Operation(
+        "listTokens",
+        "List API tokens",
+        role="viewer",
+        query=TokenFilterSerializer,
+        response=TokenSerializer,
+    )
     def get(self, request: Request) -> Response:
         """Your own and those of the CI accounts that you manage; for an operator, all."""
-        return self.page(tokens.visible(self.actor))
+        return self.paginate(tokens.visible(self.actor))
 
-    @Operation("createToken", "Create an API token", "viewer", IssuedToken, 201, NewToken)
+    @Operation(
+        "createToken",
+        "Create an API token",
+        role="viewer",
+        body=NewTokenSerializer,
+        response=IssuedTokenSerializer,
+        status=201,
+    )
     def post(self, request: Request) -> Response:
         """It is no stronger than the token that asks for it, and ends when that one does."""
-        body = self.body()
+        body = self.validated_body()
         owner, role = body["user"] or self.actor.name, body.get("role")
         issued = tokens.create(
             self.actor, owner, body["name"], role=Role(role) if role else None, days=body["days"]
         )
-        return self.answer(issued.token, token=issued.secret)
+        return self.respond(issued.token, token=issued.secret)
 
 
-class OneToken(Endpoint):
-    @Operation("revokeToken", "Revoke a token, and those made with it", "viewer", status=204)
+class TokenDetailView(BaseAPIView):
+    @Operation("revokeToken", "Revoke a token, and those made with it", role="viewer", status=204)
     def delete(self, request: Request, pk: int) -> Response:
         tokens.revoke(self.actor, pk)
-        return self.answer()
+        return self.respond()

@@ -2,33 +2,38 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db.models import Q
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.api import inputs
-from dashboard.api.base import Endpoint
+from dashboard.api.base import BaseAPIView
+from dashboard.api.filters import (
+    NameFilterSerializer,
+)
 from dashboard.api.operations import Operation
-from dashboard.api.shapes import Derived, word
-from dashboard.api.teams import ACCOUNT_KINDS, Insisting
+from dashboard.api.request_serializers import (
+    StrictSerializer,
+)
+from dashboard.api.teams import ACCOUNT_KINDS, AccessLossOptionsSerializer
 from dashboard.models import Role
 from dashboard.services.accounts import usernames, users
 
 
-class Rights(inputs.Input):
+class UserSettingsSerializer(StrictSerializer):
     password = serializers.CharField(required=False, trim_whitespace=False)
     operator = serializers.BooleanField(required=False)
 
 
-class NewUser(Rights):
+class NewUserSerializer(UserSettingsSerializer):
     name = serializers.CharField(max_length=150)
 
 
-class UserChange(Rights, Insisting):
+class ChangeUserSerializer(UserSettingsSerializer, AccessLossOptionsSerializer):
     active = serializers.BooleanField(required=False)
 
 
-class UserFilters(inputs.ByName):
+class UserFilterSerializer(NameFilterSerializer):
     lookups = {
         "name": lambda _, name: Q(username=usernames.stored(name)),
         "operator": "is_superuser",
@@ -39,37 +44,58 @@ class UserFilters(inputs.ByName):
     active = serializers.BooleanField(required=False)
 
 
-def _roles(user: User) -> dict[str, str]:
-    return {member.team.name: member.role for member in user.memberships.all()}
-
-
-class UserShape(serializers.Serializer[Any]):
+class UserSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField()
     name = serializers.CharField(source="username")
-    kind = Derived(word(ACCOUNT_KINDS), users.kind_of)
+    kind = serializers.SerializerMethodField()
     operator = serializers.BooleanField(source="is_superuser")
     active = serializers.BooleanField(source="is_active")
     signed_in_at = serializers.DateTimeField(source="last_login", allow_null=True)
-    roles = Derived(serializers.DictField(child=word(Role)), _roles, help_text="By team.")
+    roles = serializers.SerializerMethodField(help_text="By team.")
+
+    @extend_schema_field(serializers.ChoiceField(ACCOUNT_KINDS))
+    def get_kind(self, user: User) -> str:
+        return users.kind_of(user)
+
+    @extend_schema_field(serializers.DictField(child=serializers.ChoiceField(Role.values)))
+    def get_roles(self, user: User) -> object:
+        return {member.team.name: member.role for member in user.memberships.all()}
 
 
-class Users(Endpoint):
-    @Operation("listUsers", "List users", "operator", UserShape, query=UserFilters)
+class UserListView(BaseAPIView):
+    @Operation(
+        "listUsers",
+        "List users",
+        role="operator",
+        query=UserFilterSerializer,
+        response=UserSerializer,
+    )
     def get(self, request: Request) -> Response:
-        return self.page(users.visible(self.actor))
-
-    @Operation("addUser", "Add a user", "operator", UserShape, 201, NewUser)
-    def post(self, request: Request) -> Response:
-        return self.answer(users.create_user(self.actor, **self.body()))
-
-
-class OneUser(Endpoint):
-    @Operation("getUser", "Show a user", "operator", UserShape)
-    def get(self, request: Request, pk: int) -> Response:
-        return self.answer(users.find(self.actor, pk))
+        return self.paginate(users.visible(self.actor))
 
     @Operation(
-        "changeUser", "Change a user's password or rights", "operator", UserShape, body=UserChange
+        "addUser",
+        "Add a user",
+        role="operator",
+        body=NewUserSerializer,
+        response=UserSerializer,
+        status=201,
+    )
+    def post(self, request: Request) -> Response:
+        return self.respond(users.create_user(self.actor, **self.validated_body()))
+
+
+class UserDetailView(BaseAPIView):
+    @Operation("getUser", "Show a user", role="operator", response=UserSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        return self.respond(users.find(self.actor, pk))
+
+    @Operation(
+        "changeUser",
+        "Change a user's password or rights",
+        role="operator",
+        body=ChangeUserSerializer,
+        response=UserSerializer,
     )
     def patch(self, request: Request, pk: int) -> Response:
-        return self.answer(users.change_user(self.actor, pk, **self.body()))
+        return self.respond(users.change_user(self.actor, pk, **self.validated_body()))

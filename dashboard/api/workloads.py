@@ -1,76 +1,89 @@
 from functools import partial
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.api import inputs
-from dashboard.api.base import Endpoint, one
+from dashboard.api.base import BaseAPIView, get_or_404
+from dashboard.api.fields import (
+    ExpectField,
+    SearchField,
+)
+from dashboard.api.filters import (
+    TargetFilterSerializer,
+)
 from dashboard.api.operations import Operation
-from dashboard.api.release_shapes import ReleaseShape
-from dashboard.api.shapes import Derived, Json
+from dashboard.api.release_serializers import ReleaseSerializer
+from dashboard.api.request_serializers import (
+    CommentSerializer,
+)
 from dashboard.services.common import access
 from dashboard.services.holds import hold_effects, holds
 from dashboard.services.workloads import workload_status
 from dashboard.services.workloads.workload_search import matching
 
-_Texts = dict[str, str]
 
-
-class WorkloadFilters(inputs.ByWorkload):
+class WorkloadFilterSerializer(TargetFilterSerializer):
     lookups = {"cluster": "cluster__name", "search": lambda actor, words: matching(words)}
 
     settled = serializers.BooleanField(required=False)
-    search = inputs.search(
-        "Words, each in the name, namespace, kind, cluster, environment or an image."
+    search = SearchField(
+        help_text="Words, each in the name, namespace, kind, cluster, environment or an image."
     )
 
 
-class Expecting(inputs.Commented):
-    expect = serializers.CharField(
-        max_length=64,
-        required=False,
-        help_text="The `expect` of the effects that you saw. If they have changed: 409 `stale`.",
+class ConfirmEffectsSerializer(CommentSerializer):
+    expect = ExpectField(
+        "The `expect` in `if_lifted`, `if_restarted` or `if_detached`", max_length=64
     )
 
 
-class EffectsShape(serializers.Serializer[Any]):
-    sentences = Json(list[str], help_text="What the call would do now.")
+class EffectsSerializer(serializers.Serializer[Any]):
+    sentences = serializers.ListField(
+        child=serializers.CharField(), help_text="What the call would do now."
+    )
     why_not = serializers.CharField(help_text="Why it would be refused; or empty.")
     expect = serializers.CharField()
 
 
-class RunningShape(serializers.Serializer[Any]):
-    images = Json(_Texts)
+class RunningSerializer(serializers.Serializer[Any]):
+    images = serializers.DictField(child=serializers.CharField())
     pods = serializers.IntegerField()
     ready = serializers.IntegerField()
 
 
-class WorkloadShape(serializers.Serializer[Any]):
+class WorkloadSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField(source="workload.pk")
     cluster = serializers.CharField(source="workload.cluster.name")
     environment = serializers.CharField()
     namespace = serializers.CharField(source="workload.namespace")
     kind = serializers.CharField(source="workload.kind")
     name = serializers.CharField(source="workload.name")
-    labels = Json(_Texts, source="workload.labels")
+    labels = serializers.DictField(child=serializers.CharField(), source="workload.labels")
     replicas = serializers.IntegerField(source="workload.replicas")
     ready = serializers.IntegerField(source="workload.ready")
     settled = serializers.BooleanField(
         source="workload.settled", help_text="Every pod runs the spec and is ready."
     )
-    images = Json(_Texts, source="workload.images", help_text="The spec's, by container.")
-    running = RunningShape(
+    images = serializers.DictField(
+        child=serializers.CharField(),
+        source="workload.images",
+        help_text="The spec's, by container.",
+    )
+    running = RunningSerializer(
         source="workload.running",
         many=True,
         help_text="One entry for each pod template that has pods, the commonest first.",
     )
-    waiting_images = Json(
-        _Texts, allow_null=True, help_text="Those of a change that has reached no pod yet."
+    waiting_images = serializers.DictField(
+        child=serializers.CharField(),
+        allow_null=True,
+        help_text="Those of a change that has reached no pod yet.",
     )
-    stable_images = Json(
-        _Texts,
+    stable_images = serializers.DictField(
+        child=serializers.CharField(),
         allow_null=True,
         help_text="The last version that reached every pod. "
         "Null during a rollout that Rolloutweb does not control.",
@@ -91,49 +104,63 @@ class WorkloadShape(serializers.Serializer[Any]):
     )
 
 
-class WorkloadDetail(WorkloadShape):
-    if_restarted = Derived(EffectsShape())
-    if_detached = Derived(EffectsShape(), lambda each: hold_effects.of_detach(each.workload))
+class WorkloadDetailSerializer(WorkloadSerializer):
+    if_restarted = serializers.SerializerMethodField()
+    if_detached = serializers.SerializerMethodField()
+
+    @extend_schema_field(EffectsSerializer())
+    def get_if_restarted(self, status: Any) -> object:
+        return EffectsSerializer(self.context["if_restarted"]).data
+
+    @extend_schema_field(EffectsSerializer())
+    def get_if_detached(self, status: Any) -> object:
+        return EffectsSerializer(hold_effects.of_detach(status.workload)).data
 
 
-class Workloads(Endpoint):
-    @Operation("listWorkloads", "List workloads", "viewer", WorkloadShape, query=WorkloadFilters)
+class WorkloadListView(BaseAPIView):
+    @Operation(
+        "listWorkloads",
+        "List workloads",
+        role="viewer",
+        query=WorkloadFilterSerializer,
+        response=WorkloadSerializer,
+    )
     def get(self, request: Request) -> Response:
-        return self.page(access.workloads(self.actor), partial(workload_status.of, self.actor))
+        return self.paginate(access.workloads(self.actor), partial(workload_status.of, self.actor))
 
 
-class OneWorkload(Endpoint):
-    @Operation("getWorkload", "Show a workload", "viewer", WorkloadDetail)
+class WorkloadDetailView(BaseAPIView):
+    @Operation("getWorkload", "Show a workload", role="viewer", response=WorkloadDetailSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """`GET releases/?workload=ID` is its history."""
-        workload = one(access.workloads(self.actor), pk, "workload")
-        [stands] = workload_status.of(self.actor, [workload])
-        return self.answer(stands, if_restarted=hold_effects.of_restart(self.actor, workload))
+        workload = get_or_404(access.workloads(self.actor), pk, "workload")
+        [status] = workload_status.of(self.actor, [workload])
+        return self.respond(status, if_restarted=hold_effects.of_restart(self.actor, workload))
 
 
-class Detach(Endpoint):
+class DetachView(BaseAPIView):
     @Operation(
         "detachWorkload",
         "Restore the stable template and let go",
-        "approver",
-        WorkloadShape,
-        body=Expecting,
+        role="approver",
+        body=ConfirmEffectsSerializer,
+        response=WorkloadSerializer,
     )
     def post(self, request: Request, pk: int) -> Response:
         """It ends any release and hold."""
-        workload = holds.detach(self.actor, pk, **self.body())
-        return self.answer(workload_status.of(self.actor, [workload])[0])
+        workload = holds.detach(self.actor, pk, **self.validated_body())
+        return self.respond(workload_status.of(self.actor, [workload])[0])
 
 
-class Restart(Endpoint):
+class RestartView(BaseAPIView):
     @Operation(
         "restartWorkload",
         "Replace a held workload's pods with ones of the stable version",
-        "releaser",
-        ReleaseShape,
-        201,
-        Expecting,
+        role="releaser",
+        body=ConfirmEffectsSerializer,
+        response=ReleaseSerializer,
+        status=201,
     )
     def post(self, request: Request, pk: int) -> Response:
         """The hold's gates do not apply. The environment's policy, checks and freezes do."""
-        return self.answer(holds.restart(self.actor, pk, **self.body()))
+        return self.respond(holds.restart(self.actor, pk, **self.validated_body()))

@@ -1,4 +1,4 @@
-"""Holds every answer that a test sees to the served schema."""
+"""Validates every API response that a test receives against the served schema."""
 
 import json
 from functools import cache
@@ -12,7 +12,7 @@ def served():
 
 
 def tightened():
-    """Clients must allow for new fields and states, but today's must all be in the schema."""
+    """The schema, changed to refuse unknown fields and states, so that tests find missing ones."""
     document = served()
     for name, schema in document["components"]["schemas"].items():
         if not name.endswith("Request"):

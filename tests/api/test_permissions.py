@@ -5,7 +5,7 @@ import re
 from django.db import transaction
 
 from dashboard.api import urls
-from dashboard.api.base import Unknown
+from dashboard.api.base import UnknownRouteView
 from dashboard.models import AuditEvent, Role
 from dashboard.services.checks import endpoints
 from dashboard.services.notifications import channels
@@ -91,7 +91,7 @@ def test_the_matrices_know_every_route_and_the_schema_names_the_same_roles():
     declared = {
         f"{method} {re.sub('<.*?>', 'ID', str(route.pattern))}": handler.operation.role
         for route in urls.urlpatterns
-        if route.name not in ("schema", "docs") and route.callback.cls is not Unknown
+        if route.name not in ("schema", "docs") and route.callback.cls is not UnknownRouteView
         for method in ("GET", "POST", "PUT", "PATCH", "DELETE")
         if (handler := getattr(route.callback.cls, method.lower(), None))
     }

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from drf_spectacular.drainage import GENERATOR_STATS
@@ -33,6 +34,13 @@ def test_every_operation_has_an_id_a_summary_a_token_and_the_one_error_shape():
         for status, answer in operation["responses"].items():
             assert (answer.get("content") == error) == (status >= "400"), (name, status)
             assert ("content" in answer) == (status != "204"), (name, status)
+
+
+def test_no_operation_or_component_loses_the_name_that_generated_clients_use():
+    """Renaming a serializer or a nested dataclass would rename its component."""
+    document = contract.served()
+    published = Path(__file__).with_name("published_names.txt").read_text().split()
+    assert set(published) <= {*document["components"]["schemas"], *contract.operations(document)}
 
 
 def test_only_an_audit_rows_data_is_of_no_known_shape():
@@ -86,7 +94,7 @@ def test_serving_calls_and_running_workers_do_not_load_the_generator():
     program = (
         "import sys, rolloutweb.celery, django.test\n"
         "answer = django.test.Client().get('/api/v1/releases/', SERVER_NAME='localhost')\n"
-        "print(answer.status_code, 'drf_spectacular' in sys.modules)"
+        "print(answer.status_code, 'drf_spectacular.openapi' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.split() == ["401", "False"], done.stderr

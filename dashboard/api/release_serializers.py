@@ -1,13 +1,17 @@
-"""Releases and previews as the API shows them. A pod template leaves only as a masked diff."""
+"""Serializers of releases and previews. They show a pod template only as a masked diff."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 from django.db.models import prefetch_related_objects
 from django.urls import reverse
 from django.utils import timezone
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
+from rest_framework_dataclasses.serializers import DataclassSerializer
 
-from dashboard.api.shapes import Derived, Json, Mirror
+from dashboard.api.fields import (
+    PlanField,
+)
 from dashboard.engine.policy import Policy
 from dashboard.engine.surge import Cause, Surge
 from dashboard.engine.values import Reason
@@ -55,27 +59,43 @@ class HookedPod(TypedDict):
     waits_for: str
 
 
-class WarningShape(Mirror):
-    of = Reason
+class WarningSerializer(DataclassSerializer[Reason]):
+    class Meta:
+        dataclass = Reason
+        ref_name = "Warning"
 
 
-class PolicyShape(Mirror):
-    of = Policy
+class PolicySerializer(DataclassSerializer[Policy]):
+    class Meta:
+        dataclass = Policy
+        ref_name = "Policy"
 
 
-class GateShape(Mirror):
+class GateSerializer(DataclassSerializer[progress.Offer]):
     """The gate on offer. Send `expect` with an approval to approve only what you have seen."""
 
-    of = progress.Offer
+    class Meta:
+        dataclass = progress.Offer
+        ref_name = "Gate"
 
 
-class DiffShape(Mirror):
+class FieldDiffSerializer(DataclassSerializer[diffs.FieldDiff]):
+    class Meta:
+        dataclass = diffs.FieldDiff
+        ref_name = "Change"
+
+
+class DiffSerializer(DataclassSerializer[diffs.Diff]):
     """Secret-looking values are masked. `unlisted` counts the changes beyond those listed."""
 
-    of = diffs.Diff
+    changes = FieldDiffSerializer(many=True)
+
+    class Meta:
+        dataclass = diffs.Diff
+        ref_name = "Diff"
 
 
-class ApprovalShape(serializers.ModelSerializer[Approval]):
+class ApprovalSerializer(serializers.ModelSerializer[Approval]):
     actor = serializers.CharField(source="name")
     valid = serializers.SerializerMethodField()
 
@@ -95,7 +115,7 @@ class ApprovalShape(serializers.ModelSerializer[Approval]):
         )
 
 
-class EmergencyShape(serializers.ModelSerializer[Emergency]):
+class EmergencySerializer(serializers.ModelSerializer[Emergency]):
     actor = serializers.CharField(source="name")
 
     class Meta:
@@ -106,7 +126,7 @@ class EmergencyShape(serializers.ModelSerializer[Emergency]):
         ]
 
 
-class BatchRow(serializers.ModelSerializer[Batch]):
+class BatchRowSerializer(serializers.ModelSerializer[Batch]):
     target = serializers.IntegerField(help_text="New pods after it; in a scale release, replicas.")
     wait = serializers.IntegerField(help_text="Seconds.")
     skipped_by = serializers.CharField(
@@ -126,14 +146,14 @@ class BatchRow(serializers.ModelSerializer[Batch]):
         return describe_gate(Gate(batch.approvals_needed, batch.wait))
 
 
-class BatchShape(BatchRow):
+class BatchSerializer(BatchRowSerializer):
     skip = serializers.SerializerMethodField()
     pods = serializers.SerializerMethodField()
     gone_pods = serializers.SerializerMethodField()
     failed_pods = serializers.SerializerMethodField()
 
-    class Meta(BatchRow.Meta):
-        fields = [*BatchRow.Meta.fields, "skip", "pods", "gone_pods", "failed_pods"]
+    class Meta(BatchRowSerializer.Meta):
+        fields = [*BatchRowSerializer.Meta.fields, "skip", "pods", "gone_pods", "failed_pods"]
 
     def get_gate(self, batch: Batch) -> str:
         """The gate before it, in words."""
@@ -155,7 +175,7 @@ class BatchShape(BatchRow):
         return [pod for pod in batch.pods if pod.get("failed")]
 
 
-class SurgeShape(serializers.Serializer[Surge]):
+class SurgeSerializer(serializers.Serializer[Surge]):
     spare = serializers.IntegerField(help_text="Pods beyond the replicas, while two versions run.")
     peak = serializers.IntegerField()
     cause = serializers.ChoiceField(
@@ -166,7 +186,7 @@ class SurgeShape(serializers.Serializer[Surge]):
     text = serializers.CharField()
 
 
-class ReleaseRow(serializers.ModelSerializer[Release]):
+class ReleaseRowSerializer(serializers.ModelSerializer[Release]):
     team = serializers.CharField(source="team.name")
     environment = serializers.CharField(source="environment.name")
     cluster = serializers.CharField(source="workload.cluster.name")
@@ -175,12 +195,14 @@ class ReleaseRow(serializers.ModelSerializer[Release]):
     name = serializers.CharField(source="workload.name")
     author = serializers.CharField(help_text="Whom CI acted for; or from annotations, unverified.")
     commit = serializers.CharField(help_text="From the workload's annotations, so unverified.")
-    counts = Json(Counts, help_text="Pods. Empty until the controller has looked.")
+    counts = serializers.SerializerMethodField(
+        help_text="Pods. Empty until the controller has looked."
+    )
     summary = serializers.SerializerMethodField()
-    images = Json(dict[str, str])
-    previous_images = Json(dict[str, str])
+    images = serializers.DictField(child=serializers.CharField())
+    previous_images = serializers.DictField(child=serializers.CharField())
     url = serializers.SerializerMethodField()
-    batches = BatchRow(many=True)
+    batches = BatchRowSerializer(many=True)
 
     class Meta:
         model = Release
@@ -191,6 +213,9 @@ class ReleaseRow(serializers.ModelSerializer[Release]):
             *("origin", "started_by", "author", "commit", "created_at", "ended_at"),
         ]
 
+    def get_counts(self, release: Release) -> Counts:
+        return cast(Counts, release.counts)
+
     def get_summary(self, release: Release) -> str:
         return releases.change_in_words(release)
 
@@ -200,27 +225,25 @@ class ReleaseRow(serializers.ModelSerializer[Release]):
         return str(self.context["request"].build_absolute_uri(page))
 
 
-class ReleaseShape(ReleaseRow):
-    batches = BatchShape(many=True)
-    gate = Derived(GateShape(allow_null=True), progress.offer_of)
-    policy = Derived(PolicyShape(), rules.policy_of, help_text="The one that binds this release.")
-    expect = Derived(
-        Json(dict[str, str]),
-        decision_fingerprints.expects,
-        help_text="By decision. Send it along to decide only on the release as you have seen it.",
+class ReleaseSerializer(ReleaseRowSerializer):
+    batches = BatchSerializer(many=True)
+    gate = serializers.SerializerMethodField()
+    policy = serializers.SerializerMethodField(help_text="The one that binds this release.")
+    expect = serializers.SerializerMethodField(
+        help_text="By decision. Send it along to decide only on the release as you have seen it."
     )
-    approvals = ApprovalShape(many=True)
-    emergencies = EmergencyShape(many=True)
-    warnings = WarningShape(many=True)
-    surge = Derived(SurgeShape(allow_null=True), lambda release: Surge.stored(release.surge))
-    hooked_pods = Json(list[HookedPod])
-    plan = Json("Plan")
+    approvals = ApprovalSerializer(many=True)
+    emergencies = EmergencySerializer(many=True)
+    warnings = WarningSerializer(many=True)
+    surge = serializers.SerializerMethodField()
+    hooked_pods = serializers.SerializerMethodField()
+    plan = PlanField()
     stale = serializers.SerializerMethodField()
     has_checks = serializers.SerializerMethodField()
 
-    class Meta(ReleaseRow.Meta):
+    class Meta(ReleaseRowSerializer.Meta):
         fields = [
-            *ReleaseRow.Meta.fields,
+            *ReleaseRowSerializer.Meta.fields,
             *("gate", "approvals", "emergencies", "warnings", "hooked_pods", "plan", "policy"),
             *("stale", "has_checks", "surge", "forced", "expect"),
         ]
@@ -230,6 +253,9 @@ class ReleaseShape(ReleaseRow):
         self.context["gates"] = gates.by_batch(release, list(release.batches.all()))
         return super().to_representation(release)
 
+    def get_hooked_pods(self, release: Release) -> list[HookedPod]:
+        return cast(list[HookedPod], release.hooked_pods)
+
     def get_has_checks(self, release: Release) -> bool:
         """Its plan or its environment asks for checks, which `releases/ID/checks/` shows."""
         return check_results.has_checks(release)
@@ -238,8 +264,25 @@ class ReleaseShape(ReleaseRow):
         """The pods shown may be old, so the release cannot be approved or promoted."""
         return bool(freshness.why_stale(release))
 
+    @extend_schema_field(GateSerializer(allow_null=True))
+    def get_gate(self, release: Release) -> object:
+        found = progress.offer_of(release)
+        return GateSerializer(found).data if found else None
 
-class StepShape(serializers.Serializer[Any]):
+    @extend_schema_field(PolicySerializer())
+    def get_policy(self, release: Release) -> object:
+        return PolicySerializer(rules.policy_of(release)).data
+
+    def get_expect(self, release: Release) -> dict[str, str]:
+        return decision_fingerprints.expects(release)
+
+    @extend_schema_field(SurgeSerializer(allow_null=True))
+    def get_surge(self, release: Release) -> object:
+        found = Surge.stored(release.surge)
+        return SurgeSerializer(found).data if found else None
+
+
+class StepSerializer(serializers.Serializer[Any]):
     number = serializers.IntegerField()
     target = serializers.IntegerField()
     adds = serializers.IntegerField()
@@ -253,13 +296,7 @@ class StepShape(serializers.Serializer[Any]):
         return describe_gate(step.gate)
 
 
-def _diff(proposal: Proposal) -> diffs.Diff:
-    stable = proposal.subject.stable
-    # A change of size has no template.
-    return diffs.between(stable, proposal.template or stable, Role.RELEASER)
-
-
-class ReleasePreview(serializers.Serializer[Proposal]):
+class ReleasePreviewSerializer(serializers.Serializer[Proposal]):
     cluster = serializers.CharField(source="subject.environment.cluster.name")
     namespace = serializers.CharField(source="subject.obj.metadata.namespace")
     kind = serializers.CharField(source="subject.kind.name")
@@ -268,14 +305,24 @@ class ReleasePreview(serializers.Serializer[Proposal]):
     to_replicas = serializers.IntegerField(allow_null=True)
     images = serializers.SerializerMethodField()
     previous_images = serializers.SerializerMethodField()
-    batches = StepShape(source="steps", many=True)
-    surge = SurgeShape(allow_null=True)
-    warnings = WarningShape(many=True)
-    plan = Derived(Json("Plan"), lambda proposal: dump_plan(proposal.plan))
-    diff = Derived(DiffShape(), _diff)
+    batches = StepSerializer(source="steps", many=True)
+    surge = SurgeSerializer(allow_null=True)
+    warnings = WarningSerializer(many=True)
+    plan = serializers.SerializerMethodField()
+    diff = serializers.SerializerMethodField()
 
     def get_images(self, proposal: Proposal) -> dict[str, str]:
         return templates.images(proposal.template)
 
     def get_previous_images(self, proposal: Proposal) -> dict[str, str]:
         return templates.images(proposal.subject.stable)
+
+    @extend_schema_field(PlanField())
+    def get_plan(self, proposal: Proposal) -> object:
+        return dump_plan(proposal.plan)
+
+    @extend_schema_field(DiffSerializer())
+    def get_diff(self, proposal: Proposal) -> object:
+        stable = proposal.subject.stable
+        template = proposal.template or stable  # A scale release has no template.
+        return DiffSerializer(diffs.between(stable, template, Role.RELEASER)).data
