@@ -10,6 +10,7 @@ from dashboard.engine.values import Result, Verdict
 from dashboard.models.clusters import Environment
 from dashboard.models.fields import SealedField, VersionedJSONField
 from dashboard.models.releases import Release
+from dashboard.models.scheduled import Scheduled
 from dashboard.plans.check import Check, CheckKind
 from dashboard.plans.check_format import read_checks
 from dashboard.plans.field import Field
@@ -49,8 +50,8 @@ class CheckEndpoint(models.Model):
         return self.name
 
 
-class CheckRun(models.Model):
-    """One check at one opening of one gate, and the outbound workers' schedule for it."""
+class CheckRun(Scheduled):
+    """One check at one opening of one gate. It is due when its next measurement is."""
 
     release = models.ForeignKey(Release, models.CASCADE, related_name="check_runs")
     opening = models.PositiveIntegerField()  # 0 if it failed before its gate was offered
@@ -65,11 +66,7 @@ class CheckRun(models.Model):
     ended_at = models.DateTimeField(null=True)
 
     endpoint = models.CharField(max_length=63, blank=True)
-    due_at = models.DateTimeField(null=True, db_index=True)  # of the next request
-    queued_until = models.DateTimeField(null=True)
-    leased_until = models.DateTimeField(null=True)
     good_until = models.DateTimeField(null=True)  # null unless the latest measurement was good
-    attempts = models.PositiveIntegerField(default=0)
     missed_at = models.DateTimeField(null=True)  # when the controller found it overdue
 
     class Meta:

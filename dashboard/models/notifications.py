@@ -5,6 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from dashboard.models.fields import SealedField, VersionedJSONField
+from dashboard.models.scheduled import Scheduled
 from dashboard.models.teams import Team
 
 
@@ -42,7 +43,7 @@ class Channel(models.Model):
         return self.name
 
 
-class Delivery(models.Model):
+class Delivery(Scheduled):
     """One message to one channel: the outbox, and afterwards the record of how it went."""
 
     TEST = "test"  # an event that is no topic
@@ -67,8 +68,6 @@ class Delivery(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.PENDING)
     attempts = models.PositiveIntegerField(default=0)
     error = models.TextField(blank=True)
-    due_at = models.DateTimeField(null=True, db_index=True)  # null once it has ended
-    busy_until = models.DateTimeField(null=True, db_index=True)  # queued, or being sent
     ended_at = models.DateTimeField(null=True, db_index=True)
 
     class Meta:

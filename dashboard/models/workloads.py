@@ -9,12 +9,13 @@ from django.utils import timezone
 from dashboard.engine.values import State
 from dashboard.models.clusters import Cluster, Environment
 from dashboard.models.fields import SealedJSONField, VersionedJSONField
+from dashboard.models.scheduled import Scheduled
 
 if TYPE_CHECKING:
     from dashboard.models.releases import Release
 
 
-class Workload(models.Model):
+class Workload(Scheduled):
     """A workload as last seen, and the controller's schedule for it.
 
     The schedule is per workload, not per release, so that one lease also covers a hold and the
@@ -46,10 +47,6 @@ class Workload(models.Model):
 
     watched = models.BooleanField(default=False, db_index=True)  # its events wake the controller
     intent = models.PositiveBigIntegerField(default=0)  # rises with every decision by a person
-    due_at = models.DateTimeField(null=True, db_index=True)
-    queued_at = models.DateTimeField(null=True)
-    lease = models.UUIDField(null=True)
-    leased_until = models.DateTimeField(null=True, db_index=True)
     observed_at = models.DateTimeField(null=True)
     behind_since = models.DateTimeField(null=True)  # passes have been tried, and none has read it
     fence = SealedJSONField(default=list)  # the writes that void one which got no answer

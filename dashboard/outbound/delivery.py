@@ -1,4 +1,4 @@
-"""Send one outbox row. A worker that dies leaves it due again, so it arrives at least once."""
+"""Send one message. If the worker dies, the message is sent again, so it arrives at least once."""
 
 import logging
 from datetime import timedelta
@@ -13,22 +13,24 @@ from dashboard.services.common import vault
 from dashboard.services.notifications import outbox
 
 LEASE = timedelta(seconds=60)  # longer than any sender's deadline
-PAUSES = [timedelta(seconds=s) for s in (5, 30, 120, 600, 1800, 3600, 7200, 14400, 28800)]
+RETRY_DELAYS = [timedelta(seconds=s) for s in (5, 30, 120, 600, 1800, 3600, 7200, 14400, 28800)]
 
 log = logging.getLogger(__name__)
 
 
 def deliver(delivery_id: int) -> None:
     now, row = timezone.now(), Delivery.objects.filter(pk=delivery_id)
-    lease = {"due_at": now + LEASE, "busy_until": now + LEASE}
-    if not row.filter(due_at__lte=now).update(attempts=F("attempts") + 1, **lease):
+    # The due time moves too, because pages and metrics must not call the message overdue meanwhile.
+    attempt = {"attempts": F("attempts") + 1, "due_at": now + LEASE}
+    key = outbox.MESSAGES.take(row.filter(due_at__lte=now), now, LEASE, **attempt)
+    if key is None:
         return
-    delivery = row.select_related("channel__team").first()
+    delivery = row.filter(lease=key).select_related("channel__team").first()
     if delivery is None:
-        row.delete()  # written while its channel was being deleted
+        row.filter(lease=key).delete()  # written while its channel was being deleted
     elif not outbox.is_wanted(delivery):
         _end(delivery, Delivery.State.DROPPED, "The approval is no longer needed")
-    elif delivery.attempts > len(PAUSES) + 1:
+    elif delivery.attempts > len(RETRY_DELAYS) + 1:
         _end(delivery, Delivery.State.FAILED, "The worker stopped during the last attempt")
     else:
         _attempt(delivery)
@@ -38,14 +40,14 @@ def _attempt(delivery: Delivery) -> None:
     try:
         _send(delivery)
     except Refused as error:
-        _failed(delivery, str(error), again=False)
+        _failed(delivery, str(error), retry=False)
     except Unreachable as error:
-        _failed(delivery, str(error), again=True)
+        _failed(delivery, str(error), retry=True)
     except vault.SealBroken as error:
-        _failed(delivery, f"The address cannot be decrypted: {error}", again=True)
+        _failed(delivery, f"The address cannot be decrypted: {error}", retry=True)
     except Exception as error:
         # Its message and traceback may hold the address.
-        _failed(delivery, f"Sending failed ({type(error).__name__})", again=True)
+        _failed(delivery, f"Sending failed ({type(error).__name__})", retry=True)
     else:
         _end(delivery, Delivery.State.SENT, "")
 
@@ -61,19 +63,16 @@ def _send(delivery: Delivery) -> None:
         chat.send(sealed["address"], delivery.message)
 
 
-def _failed(delivery: Delivery, error: str, *, again: bool) -> None:
+def _failed(delivery: Delivery, error: str, *, retry: bool) -> None:
     log.warning("Channel %s of team %s: %s", delivery.channel, delivery.channel.team, error)
-    if again and delivery.event != Delivery.TEST and delivery.attempts <= len(PAUSES):
-        _store(delivery, error=error, due_at=timezone.now() + PAUSES[delivery.attempts - 1])
+    if retry and delivery.event != Delivery.TEST and delivery.attempts <= len(RETRY_DELAYS):
+        retry_at = timezone.now() + RETRY_DELAYS[delivery.attempts - 1]
+        outbox.MESSAGES.give_back(delivery, error=error, due_at=retry_at)
     else:
         _end(delivery, Delivery.State.FAILED, error)
 
 
 def _end(delivery: Delivery, state: Delivery.State, error: str) -> None:
-    _store(delivery, state=state, error=error, due_at=None, ended_at=timezone.now())
-
-
-def _store(delivery: Delivery, **values: object) -> None:
-    """Unless this worker outlasted its lease, and another has taken the row since."""
-    ours = Delivery.objects.filter(pk=delivery.pk, attempts=delivery.attempts)
-    ours.update(busy_until=None, **values)
+    outbox.MESSAGES.give_back(
+        delivery, state=state, error=error, due_at=None, ended_at=timezone.now()
+    )

@@ -80,3 +80,21 @@ def test_further_wake_ups_during_a_pass_write_nothing(workload, django_assert_nu
     wakeups.wake([workload.pk])
     with django_assert_num_queries(1):
         wakeups.wake([workload.pk])
+
+
+def test_workloads_that_need_no_new_task_are_woken_in_one_query(
+    workload, monkeypatch, django_assert_num_queries
+):
+    monkeypatch.setattr(bus, "send_reconcile", lambda pk: True)
+    ids = [Workload.objects.create(cluster=workload.cluster, uid=-n).pk for n in range(20)]
+    wakeups.wake(ids)
+    with django_assert_num_queries(1):
+        wakeups.wake(ids)
+
+
+def test_a_task_that_could_not_be_sent_is_sent_at_the_next_try(workload):
+    sent = []
+    Workload.objects.update(due_at=timezone.now())
+    wakeups.dispatch(send=lambda pk: False)
+    wakeups.dispatch(send=lambda pk: not sent.append(pk))
+    assert sent == [workload.pk]

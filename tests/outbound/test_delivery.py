@@ -30,7 +30,7 @@ def send_due():
 
 
 def send_later():
-    Delivery.objects.exclude(due_at=None).update(due_at=timezone.now())
+    Delivery.objects.exclude(due_at=None).update(due_at=timezone.now(), leased_until=None)
     send_due()
 
 
@@ -144,7 +144,8 @@ def test_a_lost_task_is_sent_again_and_a_channel_has_one_at_a_time(shop, hook, m
     outbox.dispatch()
     outbox.dispatch()
     assert sent == [first]
-    Delivery.objects.filter(pk=first).update(busy_until=timezone.now())
+    long_ago = timezone.now() - outbox.MESSAGES.resend_after
+    Delivery.objects.filter(pk=first).update(queued_at=long_ago)
     outbox.dispatch()
     delivery.deliver(first)
     outbox.dispatch()

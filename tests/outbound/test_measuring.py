@@ -40,7 +40,7 @@ def begin(release):
 
 def later():
     past = timezone.now() - timedelta(seconds=1)
-    CheckRun.objects.exclude(due_at=None).update(due_at=past, leased_until=None, queued_until=None)
+    CheckRun.objects.exclude(due_at=None).update(due_at=past, leased_until=None, queued_at=None)
 
 
 def test_a_measurement_counts_once_and_a_hook_keeps_its_id_whatever_is_repeated(shop, receiver):
@@ -136,6 +136,6 @@ def test_the_sweep_resends_what_was_lost_and_one_endpoint_cannot_take_every_thre
     check_runs.dispatch()
     check_runs.dispatch()
     assert sent == [*crowd[:3], other]
-    CheckRun.objects.update(queued_until=timezone.now())
+    CheckRun.objects.update(queued_at=timezone.now() - check_runs.MEASUREMENTS.resend_after)
     check_runs.dispatch()
     assert sent[4:] == sent[:4]

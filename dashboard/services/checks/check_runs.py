@@ -1,17 +1,14 @@
-"""The life of a check's run. The controller begins it, and outbound workers add measurements.
+"""A check's run. The controller begins it, and outbound workers add measurements when it is due.
 
-A run's due time is its schedule, and Celery only points a worker at it. Whoever changes a run's
-state holds its workload's lock, as a person's decision does.
+Whoever changes a run's state holds its workload's lock, as a person's decision does.
 """
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db import InterfaceError, OperationalError, transaction
-from django.db.models import F, Q
+from django.db import transaction
 from django.utils import timezone
 
 from dashboard.engine import checks, decide, measuring
@@ -27,12 +24,13 @@ from dashboard.services.common import bus
 from dashboard.services.common.access import CONTROLLER
 from dashboard.services.policy import rules
 from dashboard.services.scheduling import wakeups
+from dashboard.services.scheduling.schedule import Schedule, dispatch_on_commit
 
-# A task that no worker has picked up by then is taken for lost.
-RESEND_AFTER = timedelta(seconds=10)
+MEASUREMENTS = Schedule(CheckRun, resend_after=timedelta(seconds=10))
+LEASE_BEYOND_TIMEOUT = timedelta(seconds=15)
 # So that one endpoint that hangs cannot take all of a worker's threads.
 AT_ONCE_PER_ENDPOINT = 3
-# Besides those that failures are counted over. A gate can stay closed for days.
+# In addition to those in which failures are counted. A gate can stay closed for days.
 EXTRA_MEASUREMENTS_KEPT = 100
 _RECORDS = {
     Verdict.PASSED: ("check_passed", "passed"),
@@ -47,7 +45,7 @@ def begin(
 ) -> CheckRun:
     now = timezone.now()
     if check.endpoint:
-        transaction.on_commit(_hint)
+        dispatch_on_commit(dispatch)
     return release.check_runs.create(
         opening=release.opening if release.offered_at else 0,
         batch=batch,
@@ -62,19 +60,21 @@ def begin(
 
 
 def hurry(run: CheckRun) -> None:
-    """Have the next measurement taken now, whatever the check's interval."""
+    """Ask for the next measurement now, whatever the check's interval."""
     run.due_at = timezone.now()
     run.save(update_fields=["due_at"])
-    transaction.on_commit(_hint)
+    dispatch_on_commit(dispatch)
 
 
 def miss(run: CheckRun, now: datetime) -> None:
+    """Record that a measurement is overdue."""
     run.missed_at, run.text = now, "a result is overdue. Is the outbound worker running?"
     run.save(update_fields=["missed_at", "text"])
     bus.announce(run.release.team_id, run.release_id)
 
 
 def note(run: CheckRun, reading: Reading) -> None:
+    """Add a measurement to the run's list."""
     entry = asdict(reading) | {"note": storable(reading.note)}
     kept = measuring.window(run.rule) + EXTRA_MEASUREMENTS_KEPT
     run.measurements = [*run.measurements, {"at": timezone.now().isoformat(), **entry}][-kept:]
@@ -113,7 +113,7 @@ def _record(run: CheckRun, verdict: Verdict, text: str) -> None:
 
 
 def stop_unwanted(release: Release, intent: Intent) -> None:
-    """Stop what runs for a gate that is no longer on offer, and the hooks of a held-up release."""
+    """Stop the runs of a gate that is no longer offered, and the hooks of a blocked release."""
     wanted = _wanted(release, intent)
     for run in release.check_runs.filter(ACTIVE).defer("subject", "measurements"):
         if (run.rule, run.opening, run.batch) in wanted:
@@ -128,34 +128,33 @@ def stop_unwanted(release: Release, intent: Intent) -> None:
 
 
 def dispatch() -> None:
-    """Queue the runs that are due, longest waiting first."""
+    """Queue the runs that are due, the longest waiting first, and only a few for each endpoint."""
     now = timezone.now()
     due = CheckRun.objects.filter(due_at__lte=now).order_by("due_at")
-    rows = due.values_list("pk", "release__environment", "endpoint", "queued_until", "leased_until")
-    busy = Counter(row[1:3] for row in rows if _later(row[3:], now))
-    for row in rows:
-        if _later(row[3:], now) or busy[row[1:3]] >= AT_ONCE_PER_ENDPOINT:
-            continue
-        busy[row[1:3]] += 1
-        idle = CheckRun.objects.filter(~Q(queued_until__gt=now), ~Q(leased_until__gt=now))
-        queued = idle.filter(pk=row[0], due_at__lte=now).update(queued_until=now + RESEND_AFTER)
-        if queued and not bus.send_measure(row[0]):
-            return
+    rows = due.values_list("pk", "release__environment", "endpoint", MEASUREMENTS.is_busy(now))
+    in_use = Counter((environment, endpoint) for _, environment, endpoint, busy in rows if busy)
+    chosen = []
+    for run_id, environment, endpoint, busy in rows:
+        if not busy and in_use[environment, endpoint] < AT_ONCE_PER_ENDPOINT:
+            in_use[environment, endpoint] += 1
+            chosen.append(run_id)
+    MEASUREMENTS.queue(chosen, bus.send_measure, now)
 
 
 def claim(run_id: int) -> CheckRun | None:
-    """The run, if a measurement of it is due and is now this worker's to make."""
+    """Lease the run for one measurement. Returns None if this worker should not make one."""
     now = timezone.now()
-    free = CheckRun.objects.filter(~Q(leased_until__gt=now), pk=run_id, due_at__lte=now)
-    run = free.select_related("release__workload__cluster", "release__environment").first()
+    due = CheckRun.objects.filter(pk=run_id, due_at__lte=now)
+    run = due.select_related("release__workload__cluster", "release__environment").first()
     if run is None:
         return None
-    until = now + timedelta(seconds=run.rule.timeout + 15)
-    ours = free.filter(attempts=run.attempts)
-    if not ours.update(attempts=F("attempts") + 1, leased_until=until, queued_until=None):
+    # If another worker has measured since the run was read, its due time has changed.
+    unchanged = due.filter(due_at=run.due_at)
+    term = timedelta(seconds=run.rule.timeout) + LEASE_BEYOND_TIMEOUT
+    run.lease = MEASUREMENTS.take(unchanged, now, term)
+    if run.lease is None:
         return None
-    run.attempts += 1
-    # A freeze begins, and an approval expires, with no transaction to say so.
+    # Time alone can start a freeze or expire an approval, and then nothing has stopped the run.
     if (run.rule, run.opening, run.batch) not in _wanted(run.release, rules.intent_of(run.release)):
         wakeups.wake([run.release.workload_id])
         return None
@@ -167,8 +166,7 @@ def report(claimed: CheckRun, reading: Reading) -> None:
     workload_id = claimed.release.workload_id
     with transaction.atomic():
         Workload.objects.select_for_update(no_key=True).only("pk").get(pk=workload_id)
-        ours = CheckRun.objects.filter(pk=claimed.pk, attempts=claimed.attempts)
-        run = ours.filter(ACTIVE).first()
+        run = MEASUREMENTS.leased(claimed).filter(ACTIVE).first()
         if run is None or run.leased_until is None:
             return
         release, now = run.release, timezone.now()
@@ -178,11 +176,11 @@ def report(claimed: CheckRun, reading: Reading) -> None:
         if reading.blank and not (awaited and release.ready):
             # An outage of Prometheus, or a night without traffic, is no reason to roll back.
             reading = replace(reading, excused=True)
-        # A worker that stood still past its lease reports an old measurement.
+        # A worker that hung past its lease reports an old measurement.
         _count(run, reading, taken_at=min(now, run.leased_until))
         if run.state == Verdict.FAILED or (was_good and not reading.ok):
-            # A pass under way has not seen it. It might open the gate, or withdraw it and the
-            # failure with it.
+            # A running pass has not seen this result. It might open the gate, or withdraw the gate
+            # and lose the failure.
             wakeups.intend(workload_id)
         elif was_missed or (awaited and (run.state == Verdict.PASSED or run.text != text)):
             wakeups.wake([workload_id])
@@ -192,16 +190,22 @@ def _count(run: CheckRun, reading: Reading, taken_at: datetime) -> None:
     note(run, reading)
     verdict, text = measuring.verdict(run.rule, run.readings)
     passes = verdict is Verdict.PASSED and run.state == Verdict.RUNNING
+    # A tolerated failure leaves a run passed, so that approvers are asked only once.
     run.state = Verdict.PASSED if passes else run.state
-    # Once passed, it stays so through what is tolerated, so that approvers are asked only once.
-    holds_up = reading.excused or (run.state == Verdict.PASSED and not reading.ok)
-    run.text = storable(reading.note) if holds_up else ""
+    delays_gate = reading.excused or (run.state == Verdict.PASSED and not reading.ok)
+    run.text = storable(reading.note) if delays_gate else ""
     run.good_until = taken_at + measuring.good_for(run.rule) if reading.ok else None
-    # What had no value is tried again soon, or one blip would close the gate for a long interval.
+    # A missing value is measured again soon, or it would close the gate for a whole interval.
     soon = min(run.rule.interval, measuring.OLDEST_SECONDS)
-    run.due_at = timezone.now() + timedelta(seconds=soon if reading.excused else run.rule.interval)
-    run.leased_until = run.missed_at = None
-    run.save(update_fields=["state", "text", "good_until", "due_at", "leased_until", "missed_at"])
+    due_at = timezone.now() + timedelta(seconds=soon if reading.excused else run.rule.interval)
+    MEASUREMENTS.give_back(
+        run,
+        due_at=due_at,
+        state=run.state,
+        text=run.text,
+        good_until=run.good_until,
+        missed_at=None,
+    )
     if verdict is Verdict.FAILED or (passes and run.rule.kind is CheckKind.HOOK):
         end(run, verdict, text)
     elif passes:
@@ -214,13 +218,3 @@ def _wanted(release: Release, intent: Intent) -> set[tuple[Check, int, int]]:
         return set()
     opening = decide.next_gate(intent, progress)
     return {(check, release.opening, checks.batch_of(opening)) for check in live}
-
-
-def _later(moments: tuple[datetime | None, ...], now: datetime) -> bool:
-    return any(moment and moment > now for moment in moments)
-
-
-def _hint() -> None:
-    """What has been committed must not be reported as failed. The sweep makes up for this."""
-    with suppress(OperationalError, InterfaceError):
-        dispatch()

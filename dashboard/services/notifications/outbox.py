@@ -1,7 +1,7 @@
-"""Messages to a team's channels, written in the transaction of what they tell.
+"""Messages to a team's channels. Each is stored in the transaction of the event that it reports.
 
-Nothing here waits for a receiver. A sweep points the outbound workers at the rows that are due, so
-a release's own path holds an INSERT and no more.
+Nothing here waits for a receiver, so a release pays only for an INSERT. The scheduler queues the
+messages that are due, and outbound workers send them.
 """
 
 from collections.abc import Mapping
@@ -9,42 +9,42 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Min, Q
+from django.db.models import Min
 from django.utils import timezone
 
 from dashboard.engine.values import State
 from dashboard.models import AuditEvent, Channel, Delivery, Release, Topic
 from dashboard.services.common import bus
+from dashboard.services.scheduling.schedule import Schedule
 
-# A task that no worker has picked up by then is taken for lost.
-RESEND_AFTER = timedelta(seconds=10)
+MESSAGES = Schedule(Delivery, resend_after=timedelta(seconds=10))
 KEPT = timedelta(days=30)
 _TOPICS = {"bypassed": Topic.BYPASSED, "emergency": Topic.EMERGENCY}
 
 
 def release_changed(release: Release, before: Mapping[str, Any]) -> None:
-    offer, earlier = _asking(release.state, release.opening), None
+    offer, earlier = _awaited_opening(release.state, release.opening), None
     if before.get("state"):
-        earlier = _asking(before["state"], before["opening"])
+        earlier = _awaited_opening(before["state"], before["opening"])
     asked = before.get("asked", 0)
-    stands = asked > 0 and asked == release.asked
+    same_gate = asked > 0 and asked == release.asked
     # A partial approval ends the request too, but the reminder is for those who have yet to act.
     ended = earlier != offer if earlier is not None else asked > 0
-    if ended and not stands:
+    if ended and not same_gate:
         Delivery.objects.filter(release=release.pk, event=Topic.REMINDER, attempts=0).delete()
     if offer is not None and offer != earlier:
-        (_carry_over if stands else _ask)(release)
+        (_carry_over if same_gate else _ask_for_approval)(release)
     elif release.state == State.HALTED and before.get("state") != State.HALTED:
-        _tell(release, Topic.HALTED)
+        _report(release, Topic.HALTED)
     elif release.ended_at and not before.get("ended_at"):
-        _tell(release, Topic.FINISHED)
+        _report(release, Topic.FINISHED)
 
 
 def recorded(event: AuditEvent, release: Release | None) -> None:
-    """Tell of what no release's state shows."""
+    """Report the audit events that do not change a release's state."""
     if topic := _TOPICS.get(event.action):
-        for channel in _listening(event.chain, topic):
-            message = _about(release) if release else _message(event.team, "/workloads/")
+        for channel in _subscribed_channels(event.chain, topic):
+            message = _release_message(release) if release else _message(event.team, "/workloads/")
             message |= {"cluster": event.cluster, "workload": event.workload}
             message |= {"text": event.summary, "actor": event.actor, "comment": event.comment}
             _add(channel, topic, message)
@@ -57,7 +57,7 @@ def test(channel: Channel, actor: str) -> Delivery:
 
 
 def is_wanted(delivery: Delivery) -> bool:
-    """A request for approval is not worth sending late once its gate has gone."""
+    """A request for approval is not sent late if its gate is no longer offered."""
     if delivery.opening is None or (delivery.event != Topic.REMINDER and delivery.attempts == 1):
         return True
     return Release.objects.filter(
@@ -66,32 +66,28 @@ def is_wanted(delivery: Delivery) -> bool:
 
 
 def dispatch() -> None:
-    """Queue each channel's oldest due row. One at a time, so a dead receiver takes one thread."""
+    """Queue each channel's oldest due message, so that a dead receiver takes only one thread."""
     now = timezone.now()
-    if not Delivery.objects.filter(due_at__lte=now).exists():
-        return
-    due = Delivery.objects.filter(Q(busy_until=None) | Q(busy_until__lte=now), due_at__lte=now)
-    busy = Delivery.objects.filter(busy_until__gt=now).values("channel")
-    firsts = due.exclude(channel__in=busy).order_by().values("channel").annotate(first=Min("pk"))
-    for pk in [row["first"] for row in firsts]:
-        if due.filter(pk=pk).update(busy_until=now + RESEND_AFTER) and not bus.send_delivery(pk):
-            return
+    busy_channels = Delivery.objects.filter(MESSAGES.is_busy(now)).values("channel")
+    ready = MESSAGES.ready(now).exclude(channel__in=busy_channels)
+    oldest = ready.values("channel").annotate(first=Min("pk")).values_list("first", flat=True)
+    MESSAGES.queue(oldest, bus.send_delivery, now)
 
 
 def prune() -> None:
     Delivery.objects.filter(ended_at__lt=timezone.now() - KEPT).delete()
 
 
-def _asking(state: str, opening: int) -> int | None:
+def _awaited_opening(state: str, opening: int) -> int | None:
     return opening if state == State.AWAITING_APPROVAL else None
 
 
-def _ask(release: Release) -> None:
-    channels = _listening(release.team_id, Topic.APPROVAL_NEEDED, Topic.REMINDER)
+def _ask_for_approval(release: Release) -> None:
+    channels = _subscribed_channels(release.team_id, Topic.APPROVAL_NEEDED, Topic.REMINDER)
     if not channels:
         return
     batch = release.batches.filter(state="pending").values_list("number", flat=True).first()
-    message = _about(release) | {"batch": batch}
+    message = _release_message(release) | {"batch": batch}
     for channel in channels:
         if Topic.APPROVAL_NEEDED in channel.events:
             _add(channel, Topic.APPROVAL_NEEDED, message, release.opening)
@@ -102,18 +98,18 @@ def _ask(release: Release) -> None:
 
 
 def _carry_over(release: Release) -> None:
-    """The same gate is on offer again, so what is unsent about it is still worth sending."""
+    """The same gate is offered again, so the unsent messages about it still apply."""
     unsent = Delivery.objects.filter(release=release.pk, ended_at=None).exclude(opening=None)
     same = [row.pk for row in unsent if row.message["batch"] == release.asked]
     Delivery.objects.filter(pk__in=same).update(opening=release.opening)
 
 
-def _tell(release: Release, topic: Topic) -> None:
-    for channel in _listening(release.team_id, topic):
-        _add(channel, topic, _about(release))
+def _report(release: Release, topic: Topic) -> None:
+    for channel in _subscribed_channels(release.team_id, topic):
+        _add(channel, topic, _release_message(release))
 
 
-def _listening(team_id: int, *topics: Topic) -> list[Channel]:
+def _subscribed_channels(team_id: int, *topics: Topic) -> list[Channel]:
     return [c for c in Channel.objects.filter(team=team_id) if set(topics) & set(c.events)]
 
 
@@ -123,7 +119,7 @@ def _message(team: str, path: str) -> dict[str, Any]:
     return {"team": team, **blank, "release": None, "batch": None, "url": link}
 
 
-def _about(release: Release) -> dict[str, Any]:
+def _release_message(release: Release) -> dict[str, Any]:
     old, new = release.previous_images, release.images
     return _message(release.team.name, f"/releases/{release.pk}/") | {
         "cluster": release.workload.cluster.name,
