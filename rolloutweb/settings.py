@@ -67,7 +67,7 @@ else:
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-# Without Redis nothing is lost: the database holds the schedule, and the sweep reads it.
+# Without Redis nothing is lost: the database holds the schedule, and the scheduler reads it.
 REDIS_URL = verified_url(os.environ.get("REDIS_URL", "")) or running_url(DATA_DIR)
 
 # Where people reach the pages, for the links in notifications.

@@ -1,5 +1,6 @@
-"""The Celery task. It carries only an id; the database says whether there is anything to do."""
+"""The Celery task for a pass. It carries only an id, and the database says what there is to do."""
 
+from functools import lru_cache
 from threading import Event
 from typing import Any
 
@@ -7,19 +8,19 @@ from celery import shared_task
 from celery.signals import celeryd_after_setup, worker_shutting_down
 
 from dashboard.controller.reconcile import reconcile
-from dashboard.controller.work_queue import Lanes
+from dashboard.controller.work_queue import WorkQueue
 from dashboard.models import Workload
 from dashboard.models.connections import drop_broken_connection
 from dashboard.services.common import bus
 
-_lanes: Lanes
+_queue: WorkQueue
 _stopping = Event()
 
 
 @celeryd_after_setup.connect
-def _share_threads(instance: Any, **_: object) -> None:
-    global _lanes
-    _lanes = Lanes(instance.concurrency, lambda workload_id: reconcile(workload_id, _again))
+def _create_queue(instance: Any, **_: object) -> None:
+    global _queue
+    _queue = WorkQueue(instance.concurrency, lambda workload_id: reconcile(workload_id, _requeue))
 
 
 @worker_shutting_down.connect
@@ -30,16 +31,19 @@ def _stop(**_: object) -> None:
 @shared_task(name=bus.RECONCILE)
 def reconcile_workload(workload_id: int) -> None:
     drop_broken_connection()
-    for cluster_id in _cluster_of(workload_id):
-        _lanes.run(cluster_id, workload_id)
+    try:
+        cluster_id = _cluster_of(workload_id)
+    except Workload.DoesNotExist:
+        return
+    _queue.run(cluster_id, workload_id)
 
 
-def _again(workload_id: int) -> bool:
-    """Most passes are followed at once by another, which need not go by way of Redis."""
-    [cluster_id] = _cluster_of(workload_id)
-    follows = not _stopping.is_set() and _lanes.follow_with(cluster_id, workload_id)
-    return follows or bus.send_reconcile(workload_id)
+def _requeue(workload_id: int) -> bool:
+    """Most passes are followed at once by another, which need not go through Redis."""
+    requeued = not _stopping.is_set() and _queue.requeue(_cluster_of(workload_id), workload_id)
+    return requeued or bus.send_reconcile(workload_id)
 
 
-def _cluster_of(workload_id: int) -> list[int]:
-    return list(Workload.objects.filter(pk=workload_id).values_list("cluster", flat=True))
+@lru_cache(maxsize=10_000)  # a workload never moves to another cluster
+def _cluster_of(workload_id: int) -> int:
+    return Workload.objects.values_list("cluster", flat=True).get(pk=workload_id)

@@ -1,4 +1,4 @@
-"""Share a worker's threads between clusters, so that one which hangs cannot take them all."""
+"""Share a worker's threads between clusters, so that a cluster that hangs cannot take them all."""
 
 import logging
 from collections import Counter, defaultdict
@@ -8,55 +8,57 @@ from threading import Lock
 log = logging.getLogger(__name__)
 
 
-class Lanes:
-    """A quarter of the threads is kept for clusters that have no pass under way.
+class WorkQueue:
+    """A quarter of the threads is reserved for clusters that have no running pass.
 
-    A workload that must wait does so without a thread: one of its cluster's takes it next.
+    A waiting workload holds no thread. The next thread to end a pass in its cluster takes it.
     """
 
     def __init__(self, threads: int, reconcile: Callable[[int], bool]) -> None:
+        """`reconcile` makes a pass over a workload, and says whether its cluster answered."""
         self._threads = threads
-        self._shared = threads - max(1, threads // 4)
+        self._unreserved = threads - max(1, threads // 4)
         self._reconcile = reconcile
-        self._running = Counter[int]()
-        self._waiting: dict[int, dict[int, None]] = defaultdict(dict)  # ordered, without repeats
+        self._running = Counter[int]()  # threads, by cluster
+        self._waiting: dict[int, dict[int, None]] = defaultdict(dict)  # ordered sets, by cluster
         self._lock = Lock()
 
     def run(self, cluster: int, workload: int) -> None:
+        """Make the pass on this thread, then those that wait. Or leave it to another thread."""
         with self._lock:
-            if self._running[cluster] and self._running.total() >= self._shared:
+            if self._running[cluster] and self._running.total() >= self._unreserved:
                 self._waiting[cluster][workload] = None
                 return
             self._running[cluster] += 1
-        following: int | None = workload
-        while following is not None:
-            following = self._next(cluster, answered=self._attempt(following))
+        current: int | None = workload
+        while current is not None:
+            current = self._take_next(cluster, answered=self._try_pass(current))
 
-    def follow_with(self, cluster: int, workload: int) -> bool:
-        """For a pass under way in this cluster: join its queue, unless no thread is left over.
+    def requeue(self, cluster: int, workload: int) -> bool:
+        """Let a running pass ask for another. Returns False if all threads are busy.
 
-        With none left over, messages wait outside, and must not wait for as long as this goes on.
+        Celery's tasks then wait for a thread, and a workload that kept requeuing would starve them.
         """
         with self._lock:
-            if spare := self._running.total() < self._threads:
+            if has_free_thread := self._running.total() < self._threads:
                 self._waiting[cluster][workload] = None
-            return spare
+            return has_free_thread
 
-    def _attempt(self, workload: int) -> bool:
+    def _try_pass(self, workload: int) -> bool:
         try:
             return self._reconcile(workload)
         except Exception:
             log.exception("The pass over workload %s failed, and will be repeated", workload)
             return True
 
-    def _next(self, cluster: int, *, answered: bool) -> int | None:
+    def _take_next(self, cluster: int, *, answered: bool) -> int | None:
         with self._lock:
             waiting = self._waiting[cluster]
             if not answered:
-                waiting.clear()  # they stay due, and the sweep sends them again
-            # Over the limit, give the thread back, unless it is the last to look after the queue.
-            surplus = self._running[cluster] > 1 and self._running.total() > self._shared
-            if surplus or not waiting:
+                waiting.clear()  # they stay due, and the scheduler queues them again
+            # A cluster's last thread stays, or nobody would take its waiting workloads.
+            over_limit = self._running[cluster] > 1 and self._running.total() > self._unreserved
+            if over_limit or not waiting:
                 self._running[cluster] -= 1
                 return None
             workload = next(iter(waiting))

@@ -4,8 +4,8 @@ from celery import shared_task
 from django.db import connection
 
 from dashboard.outbound.delivery import deliver
+from dashboard.outbound.endpoint_probe import try_endpoint
 from dashboard.outbound.measurement import measure
-from dashboard.outbound.trial import try_endpoint
 from dashboard.services.common import bus
 
 

@@ -74,7 +74,7 @@ def _work(process: str, monitor: socket.socket | None, *options: str) -> None:
         from celery.signals import setup_logging
 
         from rolloutweb.celery import app
-        from rolloutweb.serving import pulse
+        from rolloutweb.serving import liveness
         from rolloutweb.serving.monitor import monitored
 
         # Any receiver makes Celery leave the logging settings alone.
@@ -85,7 +85,7 @@ def _work(process: str, monitor: socket.socket | None, *options: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
         gc.freeze()  # what is loaded by now stays, so the collector need not visit it
-        with pulse.of_worker(process) as alive, monitored(monitor, alive):
+        with liveness.of_worker(process) as alive, monitored(monitor, alive):
             app.start(["--quiet", "worker", *options, *alone])
 
 
@@ -95,13 +95,19 @@ def watcher(monitor: socket.socket | None) -> None:
     """Follow the clusters, and wake the workers for events and timers."""
     with until_signalled(), installation():
         _require_redis()
+        from dashboard.controller.scheduler import Scheduler
         from dashboard.controller.watcher import Watcher
-        from rolloutweb.serving import pulse
+        from rolloutweb.serving import liveness
         from rolloutweb.serving.monitor import monitored
 
         gc.freeze()
-        running = Watcher()
-        with running, pulse.of_watcher(running) as alive, monitored(monitor, alive):
+        watching, scheduling = Watcher(), Scheduler()
+        with (
+            watching,
+            scheduling,
+            liveness.of_watcher(watching, scheduling) as alive,
+            monitored(monitor, alive),
+        ):
             while True:
                 signal.pause()
 

@@ -30,7 +30,7 @@ _SHARED = (
     "rolloutweb.celery",
     "rolloutweb.cli.run",
     "rolloutweb.serving.monitor",
-    "rolloutweb.serving.pulse",
+    "rolloutweb.serving.liveness",
 )
 
 

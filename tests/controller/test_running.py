@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from dashboard.controller.watcher import Watcher, census
+from dashboard.controller.watcher import Watcher, pod_counts
 from dashboard.kube.client import Client
 from dashboard.models import Workload
 from dashboard.services.releases import decisions
@@ -32,7 +32,7 @@ def shows(*versions):
 
 @pytest.fixture
 def watching(transactional_db, monkeypatch):
-    monkeypatch.setattr(census, "PAUSE_SECONDS", 0.1)
+    monkeypatch.setattr(pod_counts, "PAUSE_SECONDS", 0.1)
     with Watcher():
         yield
 
@@ -67,9 +67,9 @@ def test_the_watcher_counts_the_pods_of_a_native_rollout(watching, rig, kube, ki
 def test_a_count_that_waits_does_not_land_on_a_newer_status(watching, rig, kube, monkeypatch):
     kube.workload("Deployment", replicas=1, **STRICT["Deployment"])
     wait_for(shows((V1, 1, 1)))
-    monkeypatch.setattr(census, "PAUSE_SECONDS", 2)
-    rounds, real = [], census.Census._round
-    monkeypatch.setattr(census.Census, "_round", lambda self: rounds.append(real(self)))
+    monkeypatch.setattr(pod_counts, "PAUSE_SECONDS", 2)
+    rounds, real = [], pod_counts.PodCounter._round
+    monkeypatch.setattr(pod_counts.PodCounter, "_round", lambda self: rounds.append(real(self)))
     wait_for(lambda: rounds)
     deploy(kube, "Deployment", V2, 1, **STRICT["Deployment"])
     wait_for(shows((V2, 1, 1)))
@@ -109,6 +109,6 @@ def test_the_watcher_counts_a_held_workload_that_no_worker_looks_at(
     rig.hold()
     deploy(kube, "Deployment", V2, 2)
     rig.gate(rig.opened_after(), 1)
-    monkeypatch.setattr(census, "WORKER_PATIENCE", census.WORKER_PATIENCE / 100)
+    monkeypatch.setattr(pod_counts, "WAIT_FOR_PASS", pod_counts.WAIT_FOR_PASS / 100)
     kube.kubectl("scale", "deploy/web", "--replicas=3")
     wait_for(shows((V1, 3, 3)))

@@ -3,12 +3,10 @@
 import json
 import secrets
 import socket
-from datetime import timedelta
 
 import pytest
 import redis
 import urllib3
-from django.utils import timezone
 
 from dashboard.controller import watcher
 from dashboard.controller.watcher import Watcher
@@ -135,15 +133,6 @@ def test_the_message_alone_and_the_poll_alone_each_bring_the_watchlist_up_to_dat
     polled = mirrored(kube, "polled")
     Workload.objects.filter(pk=polled.pk).update(watched=True)
     wait_for(lambda: woken(polled))
-
-
-def test_the_sweep_sends_a_task_when_a_timer_is_due(kube, broker):
-    kube.workload("Deployment", replicas=0)
-    connect(kube.kubeconfig, kube.namespace)
-    web = mirrored(kube)
-    Workload.objects.update(due_at=timezone.now() + timedelta(seconds=0.3))
-    headers = json.loads(wait_for(lambda: broker.rpop("celery")))["headers"]
-    assert (headers["task"], headers["argsrepr"]) == (bus.RECONCILE, f"[{web.pk}]")
 
 
 def test_credentials_for_one_namespace_are_enough_and_need_no_optional_kind(kube):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from django.utils import timezone
 
-from dashboard.controller.work_queue import Lanes
+from dashboard.controller.work_queue import WorkQueue
 from dashboard.models import Cluster, Workload
 from dashboard.services.clusters import clusters
 from dashboard.services.common import bus
@@ -20,11 +20,11 @@ def test_two_hanging_clusters_leave_a_thread_for_a_third_and_lose_no_pass():
         begun.append(workload)
         return workload == 300 or answer.wait()
 
-    lanes, hanging = Lanes(8, reconcile), [*range(100, 150), *range(200, 250)]
+    queue, hanging = WorkQueue(8, reconcile), [*range(100, 150), *range(200, 250)]
     with ThreadPoolExecutor(8) as threads:
         try:
             for workload in [*hanging, 300]:
-                threads.submit(lanes.run, workload // 100, workload)
+                threads.submit(queue.run, workload // 100, workload)
             wait_for(lambda: 300 in begun)
         finally:
             answer.set()
@@ -37,14 +37,14 @@ def test_a_pass_without_an_answer_drops_its_queue_and_one_that_raises_does_not()
     def reconcile(workload):
         begun.append(workload)
         if workload == 1:
-            lanes.run(0, 2)
-            lanes.run(0, 3)
+            queue.run(0, 2)
+            queue.run(0, 3)
             raise ValueError
         return False
 
-    lanes = Lanes(1, reconcile)
-    lanes.run(0, 1)
-    lanes.run(0, 4)
+    queue = WorkQueue(1, reconcile)
+    queue.run(0, 1)
+    queue.run(0, 4)
     assert begun == [1, 2, 4]
 
 
@@ -53,17 +53,17 @@ def test_a_workload_follows_itself_only_while_a_thread_is_left_for_messages():
         followed = []
 
         def reconcile(workload):
-            followed.append(len(followed) < 3 and lanes.follow_with(0, workload))
+            followed.append(len(followed) < 3 and queue.requeue(0, workload))
             return True
 
-        lanes = Lanes(threads, reconcile)
-        lanes.run(0, 1)
+        queue = WorkQueue(threads, reconcile)
+        queue.run(0, 1)
         return len(followed)
 
     assert (passes_with(2), passes_with(1)) == (4, 1)
 
 
-def test_the_sweep_passes_over_a_cluster_that_is_down_but_a_decision_does_not(
+def test_the_scheduler_skips_a_cluster_that_is_down_but_a_decision_does_not(
     transactional_db, monkeypatch
 ):
     sent = []

@@ -125,7 +125,7 @@ def test_whatever_is_not_a_result_is_a_failure(shop, receiver, settings, fault, 
     assert sent == [("/api/v1/query", "Basic dTpw")] * (fault in ("none", "redirect"))
 
 
-def test_the_sweep_resends_what_was_lost_and_one_endpoint_cannot_take_every_thread(
+def test_the_scheduler_resends_what_was_lost_and_one_endpoint_cannot_take_every_thread(
     shop, monkeypatch
 ):
     sent = []

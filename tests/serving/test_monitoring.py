@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone
 
+from dashboard.controller.scheduler import Scheduler
 from dashboard.controller.watcher import Watcher
 from dashboard.models import Cluster, Heartbeat
 from dashboard.services.accounts import users
@@ -23,7 +24,7 @@ from dashboard.services.installation.metrics import Installation
 from dashboard.services.scheduling import wakeups
 from rolloutweb import logs
 from rolloutweb.cli import main
-from rolloutweb.serving import pulse
+from rolloutweb.serving import liveness
 from rolloutweb.serving.monitor import monitored
 from rolloutweb.serving.private_redis import private_redis
 from tests.support.pages import a_release, a_workload, ended, signed_in, text
@@ -79,9 +80,9 @@ def test_metrics_count_what_is_stored_in_few_queries_and_name_no_team(
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(pulse, "BEAT_SECONDS", 0.05)
-    monkeypatch.setattr(pulse, "SLOW_SECONDS", 1)
-    monkeypatch.setattr(pulse, "STUCK_SECONDS", 1)
+    monkeypatch.setattr(liveness, "BEAT_SECONDS", 0.05)
+    monkeypatch.setattr(liveness, "SLOW_SECONDS", 1)
+    monkeypatch.setattr(liveness, "STUCK_SECONDS", 1)
 
 
 def test_a_stuck_watcher_fails_its_probe_until_it_moves_again(
@@ -89,9 +90,14 @@ def test_a_stuck_watcher_fails_its_probe_until_it_moves_again(
 ):
     moving = Event()
     monkeypatch.setattr(wakeups, "dispatch", lambda: moving.wait(120))
-    watcher, listener = Watcher(), socket.create_server(("127.0.0.1", 0))
+    watcher, scheduler, listener = Watcher(), Scheduler(), socket.create_server(("127.0.0.1", 0))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/healthz"
-    with watcher, pulse.of_watcher(watcher) as alive, monitored(listener, alive):
+    with (
+        watcher,
+        scheduler,
+        liveness.of_watcher(watcher, scheduler) as alive,
+        monitored(listener, alive),
+    ):
         wait_for(lambda: urllib3.request("GET", url).status == 503)
         Heartbeat.objects.all().delete()
         moving.set()
@@ -102,7 +108,7 @@ def test_a_stuck_watcher_fails_its_probe_until_it_moves_again(
 def test_a_worker_that_takes_no_message_is_dead_but_not_while_redis_is_away(
     impatient, settings, tmp_path
 ):
-    with pulse.of_worker("worker") as alive:
+    with liveness.of_worker("worker") as alive:
         with private_redis(tmp_path) as settings.REDIS_URL:
             assert bus.answers()
             wait_for(lambda: not alive())

@@ -6,9 +6,9 @@ from threading import Event, Lock, Thread
 
 from django.utils import timezone
 
-from dashboard.controller.watcher.census import Census
 from dashboard.controller.watcher.database import Database
 from dashboard.controller.watcher.feeds import Dependents, Workloads
+from dashboard.controller.watcher.pod_counts import PodCounter
 from dashboard.controller.watcher.streams import Feed, Stream
 from dashboard.controller.watcher.watchlist import Watchlist
 from dashboard.kube import errors
@@ -18,7 +18,7 @@ from dashboard.kube.workloads import KINDS
 from dashboard.models import Cluster, Namespace
 from dashboard.services.clusters import clusters
 
-# A healthy watch can be quiet for half a minute, so contact is established by asking.
+# A healthy watch can be quiet for half a minute, so only a probe shows that there is contact.
 PROBE_SECONDS = 5
 PROBE_AGAIN_SECONDS = 1  # after one that got no answer
 DOWN_AFTER = 2  # such probes in a row
@@ -38,10 +38,11 @@ class ClusterWatch:
         self._recorded: tuple[datetime | None, str, bool] | None = None
         self._connecting = Lock()
         self._stopped = Event()
-        self._census = Census(cluster.pk, self._connect, database)
+        self._pod_counter = PodCounter(cluster.pk, self._connect, database)
         Thread(target=self._probe, daemon=True).start()
 
-    def tend(self) -> None:
+    def update(self) -> None:
+        """Start and stop streams to match the namespaces, and record the cluster's health."""
         wanted = self._wanted()
         for key in self._streams.keys() - wanted:
             self._streams.pop(key).stop()
@@ -56,7 +57,7 @@ class ClusterWatch:
 
     def stop(self) -> None:
         self._stopped.set()
-        self._census.stop()
+        self._pod_counter.stop()
         for stream in self._streams.values():
             stream.stop()
 
@@ -65,7 +66,7 @@ class ClusterWatch:
         for resource in (*self._kinds, REPLICA_SETS, PODS):
             if Namespace.ALL in self.namespaces:
                 wanted.add((resource, ""))
-                # Credentials too narrow for the whole cluster may still do for named namespaces.
+                # Credentials that may not read the whole cluster may still read named namespaces.
                 whole = self._streams.get((resource, ""))
                 if not (whole and isinstance(whole.error, errors.Denied)):
                     continue
@@ -75,9 +76,9 @@ class ClusterWatch:
     def _feed(self, resource: Resource, namespace: str) -> Feed:
         if kind := self._kinds.get(resource):
             return Workloads(
-                self.cluster, kind, namespace, self._watchlist, self._census, self._database
+                self.cluster, kind, namespace, self._watchlist, self._pod_counter, self._database
             )
-        return Dependents(self.cluster, resource, namespace, self._watchlist, self._census)
+        return Dependents(self.cluster, resource, namespace, self._watchlist, self._pod_counter)
 
     def _connect(self) -> Client:
         # Making a client can run a credential plugin, which should happen once, not per stream.
@@ -108,7 +109,7 @@ class ClusterWatch:
         current = all(stream.listed or stream.refused for stream in streams)
         contact = probed if isinstance(probed, datetime) and current and not outages else None
         down = self._unanswered >= DOWN_AFTER
-        # Before the first probe has ended, what an earlier watcher recorded still stands.
+        # Before the first probe has ended, keep what an earlier watcher recorded.
         if not (contact or outages) or probed is None:
             return
         problem = next((clusters.describe(e, self.cluster) for e in outages + refusals), "")

@@ -1,4 +1,4 @@
-"""The one thread through which all the threads of all the clusters use the database."""
+"""The one thread, and so the one connection, through which all streams use the database."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +16,7 @@ class Database:
         self._thread = ThreadPoolExecutor(1, "mirror")
 
     def run(self, job: Callable[[], Result]) -> Result:
-        """Waiting for each job keeps events in order, and has the streams take turns."""
+        """Waiting for each job keeps events in order, and makes the streams take turns."""
 
         def connected() -> Result:
             drop_broken_connection()

@@ -5,8 +5,8 @@ import logging
 
 from django.db import InterfaceError, OperationalError
 
-from dashboard.controller.watcher.census import Census
 from dashboard.controller.watcher.database import Database
+from dashboard.controller.watcher.pod_counts import PodCounter
 from dashboard.controller.watcher.watchlist import Watchlist
 from dashboard.kube import errors
 from dashboard.kube.client import Client
@@ -32,13 +32,13 @@ class Dependents:
         resource: Resource,
         namespace: str,
         watchlist: Watchlist,
-        census: Census,
+        pod_counter: PodCounter,
     ) -> None:
         self.resource, self.namespace = resource, namespace
-        self._cluster, self._watchlist, self._census = cluster.pk, watchlist, census
+        self._cluster, self._watchlist, self._pod_counter = cluster.pk, watchlist, pod_counter
 
     def relist(self, client: Client) -> str:
-        # A pass reads its pods for itself, so all that is wanted here is the version.
+        # A pass reads the pods itself, so only the resource version is needed here.
         page = client.get(self.resource.path(self.namespace), limit=1)
         self._watchlist.wake_all(self._cluster, self.namespace)
         return str(page["metadata"]["resourceVersion"])
@@ -47,7 +47,7 @@ class Dependents:
         metadata = obj["metadata"]
         labels = metadata.get("labels") or {}
         self._watchlist.wake_selecting(self._cluster, metadata["namespace"], labels)
-        self._census.dependent_changed(controller_of(obj))
+        self._pod_counter.dependent_changed(controller_of(obj))
 
     def refused(self, error: errors.ClusterError) -> None:
         """Without events, each attempt serves as a poll."""
@@ -65,12 +65,12 @@ class Workloads:
         kind: Kind,
         namespace: str,
         watchlist: Watchlist,
-        census: Census,
+        pod_counter: PodCounter,
         database: Database,
     ) -> None:
         self.resource, self.namespace, self.optional = kind.resource, namespace, kind.optional
         self._cluster, self._kind = cluster, kind
-        self._watchlist, self._census, self._database = watchlist, census, database
+        self._watchlist, self._pod_counter, self._database = watchlist, pod_counter, database
         self._mirrored: dict[str, int] = {}  # by UID, a hash of what was last written
 
     def relist(self, client: Client) -> str:
@@ -89,7 +89,7 @@ class Workloads:
             return
         uid = obj["metadata"]["uid"]
         self._mirrored.pop(uid, None)
-        self._census.workload_changed(uid, [])
+        self._pod_counter.workload_changed(uid, [])
         self._database.run(
             lambda: inventory.forget(Workload.objects.filter(cluster=self._cluster, uid=uid))
         )
@@ -113,7 +113,7 @@ class Workloads:
             else:
                 self._database.run(lambda: inventory.mirror(self._cluster, self._kind, obj))
                 self._mirrored[uid] = seen
-            self._census.workload_changed(uid, values.get("running"))
+            self._pod_counter.workload_changed(uid, values.get("running"))
         except (OperationalError, InterfaceError):
             raise
         except Exception:

@@ -12,8 +12,8 @@ from dashboard.kube.resources import Json, Resource
 
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 5  # during an outage
-LONGEST_REFUSED_PAUSE = 30  # without the permission or the CRD, which may be so for good
-STEADY_SECONDS = 5  # a stream that lasted this long has its pauses start over
+LONGEST_REFUSED_PAUSE = 30  # without the permission or the CRD, which may be permanent
+STEADY_SECONDS = 5  # after a stream has lasted this long, the pause is reset
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Stream:
         self.error: errors.ClusterError | None = None
         self._connect = connect
         self._stopped = False
-        self._nudged = Event()
+        self._end_pause = Event()
         Thread(target=self._run, daemon=True).start()
 
     @property
@@ -50,13 +50,13 @@ class Stream:
         return isinstance(self.error, errors.Denied | errors.Missing)
 
     def retry(self) -> None:
-        """Cut short the pause after a failure."""
-        self._nudged.set()
+        """End the pause after a failure now."""
+        self._end_pause.set()
 
     def stop(self) -> None:
-        """Nothing more is handled. The thread itself ends when its watch next says anything."""
+        """Nothing more is handled. The thread itself ends at the next event of its watch."""
         self._stopped = True
-        self._nudged.set()
+        self._end_pause.set()
 
     def _run(self) -> None:
         pause = FIRST_PAUSE
@@ -73,8 +73,8 @@ class Stream:
                 pause = FIRST_PAUSE
             if self.error:
                 self.listed = False
-            self._nudged.wait(pause)
-            self._nudged.clear()
+            self._end_pause.wait(pause)
+            self._end_pause.clear()
             pause = min(pause * 2, LONGEST_REFUSED_PAUSE if self.refused else LONGEST_PAUSE)
 
     def _follow(self) -> None:
@@ -82,7 +82,7 @@ class Stream:
             client = self._connect()
             version = self.feed.relist(client)
             self.listed = True
-            # Where listing is allowed and watching is not, the error must not come and go.
+            # Where listing is allowed and watching is not, the error must stay set.
             if not self.refused or client.can("watch", self.feed.resource, self.feed.namespace):
                 self.error = None
             while not self._stopped:

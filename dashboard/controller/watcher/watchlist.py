@@ -29,7 +29,7 @@ class _Index:
     def __init__(self, entries: Iterable[_Entry]) -> None:
         self.entries = {entry.pk: entry for entry in entries}
         self.uids = {(entry.cluster, entry.uid): entry.pk for entry in self.entries.values()}
-        # Each is filed under one label that it requires, the least shared so far, or under None.
+        # Each entry is stored under the least used of the labels that it requires, or under None.
         self.by_label: dict[tuple[int, str, Label], list[_Entry]] = defaultdict(list)
         for entry in self.entries.values():
             labels = (entry.selector.get("matchLabels") or {}).items() or [None]
@@ -74,7 +74,7 @@ class Watchlist:
         )
 
     def wake_all(self, cluster: int, namespace: str) -> None:
-        """Those of a namespace, or of the cluster if that is blank."""
+        """Wake the workloads of a namespace, or of the whole cluster if `namespace` is blank."""
         self._wake(
             entry.pk
             for entry in self._index.entries.values()
@@ -82,7 +82,7 @@ class Watchlist:
         )
 
     def flush(self) -> None:
-        """Wait a while for wake-ups, and write them. Events that came meanwhile share one."""
+        """Wait a while for wake-ups, and write them. A burst of events causes one wake-up."""
         with self._arrived:
             self._arrived.wait_for(lambda: self._pending, timeout=0.5)
             ids = [self._pending.pop() for _ in range(min(len(self._pending), _CHUNK))]

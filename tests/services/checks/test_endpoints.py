@@ -6,7 +6,7 @@ import pytest
 from django.db.models import F
 
 from dashboard.models import AuditEvent
-from dashboard.outbound.trial import try_endpoint
+from dashboard.outbound.endpoint_probe import try_endpoint
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
 from dashboard.services.accounts import users

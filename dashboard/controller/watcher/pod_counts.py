@@ -26,7 +26,7 @@ from dashboard.services.workloads import inventory
 
 PAUSE_SECONDS, LONGEST_PAUSE = 1, 15
 REST_FACTOR = 4  # a round is followed by a pause this many times as long
-WORKER_PATIENCE = timedelta(seconds=30)  # then a pass is no longer waited for
+WAIT_FOR_PASS = timedelta(seconds=30)  # after this, a claimed workload is counted here too
 ROUND = 500  # workloads
 
 log = logging.getLogger(__name__)
@@ -38,8 +38,8 @@ class _Request:
     from_status: list[Json] | None
 
 
-class Census:
-    """Of one cluster. Workloads are known by UID."""
+class PodCounter:
+    """Counts the pods of one cluster. Workloads are identified by UID."""
 
     def __init__(self, cluster: int, connect: Callable[[], Client], database: Database) -> None:
         self._cluster, self._connect, self._database = cluster, connect, database
@@ -50,7 +50,7 @@ class Census:
 
     def workload_changed(self, uid: str, from_status: list[Json] | None) -> None:
         with self._lock:
-            # Even if the mirror has stored it: an older count may be about to land on top.
+            # Even if the mirror has stored it: an older count may be about to overwrite it.
             self._pending[uid] = _Request(timezone.now(), from_status)
             (self._mixed.add if from_status is None else self._mixed.discard)(uid)
 
@@ -68,7 +68,7 @@ class Census:
         while not self._stopped.wait(min(max(pause, PAUSE_SECONDS), LONGEST_PAUSE)):
             began = time.monotonic()
             try:
-                # Whoever tends the cluster's health reports an outage.
+                # `ClusterWatch` reports an outage.
                 with suppress(errors.ClusterError):
                     self._round()
             except Exception:
@@ -79,7 +79,7 @@ class Census:
     def _round(self) -> None:
         with self._lock:
             requests = dict(islice(self._pending.items(), ROUND))
-            for uid in requests:  # to the back, so that those that wait keep no other out
+            for uid in requests:  # move to the back, so that waiting ones block no others
                 self._pending[uid] = self._pending.pop(uid)
         rows = self._database.run(lambda: self._rows(list(requests))) if requests else {}
         for uid, request in requests.items():
@@ -98,18 +98,18 @@ class Census:
         return {row.uid: row for row in rows.annotate(claimed=Exists(claims))}
 
     def _answer(self, workload: Workload, request: _Request) -> bool:
-        """Whether the request is dealt with."""
+        """Store the count. Returns False if the request must wait for another round."""
         versions = request.from_status
         if versions is None and vars(workload)["claimed"] and not workload.restored:
             if workload.observed_at and workload.observed_at > request.at:
                 return True
-            if timezone.now() - request.at < WORKER_PATIENCE:
+            if timezone.now() - request.at < WAIT_FOR_PASS:
                 return False
         found = self._count(workload) if versions is None else versions
         return self._database.run(lambda: inventory.record_running(workload, found))
 
     def _count(self, workload: Workload) -> list[Json]:
-        """Nothing, where the pods cannot be read. An old count would pass for a true one."""
+        """Empty if the pods cannot be read, because an old count would look current."""
         kind, client = KINDS[workload.kind], self._connect()
         try:
             obj = client.find(kind.resource, workload.namespace, workload.name)

@@ -1,7 +1,7 @@
-"""How workers and watchers show that they work: to a probe, and through the database to pages.
+"""How workers and watchers show that they work: to a liveness probe, and by heartbeats to pages.
 
-A process is called dead only if restarting it could help, so not for an outage of the database,
-Redis or a cluster.
+The probe fails only if a restart could help. An outage of the database, Redis or a cluster does
+not fail it.
 """
 
 import logging
@@ -15,14 +15,14 @@ from celery import shared_task
 from celery.signals import task_postrun
 from django.db import Error, connection
 
-from dashboard.controller.watcher import Watcher
+from dashboard.controller.loops import Loops
 from dashboard.models import Heartbeat
 from dashboard.models.connections import drop_broken_connection
 from dashboard.services.common import bus
 from dashboard.services.installation import heartbeats
 
 BEAT_SECONDS = 5
-SLOW_SECONDS = 10  # a watcher that is held up for longer skips its beat
+SLOW_SECONDS = 10  # a watcher that is stalled for longer skips its beat
 STUCK_SECONDS = 120
 
 log = logging.getLogger(__name__)
@@ -58,13 +58,18 @@ def of_worker(process: str) -> Iterator[Callable[[], bool]]:
 
 
 @contextmanager
-def of_watcher(watcher: Watcher) -> Iterator[Callable[[], bool]]:
+def of_watcher(*parts: Loops) -> Iterator[Callable[[], bool]]:
+    """The watcher's process is stuck as soon as one of its parts is."""
+
+    def stalled_seconds() -> float:
+        return max(part.stalled_seconds() for part in parts)
+
     def beat() -> None:
-        if watcher.stalled_seconds() < SLOW_SECONDS:
+        if stalled_seconds() < SLOW_SECONDS:
             record_beat(Heartbeat.Process.WATCHER)
 
     with _beating(beat):
-        yield lambda: watcher.stalled_seconds() < STUCK_SECONDS
+        yield lambda: stalled_seconds() < STUCK_SECONDS
 
 
 @contextmanager
@@ -77,7 +82,7 @@ def _beating(beat: Callable[[], None]) -> Iterator[None]:
                 beat()
             except Exception:
                 log.exception("A heartbeat failed")
-            # In step with Celery's polling, one worker of several could take every beat.
+            # With a fixed interval, Celery's polling could give every beat to the same worker.
             stopped.wait(BEAT_SECONDS * random.uniform(0.8, 1.2))
 
     Thread(target=repeat, daemon=True).start()

@@ -1,0 +1,20 @@
+"""The scheduler: it queues the passes, check measurements and messages that are due.
+
+This fires timers, and repeats tasks that were lost or whose worker died. It runs in the watcher's
+process. Several may run at once, because `services.scheduling.schedule` queues each row only once.
+"""
+
+from dashboard.controller.loops import Job, Loops
+from dashboard.services.checks import check_runs
+from dashboard.services.notifications import outbox
+from dashboard.services.scheduling import wakeups
+
+
+class Scheduler(Loops):
+    def __init__(self) -> None:
+        super().__init__(
+            Job(wakeups.dispatch, pause=0.1, critical=True),
+            Job(check_runs.dispatch, pause=0.5),
+            Job(outbox.dispatch, pause=0.5),
+            Job(outbox.prune, pause=3600),
+        )

@@ -1,0 +1,23 @@
+import json
+from datetime import timedelta
+
+import redis
+from django.utils import timezone
+
+from dashboard.controller.scheduler import Scheduler
+from dashboard.models import Cluster, Workload
+from dashboard.services.common import bus
+from rolloutweb.serving.private_redis import private_redis
+from tests.support.waiting import wait_for
+
+
+def test_a_task_is_sent_when_a_timer_is_due(transactional_db, settings, tmp_path):
+    web = Workload.objects.create(cluster=Cluster.objects.create(name="test"), uid="1")
+    with (
+        private_redis(tmp_path) as settings.REDIS_URL,
+        redis.from_url(settings.REDIS_URL) as broker,
+        Scheduler(),
+    ):
+        Workload.objects.update(due_at=timezone.now() + timedelta(seconds=0.3))
+        headers = json.loads(wait_for(lambda: broker.rpop("celery")))["headers"]
+    assert (headers["task"], headers["argsrepr"]) == (bus.RECONCILE, f"[{web.pk}]")
