@@ -17,7 +17,7 @@ from django.http import HttpRequest, HttpResponseBase
 from servestatic.middleware import ServeStaticMiddleware
 
 from dashboard.models.connections import drop_broken_connection
-from dashboard.web.live import is_automatic
+from dashboard.web.live.streams import is_automatic
 
 FOR_PEOPLE, FOR_LIVE_PAGES = 4, 2
 

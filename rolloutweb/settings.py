@@ -118,7 +118,7 @@ SPECTACULAR_SETTINGS = {
 
 ROOT_URLCONF = "rolloutweb.urls"
 MIDDLEWARE = [
-    "dashboard.web.proxies.ClientAddress",
+    "dashboard.web.middleware.ClientAddress",
     "django.middleware.security.SecurityMiddleware",
     "rolloutweb.handler.static_files",
     "dashboard.web.middleware.ContentPolicy",
@@ -131,7 +131,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "dashboard.web.middleware.RefusalPages",
-    "dashboard.web.lost_keys.UnreadablePage",
+    "dashboard.web.middleware.UnreadablePage",
 ]
 TEMPLATES = [
     {

@@ -56,7 +56,7 @@ class Plot:
 def show_results(release: Release) -> dict[str, object]:
     results = check_results.results(release)
     ran = [result for result in results if result.id]
-    # With no gate on offer, the latest one's results say why the release stands where it does.
+    # With no gate on offer, the latest one's results explain the state of the release.
     latest = (
         [] if release.open and not (release.halt_code or release.rolling_back) else _last_gate(ran)
     )

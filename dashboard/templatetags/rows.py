@@ -1,7 +1,7 @@
 """A release as a row of a list.
 
 A live list is rendered again at every change, with nearly all its rows as they were. So a row's
-markup is kept, under everything that it shows.
+markup is cached. The key is a frozen `Row`, which is also all that its template gets.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
+"""What applies to every page."""
+
+import ipaddress
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -10,6 +15,7 @@ from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
 
+from dashboard.models.sealing import TemplateUnreadable
 from dashboard.services.common.errors import Refusal
 from dashboard.web.requests import is_background
 
@@ -41,7 +47,7 @@ class ContentPolicy(MiddlewareMixin):
 
 
 class RefusalPages(MiddlewareMixin):
-    """A refusal that no form has a place for gets a page of its own."""
+    """Shows a refusal on its own page, if the view did not show it in a form."""
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if not isinstance(error, Refusal):
@@ -49,3 +55,26 @@ class RefusalPages(MiddlewareMixin):
         page = "404.html" if error.status == 404 else "403.html"
         context = {"refusal": error.message, "for_role": error.code == "role"}
         return render(request, page, context, status=error.status)
+
+
+class ClientAddress(MiddlewareMixin):
+    """Finds the client's address behind the configured number of proxies."""
+
+    def process_request(self, request: HttpRequest) -> None:
+        # Each proxy appends one entry. Earlier entries come from the client and may be false.
+        hops = request.META.get("HTTP_X_FORWARDED_FOR", "").split(",")
+        if 0 < settings.PROXIES <= len(hops):
+            hop = hops[-settings.PROXIES].strip()
+            with_port = re.fullmatch(r"\[(.+)\](?::\d+)?|([\d.]+):\d+", hop)
+            bare = (with_port[1] or with_port[2]) if with_port else hop
+            with suppress(ValueError):
+                request.META["REMOTE_ADDR"] = str(ipaddress.ip_address(bare.partition("%")[0]))
+
+
+class UnreadablePage(MiddlewareMixin):
+    """Replaces a page that needs a pod template which no key can decrypt."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, TemplateUnreadable):
+            return None
+        return render(request, "unreadable.html", {"cause": str(error)}, status=409)

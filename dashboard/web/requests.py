@@ -23,9 +23,13 @@ class Page(Generic[Row]):
     next: int | None  # the `before` of the page after this one
 
 
-def actor_of(request: HttpRequest) -> Actor:
+def user_of(request: HttpRequest) -> User:
     assert isinstance(request.user, User)
-    return in_browser(request.user, address_of(request))
+    return request.user
+
+
+def actor_of(request: HttpRequest) -> Actor:
+    return in_browser(user_of(request), address_of(request))
 
 
 def address_of(request: HttpRequest) -> str:
@@ -63,7 +67,7 @@ def cleaned(form: Form) -> dict[str, Any]:
     raise BadInput(name, f"{form[name].label}: {errors[0]}")
 
 
-def lacks(held: Role | None, needed: Role, team: Team) -> str:
+def missing_role(held: Role | None, needed: Role, team: Team) -> str:
     """Why a button is disabled for this role, or nothing."""
     if held and held.includes(needed):
         return ""

@@ -26,8 +26,8 @@ from dashboard.web.views import account, signin
 from dashboard.web.views.actions import action
 
 PROVIDER = "sso"
-SESSION = timedelta(hours=12)  # groups are read only at sign-in, so it must come round again
-# What allauth lets through when a provider is away (OSError) or its answers are malformed.
+SESSION = timedelta(hours=12)  # groups are read only at sign-in, so people must sign in again
+# What allauth raises when a provider is unreachable (OSError) or its answers are malformed.
 _BROKEN = (OSError, KeyError, TypeError, ValueError, AttributeError)
 
 log = logging.getLogger(__name__)

@@ -1,8 +1,9 @@
 from django.urls import path
 
-from dashboard.web import check_urls, settings_urls, sso
+from dashboard.web import settings_urls, sso
 from dashboard.web.views import (
     audit,
+    checks,
     emergencies,
     holds,
     home,
@@ -53,7 +54,18 @@ urlpatterns = [
     path("rules/teams/<int:pk>/freeze/", rules.freeze, name="freeze"),
     path("rules/teams/<int:pk>/stop/", rules.stop, name="stop"),
     path("rules/freezes/<int:pk>/lift/", rules.lift, name="freeze-lift"),
-    *check_urls.urlpatterns,
+    path("rules/environments/<int:pk>/checks/", checks.required, name="required-checks"),
+    path("rules/environments/<int:pk>/endpoints/", checks.add_endpoint, name="endpoint-add"),
+    path(
+        "rules/environments/<int:pk>/endpoints/<slug:name>/remove/",
+        checks.remove_endpoint,
+        name="endpoint-remove",
+    ),
+    path(
+        "rules/environments/<int:pk>/endpoints/<slug:name>/test/",
+        checks.test_endpoint,
+        name="endpoint-test",
+    ),
     path("workloads/", workloads.index, name="workloads"),
     path("workloads/<int:pk>/", workloads.show, name="workload"),
     path("workloads/<int:pk>/release/", start.start, name="start"),

@@ -3,21 +3,42 @@ from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import User
+from django.contrib.sessions.backends.base import SessionBase
 from django.contrib.sessions.models import Session
 from django.db import connection
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
+from django.test.signals import template_rendered
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from dashboard.models import Environment, Membership, Release, Team
+from dashboard.services.common.access import Actor
 from dashboard.services.releases import decisions
-from dashboard.web import home_page
-from dashboard.web.audience import Viewer, homes_for, pages_for
+from dashboard.web.live.audience import render_for
+from dashboard.web.live.pages import HomePage, ReleasePage
 from tests.support.pages import a_release, buttons, signed_in, value
+
+QUERIES_PER_SESSION = 4  # its row and its user, before and after the rendering
+
+
+class Reader(str):
+    """The key of a session, which knows its user."""
+
+    user: User
 
 
 def viewer(name):
-    return Viewer(signed_in(name).session.session_key, User.objects.get(username=name))
+    reader = Reader(signed_in(name).session.session_key)
+    reader.user = User.objects.get(username=name)
+    return reader
+
+
+def pages_for(release, readers):
+    return render_for(ReleasePage(release.team_id, release.pk), readers)
+
+
+def homes(shop, readers, query=""):
+    return render_for(HomePage(frozenset([shop.team_id]), query), readers)
 
 
 def test_each_viewer_gets_their_own_buttons(shop):
@@ -31,7 +52,7 @@ def test_each_viewer_gets_their_own_buttons(shop):
     viewers = [viewer(name) for name in ("approver", "admin", "viewer", "outsider")]
 
     for release in (mine, agreed):
-        texts = pages_for(release.pk, viewers)
+        texts = pages_for(release, viewers)
         pages = {each.user.username: HttpResponse(text) for each, text in texts.items()}
         assert set(pages) == {"approver", "admin", "viewer"}
         able = [n for n, page in pages.items() if buttons(page)["Approve batch 1: 10 new pods"]]
@@ -45,13 +66,9 @@ def test_people_of_one_role_cost_one_render(shop, django_assert_num_queries):
     viewers = [viewer(name) for name in ("approver", "admin", "viewer", "releaser")]
     Release.objects.update(warned_at=timezone.now() + timedelta(hours=1))  # or it wakes a worker
     with CaptureQueriesContext(connection) as alone:
-        pages_for(release.pk, viewers[:1])
-    with django_assert_num_queries(len(alone)):
-        assert len(pages_for(release.pk, viewers)) == 4
-
-
-def homes(shop, viewers, query=""):
-    return homes_for(frozenset([shop.team_id]), query, viewers)
+        pages_for(release, viewers[:1])
+    with django_assert_num_queries(len(alone) + 3 * QUERIES_PER_SESSION):
+        assert len(pages_for(release, viewers)) == 4
 
 
 @pytest.mark.parametrize("query", ["", "show=waiting&q=e"])
@@ -83,7 +100,7 @@ def test_people_of_one_role_cost_one_list(shop, django_assert_num_queries):
     viewers = [viewer(name) for name in ("approver", "admin", "viewer", "releaser")]
     with CaptureQueriesContext(connection) as alone:
         homes(shop, viewers[:1])
-    with django_assert_num_queries(len(alone)):
+    with django_assert_num_queries(len(alone) + 3 * QUERIES_PER_SESSION):
         assert len(homes(shop, viewers)) == 4
 
 
@@ -91,32 +108,79 @@ def test_people_of_one_role_cost_one_list(shop, django_assert_num_queries):
 def test_what_one_reader_does_during_a_render_does_not_touch_the_others(shop, monkeypatch, change):
     Membership.objects.filter(team=shop.team).update(role="approver")
     release = a_release(shop, plan={"batches": [{"replicas": "100%", "approvals": 2}]})
-    other, render, first = Team.objects.exclude(pk=shop.team_id).get(), home_page.update_for, []
+    other = Team.objects.exclude(pk=shop.team_id).get()
+    first, *others = (viewer(name) for name in ("viewer", "releaser", "admin"))
+    changes = {
+        "joins a team": lambda: Membership.objects.create(
+            team=other, user=first.user, role="viewer"
+        ),
+        "approves": lambda: decisions.approve(Actor.of(first.user, "test"), release.pk, 1),
+        "signs out": lambda: Session.objects.filter(pk=first).delete(),
+    }
+    during_the_first_render(monkeypatch, HomePage, changes[change])
 
-    def change_and_render(actor, query):
-        if not first:
-            first.append(actor.user)
-            if change == "joins a team":
-                Membership.objects.create(team=other, user=actor.user, role="viewer")
-            elif change == "approves":
-                decisions.approve(actor, release.pk, 1)
-            else:
-                Session.objects.filter(pk=viewers[actor.name].session).delete()
-        return render(actor, query) + f"<!-- for {actor.name} -->"
+    pages = homes(shop, [first, *others])
 
-    viewers = {name: viewer(name) for name in ("viewer", "releaser", "admin")}
-    monkeypatch.setattr(home_page, "update_for", change_and_render)
-    pages = {each.user: page for each, page in homes(shop, viewers.values()).items()}
-
-    assert (pages.pop(first[0], None) is not None) == (change == "approves")
+    assert (first in pages) == (change == "approves")
+    assert 'id="waiting"' not in pages.pop(first, "")
     assert len(pages) == 2
-    assert all('id="waiting"' in page and f"for {first[0]} " not in page for page in pages.values())
+    assert all('id="waiting"' in page for page in pages.values())
+
+
+def during_the_first_render(monkeypatch, page, change):
+    render, changes = page.render, [change]
+
+    def change_and_render(*arguments):
+        if changes:
+            changes.pop()()
+        return render(*arguments)
+
+    monkeypatch.setattr(page, "render", change_and_render)
+
+
+def test_a_reader_whose_role_changes_during_a_render_gets_the_page_of_the_new_role(
+    shop, monkeypatch
+):
+    release, reader = a_release(shop), viewer("approver")
+    membership = Membership.objects.filter(user=reader.user)
+    during_the_first_render(monkeypatch, ReleasePage, lambda: membership.update(role="viewer"))
+
+    page = HttpResponse(pages_for(release, [reader])[reader])
+
+    assert not any(enabled for label, enabled in buttons(page).items() if "Approve" in label)
+
+
+def test_no_template_of_a_shared_page_can_see_the_person(shop):
+    release, reader = a_release(shop), viewer("approver")
+    User.objects.filter(pk=reader.user.pk).update(username="only-the-reader")
+    given = {}
+
+    def note(template, context, **_):
+        given.update({(template.name, name): each for name, each in context.flatten().items()})
+
+    template_rendered.connect(note)
+    try:
+        pages_for(release, [reader])
+        homes(shop, [reader])
+    finally:
+        template_rendered.disconnect(note)
+
+    assert {"releases/show.html", "releases/home.html"} <= {template for template, _ in given}
+    personal = [
+        where
+        for where, each in given.items()
+        if isinstance(each, (HttpRequest, User, Actor, SessionBase))
+        or "only-the-reader" in repr(each)
+        or reader in repr(each)
+    ]
+    assert personal == []
 
 
 def test_advice_for_people_without_a_team_names_each_of_them(shop):
     Membership.objects.all().delete()
-    pages = homes_for(frozenset(), "", [viewer("viewer"), viewer("releaser")])
-    assert [re.search(r"user add (\w+)", page)[1] for page in pages.values()] == [
+    readers = [viewer("viewer"), viewer("releaser")]
+    pages = render_for(HomePage(frozenset(), ""), readers)
+    assert [re.search(r"user add (\w+)", pages[each])[1] for each in readers] == [
         "viewer",
         "releaser",
     ]
@@ -125,8 +189,8 @@ def test_advice_for_people_without_a_team_names_each_of_them(shop):
 @pytest.mark.parametrize(
     "revoke",
     [
-        lambda gone: Session.objects.filter(pk=gone.session).delete(),
-        lambda gone: Session.objects.filter(pk=gone.session).update(expire_date=timezone.now()),
+        lambda gone: Session.objects.filter(pk=gone).delete(),
+        lambda gone: Session.objects.filter(pk=gone).update(expire_date=timezone.now()),
         lambda gone: User.objects.filter(pk=gone.user.pk).update(password="another"),
         lambda gone: User.objects.filter(pk=gone.user.pk).update(is_active=False),
         lambda gone: Membership.objects.filter(user=gone.user).delete(),
@@ -135,8 +199,8 @@ def test_advice_for_people_without_a_team_names_each_of_them(shop):
 )
 def test_whoever_loses_access_gets_no_further_page(shop, revoke):
     release, leaving, staying = a_release(shop), viewer("approver"), viewer("viewer")
-    assert set(pages_for(release.pk, [leaving, staying])) == {leaving, staying}
+    assert set(pages_for(release, [leaving, staying])) == {leaving, staying}
     assert set(homes(shop, [leaving, staying])) == {leaving, staying}
     revoke(leaving)
     assert set(homes(shop, [leaving, staying])) == {staying}
-    assert set(pages_for(release.pk, [leaving, staying])) == {staying}
+    assert set(pages_for(release, [leaving, staying])) == {staying}

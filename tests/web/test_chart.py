@@ -1,7 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
 from dashboard.models import Batch, Release, samples
-from dashboard.web.chart import Mark, chart_of
+from dashboard.web.release_page.chart import Mark, chart_of
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 

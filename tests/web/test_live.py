@@ -14,7 +14,7 @@ from django.db.backends.signals import connection_created
 
 from dashboard.models import Membership
 from dashboard.services.common import bus
-from dashboard.web import live
+from dashboard.web.live import streams
 from rolloutweb import handler
 from rolloutweb.serving.private_redis import private_redis
 from tests.support.pages import a_release, signed_in
@@ -41,7 +41,7 @@ def opened():
 
     connection_created.connect(note)
     yield found
-    for thread in (live._thread, live._lists_thread):
+    for thread in (streams._thread, streams._lists_thread):
         thread.submit(connections.close_all).result()
     for each in found:
         each.inc_thread_sharing()
@@ -51,9 +51,9 @@ def opened():
 @pytest.fixture
 def listen(shop, running_redis, opened, settings, monkeypatch):
     """Opens a stream, and gives an iterator over its events."""
-    monkeypatch.setattr(live, "RECHECK", 0.3)
+    monkeypatch.setattr(streams, "RECHECK", 0.3)
     server = uvicorn.Server(uvicorn.Config(handler.Handler(), lifespan="off", log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener, ExitStack() as streams:
+    with socket.create_server(("127.0.0.1", 0)) as listener, ExitStack() as responses:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/live/"
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
@@ -64,14 +64,14 @@ def listen(shop, running_redis, opened, settings, monkeypatch):
             response = urllib3.request(
                 "GET", url + query, headers=headers, preload_content=False, timeout=30
             )
-            streams.callback(response.close)
+            responses.callback(response.close)
             events = (line[5:].decode().strip() for line in response if line.startswith(b"data:"))
             assert query.startswith(("?page=", "?home=")) or next(events) == "changed"
             return events
 
-        open_stream.close_all = streams.close
+        open_stream.close_all = responses.close
         yield open_stream
-        streams.close()
+        responses.close()
         server.should_exit = True
         thread.join()
 
@@ -108,9 +108,9 @@ def test_a_hint_reaches_only_the_streams_it_concerns(shop, listen):
 
 def test_streams_share_one_subscription_and_a_few_database_connections(listen, opened, settings):
     client = signed_in("viewer")
-    streams = [listen(client) for _ in range(3 * handler.FOR_LIVE_PAGES)]
+    many = [listen(client) for _ in range(3 * handler.FOR_LIVE_PAGES)]
 
-    assert all(until_quiet(events) for events in streams)
+    assert all(until_quiet(events) for events in many)
     assert 0 < len(opened) <= handler.FOR_LIVE_PAGES + 1
     wait_for(lambda: subscriptions(settings) == 1)
     listen.close_all()

@@ -1,6 +1,7 @@
-// The main button may come to mean something else under someone's pointer: a colleague approves and
-// the next gate takes its place, or a new warning pushes it to where Pause was. It then does nothing
-// until they say they have seen that. A button that was disabled or absent counts as seen too.
+// The main button can change just before someone clicks it. For example, a colleague approves and the
+// button now opens the next gate, or a new warning moves it to where Pause was. The button is then
+// blocked until the person confirms that they saw the change. This also applies if it was disabled
+// or absent before.
 
 const notice = document.getElementById("changed");
 let seen = offered();

@@ -1,18 +1,18 @@
-// Keep #live current. The stream brings the page or says when to look again, and since it may miss
-// something the page also looks now and then. A hidden tab rests; one without a stream looks often.
+// Keeps #live up to date. The stream sends the page, or a hint to fetch it. The page also polls,
+// because the stream may miss a change. A hidden tab does neither. A tab without a stream polls often.
 
 import { guard } from "./guard.js";
 import { patch } from "./patch.js";
-import { claimTurn, giveUpTurn, hasTurn, onTurnChange } from "./turns.js";
+import { claimSlot, giveUpSlot, hasSlot, onSlotChange } from "./stream_slots.js";
 
 const POLL = 15_000;
 const RETRY = 2_000;
-const SILENCE = 25_000; // the server speaks every ten seconds
+const SILENCE = 25_000; // the server sends an event about every ten seconds
 
 const live = document.getElementById("live");
 let address = live.dataset.url;
 const source = new URL(live.dataset.stream, location);
-let stream, redial, poll;
+let stream, reconnect, poll;
 let fetching = false;
 let again = false;
 let shownAt = performance.now();
@@ -35,7 +35,7 @@ async function refresh() {
   fetchFault = await load().catch(() => "offline");
   fetching = false;
   showConnection();
-  poll = setTimeout(refresh, again ? 0 : fetchFault === "offline" || !hasTurn() ? RETRY : POLL);
+  poll = setTimeout(refresh, again ? 0 : fetchFault === "offline" || !hasSlot() ? RETRY : POLL);
   again = false;
 }
 
@@ -66,13 +66,13 @@ function show(text) {
 function connect() {
   disconnect();
   if (document.hidden) return;
-  if (!hasTurn()) {
+  if (!hasSlot()) {
     streamLost = false;
     refresh();
     return;
   }
   stream = new EventSource(source);
-  redial = setTimeout(lost, SILENCE);
+  reconnect = setTimeout(lost, SILENCE);
   stream.onerror = lost;
   stream.onmessage = ({ data }) => {
     heard();
@@ -89,20 +89,20 @@ function connect() {
 }
 
 function heard() {
-  clearTimeout(redial);
-  redial = setTimeout(lost, SILENCE);
+  clearTimeout(reconnect);
+  reconnect = setTimeout(lost, SILENCE);
   streamLost = false;
 }
 
 function disconnect() {
-  clearTimeout(redial);
+  clearTimeout(reconnect);
   stream?.close();
 }
 
 function lost() {
   disconnect();
   streamLost = true;
-  redial = setTimeout(connect, fetchFault === "signed-out" ? POLL : RETRY);
+  reconnect = setTimeout(connect, fetchFault === "signed-out" ? POLL : RETRY);
   refresh();
 }
 
@@ -120,7 +120,7 @@ function tick() {
 const filters = document.querySelector("[data-filters]");
 let typing;
 
-function narrow() {
+function applyFilters() {
   const query = new URLSearchParams([...new FormData(filters)].filter(([, value]) => value)).toString();
   address = location.pathname + (query && `?${query}`);
   history.replaceState(null, "", address);
@@ -133,32 +133,32 @@ function narrow() {
 
 filters?.addEventListener("input", () => {
   clearTimeout(typing);
-  typing = setTimeout(narrow, 150);
+  typing = setTimeout(applyFilters, 150);
 });
 filters?.addEventListener("submit", (event) => {
   event.preventDefault();
-  narrow();
+  applyFilters();
 });
 
 // A refused action answers at its own address, where reloading would send it again.
 if (document.getElementById("refusal")) history.replaceState(null, "", address);
 
-function attend() {
-  if (document.hidden) giveUpTurn();
-  else claimTurn();
+function followVisibility() {
+  if (document.hidden) giveUpSlot();
+  else claimSlot();
   connect();
 }
 
-document.addEventListener("visibilitychange", attend);
-addEventListener("focus", () => hasTurn() || attend());
+document.addEventListener("visibilitychange", followVisibility);
+addEventListener("focus", () => hasSlot() || followVisibility());
 document.addEventListener("close", refresh, true); // a dialog keeps what it asked about while open
 addEventListener("online", connect);
 addEventListener("offline", lost);
 addEventListener("pagehide", () => {
-  giveUpTurn();
+  giveUpSlot();
   disconnect();
 });
-addEventListener("pageshow", (event) => event.persisted && attend());
-onTurnChange(connect);
+addEventListener("pageshow", (event) => event.persisted && followVisibility());
+onSlotChange(connect);
 setInterval(tick, 1000);
-attend();
+followVisibility();

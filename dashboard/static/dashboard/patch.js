@@ -1,6 +1,11 @@
-// Make part of the page match a newer copy, in place, so that focus, selection, open dialogs and a
-// click under way all survive. Elements pair up by id, or else by order. Whatever is marked
-// data-keep belongs to the person or to a script, and is left alone.
+// Changes part of the page in place to match a newer copy. The focus, selected text, open dialogs
+// and a click in progress are not disturbed. Elements are matched by id, or else by order. An element
+// with data-keep belongs to the person or to a script, and is never changed or removed.
+//
+// Why not htmx? Version 2, which the other pages use, cannot morph without an extension that
+// django-htmx does not ship. With htmx.swap of 4.0.0-beta6, each update moves the focus in an open
+// dialog to its autofocus button, and removes the message of a refused decision. Only htmx's
+// internal API avoids the first of these.
 
 export function patch(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
@@ -15,8 +20,8 @@ function kept(node) {
   return node.hasAttribute?.("data-keep");
 }
 
-// An open dialog asks about what it showed when it was opened.
-function asked(node) {
+// An open dialog must confirm what it showed when it was opened, so its `expect` stays.
+function isDialogFingerprint(node) {
   return node.matches("dialog[open] [name=expect]");
 }
 
@@ -25,23 +30,23 @@ function patchAttributes(old, fresh) {
     if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value && !(name === "value" && asked(old))) old.setAttribute(name, value);
+    if (old.getAttribute(name) !== value && !(name === "value" && isDialogFingerprint(old))) old.setAttribute(name, value);
   }
 }
 
 function patchChildren(parent, fresh) {
   const key = (node) => `${node.nodeName}#${node.id ?? ""}`;
-  const spare = new Map();
+  const unmatched = new Map();
   for (const node of parent.childNodes) {
-    if (!spare.has(key(node))) spare.set(key(node), []);
-    spare.get(key(node)).push(node);
+    if (!unmatched.has(key(node))) unmatched.set(key(node), []);
+    unmatched.get(key(node)).push(node);
   }
   const wanted = [...fresh.childNodes].map((node) => {
-    const twin = spare.get(key(node))?.shift();
-    if (twin) patch(twin, node);
-    return twin ?? node;
+    const match = unmatched.get(key(node))?.shift();
+    if (match) patch(match, node);
+    return match ?? node;
   });
-  for (const node of [...spare.values()].flat()) {
+  for (const node of [...unmatched.values()].flat()) {
     if (!kept(node)) node.remove();
   }
   // Moving an element takes its focus and closes its dialog. Only those that changed order move.

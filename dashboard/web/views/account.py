@@ -7,22 +7,22 @@ from django.http import HttpRequest, HttpResponse
 
 from dashboard.services.accounts import passwords, tokens, users
 from dashboard.services.common.errors import Refusal
+from dashboard.web.forms.settings import PasswordForm, TokenForm
 from dashboard.web.requests import actor_of, cleaned
-from dashboard.web.settings_forms import PasswordForm, TokenForm
-from dashboard.web.views.actions import action, render_page, typed
+from dashboard.web.views.actions import action, posted_to, render_page
 
 
 def show(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
     actor = actor_of(request)
     assert actor.user
     local = users.kind_of(actor.user) == "local"
-    password_form = PasswordForm(typed(request, "password"))
+    password_form = PasswordForm(posted_to(request, "password"))
     return render_page(
         request,
         "account",
         refusal,
         tokens=tokens.visible(actor).filter(user=actor.user).order_by("-pk"),
-        token_form=TokenForm(typed(request, "token-add")),
+        token_form=TokenForm(posted_to(request, "token-add")),
         password_form=password_form if local and settings.PASSWORD_LOGIN else None,
         can_link=local and settings.SOCIALACCOUNT_PROVIDERS,
         provider=settings.SSO_NAME,

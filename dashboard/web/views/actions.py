@@ -14,7 +14,7 @@ View = Callable[..., HttpResponse]
 
 
 def action(page: View, route: str) -> Callable[[Callable[..., HttpResponse | str]], View]:
-    """The view returns what to say back on the page. A refusal shows there, with what was typed."""
+    """The view returns a message for `page`. A refusal is shown there, with what was typed."""
 
     def decorate(view: Callable[..., HttpResponse | str]) -> View:
         @wraps(view)
@@ -47,7 +47,7 @@ def expected(request: HttpRequest) -> str | None:
     return request.POST.get("expect")
 
 
-def typed(request: HttpRequest, route: str) -> Any:
+def posted_to(request: HttpRequest, route: str) -> Any:
     """What was posted, if it was to this route: the page's other forms stay blank."""
     here = request.resolver_match and request.resolver_match.url_name == route
     return request.POST if here and request.method == "POST" else None

@@ -1,11 +1,9 @@
 """The history, one release's record, and the auditors' report."""
 
 from dataclasses import asdict
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 from typing import Any
 
-from django import forms
-from django.core.validators import MaxValueValidator
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -20,6 +18,7 @@ from dashboard.services.common import access
 from dashboard.services.common.errors import BadInput, NotFound
 from dashboard.services.policy import approvals, rules
 from dashboard.services.releases import gates
+from dashboard.web.forms.audit import PeriodForm, SearchForm
 from dashboard.web.requests import PAGE, actor_of, cleaned, newest, number
 
 REPORT_PAGE = 500
@@ -30,40 +29,6 @@ _ACTIONS = (
     *("template_changed", "hold", "hold_lifted", "detach", "policy_changed", "role_changed"),
     "comment",
 )
-
-
-def _day(label: str) -> forms.DateField:
-    return forms.DateField(
-        label=label,
-        required=False,
-        widget=forms.DateInput({"type": "date"}),
-        validators=[MaxValueValidator(date.max - timedelta(days=1))],
-    )
-
-
-def _word(label: str, **attrs: str) -> forms.CharField:
-    widget = forms.TextInput({"autocapitalize": "off", "spellcheck": "false", **attrs})
-    return forms.CharField(label=label, required=False, widget=widget)
-
-
-class PeriodForm(forms.Form):
-    since = _day("From (UTC)")
-    until = _day("Through")
-
-
-class SearchForm(PeriodForm):
-    field_order = ["actor", "workload", "action", "release"]
-
-    actor = _word("Person")
-    workload = _word("Workload", placeholder="web, or shop/web")
-    action = _word("Action", list="actions")
-    release = forms.IntegerField(
-        label="Release",
-        required=False,
-        min_value=0,
-        max_value=2**63 - 1,
-        widget=forms.TextInput({"inputmode": "numeric"}),
-    )
 
 
 @require_safe

@@ -14,56 +14,9 @@ from dashboard.plans.dump import tidy_yaml
 from dashboard.services.checks import endpoint_tests, endpoint_uses, endpoints
 from dashboard.services.common import access
 from dashboard.services.common.errors import BadInput
-from dashboard.web.confirming import Question, ask
-from dashboard.web.forms import CommentForm
-from dashboard.web.requests import actor_of, lacks
-
-_EXAMPLE = """\
-- maxRestarts: 0
-- name: errors
-  prometheus: metrics
-  query: sum(rate(http_errors_total{pod=~"$pods"}[1m]))
-  max: 0.5"""
-
-
-def _secret(label: str, help_text: str = "") -> forms.CharField:
-    widget = forms.PasswordInput({"autocomplete": "new-password"}, render_value=True)
-    return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
-
-
-class EndpointForm(forms.Form):
-    name = forms.CharField(label="Name", help_text="What plans call it, such as metrics.")
-    kind = forms.ChoiceField(
-        label="Kind", choices=[("prometheus", "Prometheus"), ("hook", "HTTP hook")]
-    )
-    url = forms.CharField(
-        label="Address",
-        help_text="Such as https://prometheus.example.com. Once saved, it is not shown again.",
-        widget=forms.TextInput({"spellcheck": "false", "autocomplete": "off"}),
-    )
-    token = _secret("Bearer token", "Or a user name and password, or neither.")
-    username = forms.CharField(label="User name", required=False)
-    password = _secret("Password")
-    headers = forms.CharField(
-        label="Headers",
-        required=False,
-        help_text="One to a line, such as X-Scope-OrgID: shop.",
-        widget=forms.Textarea({"rows": 2, "spellcheck": "false", "autocomplete": "off"}),
-    )
-    secret = _secret("Signing secret", "For a hook. Make one with: openssl rand -base64 32")
-
-
-class RequiredForm(CommentForm):
-    checks = forms.CharField(
-        label="Checks",
-        required=False,
-        strip=False,
-        help_text="A YAML list, written like a plan's checks. Empty for none.",
-        widget=forms.Textarea(
-            {"rows": 14, "class": "code", "spellcheck": "false", "placeholder": _EXAMPLE}
-        ),
-    )
-    field_order = ["checks", "comment"]
+from dashboard.web.forms.checks import EndpointForm, RequiredChecksForm
+from dashboard.web.questions import Question, ask
+from dashboard.web.requests import actor_of, missing_role
 
 
 @sensitive_post_parameters()
@@ -88,7 +41,7 @@ def add_endpoint(request: HttpRequest, pk: int) -> HttpResponse:
         question = replace(
             question,
             title=f"Replace the endpoint {old} of {environment}",
-            effect=f"It is now: {endpoints.in_words(old)}. Nothing of that is kept, so give the "
+            text=f"It is now: {endpoints.in_words(old)}. Nothing of that is kept, so give the "
             "address and the credentials again. Open releases use the new ones at once.",
             button="Replace the endpoint",
         )
@@ -146,13 +99,13 @@ def required(request: HttpRequest, pk: int) -> HttpResponse:
         why_not,
         expect=endpoints.version_of_required(environment),
     )
-    return ask(request, question, RequiredForm, save, {"checks": stored or ""})
+    return ask(request, question, RequiredChecksForm, save, {"checks": stored or ""})
 
 
 def _environment(request: HttpRequest, pk: int) -> tuple[Environment, str]:
     actor = actor_of(request)
     environment = get_object_or_404(access.environments(actor), pk=pk)
-    return environment, lacks(
+    return environment, missing_role(
         access.roles(actor)[environment.team_id], Role.ADMIN, environment.team
     )
 

@@ -9,16 +9,16 @@ from dashboard.models import Namespace, Team
 from dashboard.services.clusters import clusters, connections, environments, twins
 from dashboard.services.common import access, settings_fingerprints
 from dashboard.services.common.errors import Refusal
+from dashboard.web.forms.settings import ClusterForm, KubeconfigForm, NamespacesForm
 from dashboard.web.requests import actor_of, cleaned
-from dashboard.web.settings_forms import ClusterForm, KubeconfigForm, NamespacesForm
-from dashboard.web.views.actions import action, expected, render_page, typed
+from dashboard.web.views.actions import action, expected, posted_to, render_page
 
 
 def index(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
     found, teams = clusters.visible(actor_of(request)), Team.objects.all()[:2]
     # Straight after set-up there is one team, and a cluster that no team has shows no workload.
     initial = {"team": teams[0].name} if len(teams) == 1 else {}
-    form = ClusterForm(typed(request, "cluster-add"), initial=initial)
+    form = ClusterForm(posted_to(request, "cluster-add"), initial=initial)
     return render_page(request, "clusters", refusal, clusters=found, form=form)
 
 
@@ -48,7 +48,7 @@ def show(
     actor = actor_of(request)
     cluster = clusters.find(actor, pk)
     given = environments.visible(actor).filter(cluster=cluster).prefetch_related("namespaces")
-    form = KubeconfigForm(typed(request, "cluster-renew"))
+    form = KubeconfigForm(posted_to(request, "cluster-renew"))
     return render_page(
         request,
         "cluster",
@@ -94,7 +94,7 @@ def environment(request: HttpRequest, pk: int, refusal: Refusal | None = None) -
     access.require_operator(actor, "change environments")
     found = environments.find(actor, pk)
     names = ", ".join(row.name for row in found.namespaces.all())
-    form = NamespacesForm(typed(request, "environment-change"), initial={"namespaces": names})
+    form = NamespacesForm(posted_to(request, "environment-change"), initial={"namespaces": names})
     return render_page(
         request,
         "environment",

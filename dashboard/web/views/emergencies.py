@@ -13,10 +13,10 @@ from dashboard.services.common import access
 from dashboard.services.common.access import Actor
 from dashboard.services.policy import emergencies
 from dashboard.services.releases import decision_fingerprints, decisions, progress
-from dashboard.web import effects
-from dashboard.web.confirming import Question, ReasonForm, ask
-from dashboard.web.forms import CommentForm
-from dashboard.web.requests import actor_of, lacks
+from dashboard.web.forms.common import CommentForm, ReasonForm
+from dashboard.web.questions import Question, ask
+from dashboard.web.release_page import effects
+from dashboard.web.requests import actor_of, missing_role
 
 KINDS = ("revert", "override", "override-freeze")
 _TITLE = "Emergency on {0.workload.name} #{0.pk}"
@@ -34,9 +34,9 @@ def declare(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
         service = emergencies.override_freeze if freeze_only else emergencies.override
         question = replace(
             question,
-            effect=(effects.override_freeze if freeze_only else effects.override)(release),
+            text=(effects.override_freeze if freeze_only else effects.override)(release),
             button="Override the freeze" if freeze_only else "Set the gates and the policy aside",
-            why_not=lacks(role, Role.ADMIN, release.team)
+            why_not=missing_role(role, Role.ADMIN, release.team)
             or str(emergencies.override_refusal(release, freeze_only=freeze_only) or ""),
             expect=decision_fingerprints.expects(release)[kind.replace("-", "_")],
         )
@@ -53,8 +53,8 @@ def _about_revert(actor: Actor, question: Question, release: Release, role: Role
         return replace(question, why_not=changed)
     return replace(
         question,
-        effect=effects.revert(undone, waiting),
-        why_not=lacks(role, Role.RELEASER, release.team),
+        text=effects.revert(undone, waiting),
+        why_not=missing_role(role, Role.RELEASER, release.team),
     )
 
 
@@ -68,13 +68,13 @@ def reject(request: HttpRequest, pk: int) -> HttpResponse:
         effects.rollback(release),
         "Reject and roll back",
         reverse("release", args=[pk]),
-        lacks(access.roles(actor)[release.team_id], Role.APPROVER, release.team),
+        missing_role(access.roles(actor)[release.team_id], Role.APPROVER, release.team),
         danger=True,
         expect=offer.expect if offer else "no offer",
     )
     if release.state != State.AWAITING_APPROVAL:
         why_not = f"No batch awaits approval. {release.reason.rstrip('.')}"
-        question = replace(question, effect="", why_not=why_not)
+        question = replace(question, text="", why_not=why_not)
     return ask(
         request,
         question,
@@ -87,7 +87,7 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
     emergency = get_object_or_404(access.emergencies(actor), pk=pk)
     release = emergency.release
-    why_not = lacks(access.roles(actor)[release.team_id], Role.APPROVER, release.team)
+    why_not = missing_role(access.roles(actor)[release.team_id], Role.APPROVER, release.team)
     question = Question(
         f"Review the emergency on {release.workload.name} #{release.pk}",
         f"{emergency.name} {emergency.deed}. The reason given: {emergency.reason}",

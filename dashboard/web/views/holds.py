@@ -20,10 +20,10 @@ from dashboard.services.common.errors import Conflict, Refusal
 from dashboard.services.holds import hold_coverage, hold_effects, holds
 from dashboard.services.holds.hold_previews import Preview
 from dashboard.services.workloads.inspection import Target
-from dashboard.web.effects_page import Confirmation, confirm
-from dashboard.web.forms import PlanChoiceForm
-from dashboard.web.hold_forms import SelectorHoldForm
-from dashboard.web.requests import actor_of, cleaned, is_background, lacks, newest, number
+from dashboard.web.forms.holds import SelectorHoldForm
+from dashboard.web.forms.plans import PlanChoiceForm
+from dashboard.web.questions import Question, ask_with_effects
+from dashboard.web.requests import actor_of, cleaned, is_background, missing_role, newest, number
 
 
 @require_safe
@@ -43,7 +43,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "coverage": coverage,
         "plan": plan_yaml(parse_plan(hold.plan)),
         "cluster": hold.environment.cluster,
-        "not_approver": lacks(access.roles(actor)[team.pk], Role.APPROVER, team),
+        "not_approver": missing_role(access.roles(actor)[team.pk], Role.APPROVER, team),
     }
     return render(request, "workloads/placed.html", context)
 
@@ -92,21 +92,24 @@ def lift(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
     hold = holds.find(actor, pk)
     team = hold.environment.team
-    question = Confirmation(
+    question = Question(
         f"Lift the hold on {hold}?",
         f"Hold {pk} in {hold.environment.cluster}, placed by {hold.created_by}",
         "Lift the hold",
         reverse("placed-hold", args=[pk]),
-        lacks(access.roles(actor)[team.pk], Role.APPROVER, team),
-        done=f"Lifted the hold on {hold}",
+        missing_role(access.roles(actor)[team.pk], Role.APPROVER, team),
     )
 
     def act(comment: str, expect: str) -> HttpResponse:
         holds.lift(actor, pk, comment, expect)
         return redirect("holds")
 
-    return confirm(
-        request, question, lambda: hold_effects.of_lift(hold, holds.covered_by(hold)), act
+    return ask_with_effects(
+        request,
+        question,
+        lambda: hold_effects.of_lift(hold, holds.covered_by(hold)),
+        act,
+        done=f"Lifted the hold on {hold}",
     )
 
 
@@ -137,11 +140,11 @@ def _placing(
 def _planning(
     request: HttpRequest,
     form: PlanChoiceForm,
-    foresee: Callable[[Plan], Preview],
+    preview_of: Callable[[Plan], Preview],
     act: Callable[[Plan, str], HttpResponse],
     context: dict[str, Any],
 ) -> HttpResponse:
-    """A plan is taken only as it was last previewed."""
+    """A plan is refused if it differs from the last preview."""
     refusal: Refusal | None = None
     if form.is_bound:
         try:
@@ -152,7 +155,7 @@ def _planning(
                     return act(imported.plan, request.POST["confirm"])
             except Conflict as conflict:
                 refusal = conflict  # and below it, the preview as it is now
-            context |= {"preview": foresee(imported.plan), "imported": imported}
+            context |= {"preview": preview_of(imported.plan), "imported": imported}
         except Refusal as error:
             refusal = error
     status = refusal.status if refusal and request.method == "POST" else 200

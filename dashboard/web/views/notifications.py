@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -11,34 +10,15 @@ from django.utils import timezone
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_safe
 
-from dashboard.models import ChannelKind, Delivery, Role, Topic
+from dashboard.models import Delivery, Role, Topic
 from dashboard.services.common import access, settings_fingerprints
 from dashboard.services.common.errors import Conflict, NotFound, Refusal
 from dashboard.services.notifications import channels
+from dashboard.web.forms.notifications import ChannelForm, SubscriptionForm
 from dashboard.web.requests import actor_of, cleaned
 from dashboard.web.views.actions import expected
 
 RECENT = 30
-
-
-class SubscriptionForm(forms.Form):
-    events = forms.MultipleChoiceField(
-        label="Events",
-        choices=Topic.choices,
-        initial=Topic.values,
-        required=False,
-        widget=forms.CheckboxSelectMultiple,
-    )
-    remind_minutes = forms.IntegerField(label="Remind after (minutes)", initial=60)
-
-
-class ChannelForm(SubscriptionForm):
-    name = forms.CharField(label="Name")
-    kind = forms.ChoiceField(label="Kind", choices=ChannelKind.choices)
-    address = forms.CharField(
-        label="Address",
-        widget=forms.PasswordInput({"class": "code", "autocomplete": "off"}, render_value=True),
-    )
 
 
 @require_safe

@@ -1,4 +1,4 @@
-"""Saved plans. One is saved only after its reading, and what that left out, has been shown."""
+"""Saved plans. A plan is saved only after a preview, which lists what could not be imported."""
 
 from dataclasses import replace
 from typing import Any
@@ -17,8 +17,8 @@ from dashboard.services.common import access
 from dashboard.services.common.errors import BadInput, Conflict, NotFound, Refusal
 from dashboard.services.common.fingerprints import fingerprint
 from dashboard.services.releases import saved_plans
-from dashboard.web.plan_forms import SavePlanForm
-from dashboard.web.requests import actor_of, cleaned, is_background, lacks
+from dashboard.web.forms.plans import SavePlanForm
+from dashboard.web.requests import actor_of, cleaned, is_background, missing_role
 
 
 @require_safe
@@ -34,7 +34,7 @@ def _list(request: HttpRequest, refusal: Refusal | None) -> HttpResponse:
             "saved": saved,
             "yaml": plan_yaml(parse_plan(saved.plan)),
             "expect": saved_plans.version_of(saved),
-            "why_not": lacks(roles.get(saved.team_id), Role.RELEASER, saved.team),
+            "why_not": missing_role(roles.get(saved.team_id), Role.RELEASER, saved.team),
         }
         for saved in access.plans(actor)
     ]
@@ -59,7 +59,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
     except NotFound as gone:
         if not request.POST:
             raise
-        return _without_its_plan(request, gone)
+        return _editor_for_deleted_plan(request, gone)
     if request.method != "POST":
         access.require(actor, saved.team, Role.RELEASER, "edit a plan")
     data = request.POST or {
@@ -73,7 +73,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
     return _editor(request, SavePlanForm(data, request.FILES or None, teams), saved)
 
 
-def _without_its_plan(request: HttpRequest, gone: NotFound) -> HttpResponse:
+def _editor_for_deleted_plan(request: HttpRequest, gone: NotFound) -> HttpResponse:
     """The plan was deleted while someone edited it. Their text moves to the page for a new one."""
     words = f"{gone.message}. Your text is kept, to be checked and saved as a new plan"
     context = {"form": _new_form(request), "refusal": NotFound(gone.code, words)}
@@ -89,7 +89,7 @@ def _editor(request: HttpRequest, form: SavePlanForm, saved: SavedPlan | None) -
         values = cleaned(form)
         team, imported = values["team"], form.plan()
         plan = replace(imported.plan, name=values["name"] or imported.plan.name)
-        context |= _trial(plan, values["replicas"]) | {
+        context |= _steps_for(plan, values["replicas"]) | {
             "imported": imported,
             "plan": plan,
             "yaml": plan_yaml(plan),
@@ -125,7 +125,7 @@ def _replaced(other: SavedPlan | None) -> dict[str, str]:
     return {"replaces": shown, "expect": saved_plans.version_of(other)}
 
 
-def _trial(plan: Plan, replicas: str) -> dict[str, object]:
+def _steps_for(plan: Plan, replicas: str) -> dict[str, object]:
     """A plan that does not fit this number of replicas may fit another, and can be saved."""
     if not (replicas.isascii() and replicas.isdigit() and len(replicas) < 19):
         return {"misfit": "Give a whole number of replicas to see the batches"}

@@ -10,8 +10,8 @@ from django.views.decorators.http import require_safe
 from dashboard.services.common import access
 from dashboard.services.common.errors import NotFound, Refusal
 from dashboard.services.releases import pods
-from dashboard.web.batches import look_of, problems_first
-from dashboard.web.requests import PAGE, actor_of, lacks, number, search_words
+from dashboard.web.release_page.batches import look_of, problems_first
+from dashboard.web.requests import PAGE, actor_of, missing_role, number, search_words
 
 
 @require_safe
@@ -37,7 +37,7 @@ def batch(request: HttpRequest, pk: int, batch: int) -> HttpResponse:
 def show(request: HttpRequest, pk: int, name: str) -> HttpResponse:
     actor = actor_of(request)
     release, pod = access.release(actor, pk), pods.detail(actor, pk, name)
-    why_not = lacks(access.roles(actor)[release.team_id], pods.LOG_ROLE, release.team)
+    why_not = missing_role(access.roles(actor)[release.team_id], pods.LOG_ROLE, release.team)
     context: dict[str, Any] = {
         "release": release,
         "pod": pod,

@@ -7,14 +7,16 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from dashboard.models import Release, Role
+from dashboard.models import Release
 from dashboard.services.common import access
-from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import NotFound, Refusal
 from dashboard.services.releases import decision_fingerprints, decisions, lifecycle_hooks, timeline
-from dashboard.web.forms import ApproveForm, CommentForm, DecisionForm, HookForm, StopForm
-from dashboard.web.release_page import context_of, update_for
-from dashboard.web.requests import actor_of, cleaned, is_background
+from dashboard.web.forms.common import CommentForm
+from dashboard.web.forms.releases import ApproveForm, DecisionForm, HookForm, StopForm
+from dashboard.web.live.pages import render_release
+from dashboard.web.release_page.context import release_context
+from dashboard.web.release_page.viewer import ReleaseViewer, release_viewers
+from dashboard.web.requests import actor_of, cleaned, is_background, user_of
 
 # Each form's fields are its service's arguments.
 ACTIONS = {
@@ -33,9 +35,7 @@ ACTIONS = {
 def show(request: HttpRequest, pk: int) -> HttpResponse:
     if not is_background(request):
         return _page(request, pk)
-    actor = actor_of(request)
-    release = access.release(actor, pk)
-    return HttpResponse(update_for(actor, release, _role(actor, release)))
+    return HttpResponse(render_release(*_release_and_viewer(request, pk)))
 
 
 def decide(request: HttpRequest, pk: int, action: str) -> HttpResponse:
@@ -73,14 +73,14 @@ def comment(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _page(request: HttpRequest, pk: int, refusal: Refusal | None = None) -> HttpResponse:
-    actor = actor_of(request)
-    release = access.release(actor, pk)
-    context = context_of(actor, release, _role(actor, release), CommentForm(request.POST or None))
+    release, viewer = _release_and_viewer(request, pk)
+    context = release_context(release, viewer, CommentForm(request.POST or None))
     context |= {"refusal": refusal, "words": request.POST.get("words")}
     return render(request, "releases/show.html", context, status=refusal.status if refusal else 200)
 
 
-def _role(actor: Actor, release: Release) -> Role:
-    if role := access.roles(actor).get(release.team_id):
-        return role
+def _release_and_viewer(request: HttpRequest, pk: int) -> tuple[Release, ReleaseViewer]:
+    release, user = access.release(actor_of(request), pk), user_of(request)
+    if viewer := release_viewers(release, [user]).get(user):
+        return release, viewer
     raise NotFound("not_found", f"There is no release {release.pk} in your teams")

@@ -2,9 +2,7 @@
 
 from dataclasses import asdict
 from typing import Any
-from zoneinfo import available_timezones
 
-from django import forms
 from django.db.models import prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -19,48 +17,10 @@ from dashboard.plans.parse import format_duration
 from dashboard.services.common import access
 from dashboard.services.common.fingerprints import fingerprint
 from dashboard.services.policy import freezing, policies, rules
-from dashboard.web.confirming import Question, ReasonForm, ask
-from dashboard.web.forms import CommentForm
-from dashboard.web.requests import actor_of, lacks
-
-
-class PolicyForm(CommentForm):
-    approvers = forms.IntegerField(
-        label="People who must approve",
-        min_value=0,
-        help_text="At the first batch and at each that the plan gates. With 0 the plan decides.",
-    )
-    every_batch = forms.BooleanField(label="Every batch needs approval", required=False)
-    no_self_approval = forms.BooleanField(
-        label="Nobody approves their own release",
-        required=False,
-        help_text="Where the author is unknown, two people must approve.",
-    )
-    require_comment = forms.BooleanField(label="An approval needs a comment", required=False)
-    require_ticket = forms.BooleanField(label="An approval needs a ticket link", required=False)
-    approval_expiry = forms.CharField(
-        label="Approvals expire after",
-        required=False,
-        help_text="Such as 4h, if the gate has not opened by then. Empty for never.",
-    )
-    field_order = [*asdict(Policy()), "comment"]
-
-
-class FreezeForm(ReasonForm):
-    environment = forms.ModelChoiceField[Environment](
-        None, label="Environment", required=False, empty_label="All environments"
-    )
-    weekly = forms.BooleanField(label="Every week", required=False)
-    start = forms.CharField(
-        label="From", help_text="Such as 2030-12-24 16:00 or, every week, Fri 16:00."
-    )
-    end = forms.CharField(label="Until")
-    zone = forms.ChoiceField(
-        label="Time zone",
-        initial="UTC",
-        choices=lambda: [(z, z) for z in sorted(available_timezones())],
-    )
-    field_order = ["environment", "weekly", "start", "end", "zone", "reason"]
+from dashboard.web.forms.common import CommentForm, ReasonForm
+from dashboard.web.forms.rules import FreezeForm, PolicyForm
+from dashboard.web.questions import Question, ask
+from dashboard.web.requests import actor_of, missing_role
 
 
 @require_safe
@@ -109,7 +69,7 @@ def policy(request: HttpRequest, pk: int) -> HttpResponse:
         "stricter of this policy and the one it started under.",
         "Save the policy",
         reverse("rules"),
-        lacks(access.roles(actor)[environment.team_id], Role.ADMIN, environment.team),
+        missing_role(access.roles(actor)[environment.team_id], Role.ADMIN, environment.team),
         expect=fingerprint(shown),
     )
     return ask(request, question, PolicyForm, save, initial)
@@ -130,7 +90,7 @@ def freeze(request: HttpRequest, pk: int) -> HttpResponse:
         "back always work. It does not stop outside changes to workloads that are not held.",
         "Add the freeze",
         reverse("rules"),
-        lacks(access.roles(actor)[team.pk], Role.ADMIN, team),
+        missing_role(access.roles(actor)[team.pk], Role.ADMIN, team),
     )
     return ask(request, question, form, lambda **values: freezing.add_freeze(actor, team, **values))
 
@@ -145,7 +105,7 @@ def stop(request: HttpRequest, pk: int) -> HttpResponse:
         "not held still roll out.",
         "Stop everything",
         reverse("rules"),
-        lacks(access.roles(actor)[team.pk], Role.RELEASER, team),
+        missing_role(access.roles(actor)[team.pk], Role.RELEASER, team),
         danger=True,
     )
     return ask(
@@ -178,7 +138,7 @@ def lift(request: HttpRequest, pk: int) -> HttpResponse:
         effect,
         "Lift the freeze",
         reverse("rules"),
-        lacks(access.roles(actor)[found.team_id], Role.ADMIN, found.team),
+        missing_role(access.roles(actor)[found.team_id], Role.ADMIN, found.team),
     )
     return ask(
         request, question, CommentForm, lambda comment: freezing.lift_freeze(actor, pk, comment)

@@ -14,8 +14,8 @@ from django.views.decorators.http import require_safe
 
 from dashboard.services.accounts import passwords
 from dashboard.services.common.errors import Refusal
+from dashboard.web.forms.settings import SignInForm
 from dashboard.web.requests import actor_of, address_of, cleaned
-from dashboard.web.settings_forms import SignInForm
 
 BROWSER_COOKIE = "rolloutweb_browser"
 

@@ -1,10 +1,7 @@
 """Health, first-run set-up and the live stream."""
 
-from typing import cast
-
 from django.contrib import auth
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.models import User
 from django.db import Error
 from django.http import HttpRequest, HttpResponse, QueryDict, StreamingHttpResponse
 from django.shortcuts import redirect, render
@@ -14,9 +11,9 @@ from dashboard.models import Team
 from dashboard.services.common import access
 from dashboard.services.common.errors import BadInput
 from dashboard.services.installation import heartbeats, setup
-from dashboard.web import live
-from dashboard.web.audience import Viewer
-from dashboard.web.forms import SetupForm
+from dashboard.web.forms.settings import SetupForm
+from dashboard.web.live import streams
+from dashboard.web.live.pages import HomePage, ReleasePage
 from dashboard.web.requests import actor_of, address_of, cleaned, number
 
 
@@ -61,15 +58,14 @@ def stream(request: HttpRequest) -> StreamingHttpResponse:
     """
     actor, session = actor_of(request), request.session.session_key or ""
     page, release = number(request, "page"), number(request, "release")
-    viewer = Viewer(session, cast(User, request.user))
     if page is not None:
-        events = live.pages(viewer, access.release(actor, page).team_id, page)
+        events = streams.renderings(session, ReleasePage(access.release(actor, page).team_id, page))
     elif "home" in request.GET:
         query = QueryDict(request.GET["home"]).urlencode()
-        events = live.homes(viewer, frozenset(access.roles(actor)), query)
+        events = streams.renderings(session, HomePage(frozenset(access.roles(actor)), query))
     else:
         if release is not None:
             access.release(actor, release)
-        events = live.hints(session, frozenset(access.roles(actor)), release)
+        events = streams.hints(session, frozenset(access.roles(actor)), release)
     headers = {"X-Accel-Buffering": "no"}
     return StreamingHttpResponse(events, content_type="text/event-stream", headers=headers)

@@ -1,4 +1,4 @@
-"""Start a release. It starts only as it was last previewed."""
+"""Start a release. It is refused if it differs from the last preview."""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,7 +18,8 @@ from dashboard.services.releases import releases
 from dashboard.services.releases.proposals import Proposal, Request
 from dashboard.services.workloads import inventory
 from dashboard.services.workloads.inspection import Target
-from dashboard.web.forms import AgainForm, PlanChoiceForm, StartForm
+from dashboard.web.forms.plans import PlanChoiceForm
+from dashboard.web.forms.releases import AgainForm, StartForm
 from dashboard.web.requests import actor_of, cleaned, is_background
 
 
@@ -59,7 +60,7 @@ def again(request: HttpRequest, pk: int) -> HttpResponse:
 def _page(
     request: HttpRequest,
     form: PlanChoiceForm,
-    wanting: Callable[[Plan], Request],
+    request_for: Callable[[Plan], Request],
     context: dict[str, Any],
 ) -> HttpResponse:
     actor, status = actor_of(request), 200
@@ -67,7 +68,7 @@ def _page(
         try:
             values = cleaned(form)
             imported = form.plan()
-            wanted = wanting(imported.plan)
+            wanted = request_for(imported.plan)
             proposal = releases.preview(actor, wanted)
             context |= {"proposal": proposal, "imported": imported, "shown": _digest(proposal)}
             context["first"] = next(step for step in proposal.steps if not step.skipped)

@@ -16,9 +16,9 @@ from dashboard.services.audit import audit_log
 from dashboard.services.clusters import environments
 from dashboard.services.common import access, settings_fingerprints
 from dashboard.services.common.errors import Refusal
-from dashboard.web import settings_forms as forms
+from dashboard.web.forms import settings as forms
 from dashboard.web.requests import actor_of, cleaned
-from dashboard.web.views.actions import action, expected, render_page, typed
+from dashboard.web.views.actions import action, expected, posted_to, render_page
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def index(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
     actor = actor_of(request)
     roles, found = access.roles(actor), teams.visible(actor).prefetch_related("memberships")
     rows = [(team, roles.get(team.pk)) for team in found]
-    form = forms.TeamForm(typed(request, "team-add"))
+    form = forms.TeamForm(posted_to(request, "team-add"))
     return render_page(request, "teams", refusal, rows=rows, form=form)
 
 
@@ -51,7 +51,7 @@ def add(request: HttpRequest) -> HttpResponse:
 def show(request: HttpRequest, pk: int, refusal: Refusal | None = None) -> HttpResponse:
     actor = actor_of(request)
     team = teams.find(actor, pk)
-    manages, posted = access.manages(actor, team), typed(request, "member-set") or {}
+    manages, posted = access.manages(actor, team), posted_to(request, "member-set") or {}
     live = list(tokens.visible(actor).filter(user__ci__team=team).order_by("-pk"))
     everyone = []
     for member in teams.members_of(team):
@@ -82,10 +82,10 @@ def show(request: HttpRequest, pk: int, refusal: Refusal | None = None) -> HttpR
         tokens=live,
         environments=environments.visible(actor).filter(team=team).prefetch_related("namespaces"),
         has_clusters=actor.is_operator and Cluster.objects.exists(),
-        member_form=forms.MemberForm(typed(request, "member-add"), auto_id="member-%s"),
-        ci_form=forms.CiAccountForm(typed(request, "ci-add"), auto_id="ci-%s"),
-        token_form=forms.CiTokenForm(typed(request, "ci-token-add"), auto_id="token-%s"),
-        environment_form=forms.EnvironmentForm(typed(request, "environment-add")),
+        member_form=forms.MemberForm(posted_to(request, "member-add"), auto_id="member-%s"),
+        ci_form=forms.CiAccountForm(posted_to(request, "ci-add"), auto_id="ci-%s"),
+        token_form=forms.CiTokenForm(posted_to(request, "ci-token-add"), auto_id="token-%s"),
+        environment_form=forms.EnvironmentForm(posted_to(request, "environment-add")),
     )
 
 

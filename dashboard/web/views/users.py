@@ -9,16 +9,16 @@ from django.utils import timezone
 from dashboard.services.accounts import ci_tokens, tokens, users
 from dashboard.services.common import settings_fingerprints
 from dashboard.services.common.errors import BadInput, Refusal
+from dashboard.web.forms.settings import UserChangeForm, UserForm
 from dashboard.web.requests import actor_of, cleaned, search_words
-from dashboard.web.settings_forms import UserChangeForm, UserForm
-from dashboard.web.views.actions import action, expected, render_page, typed
+from dashboard.web.views.actions import action, expected, posted_to, render_page
 
 
 def index(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
     found = users.visible(actor_of(request))
     for word in search_words(request):
         found = found.filter(username__icontains=word)
-    form = UserForm(typed(request, "user-add"))
+    form = UserForm(posted_to(request, "user-add"))
     return render_page(request, "users", refusal, users=found, form=form)
 
 
@@ -44,7 +44,7 @@ def show(request: HttpRequest, pk: int, refusal: Refusal | None = None) -> HttpR
         made=made,
         made_as_operator=list(ci_tokens.made_as_operator(person)),
         shown=settings_fingerprints.user(person, made),
-        form=UserChangeForm(typed(request, "user-change")) if settings.PASSWORD_LOGIN else None,
+        form=UserChangeForm(posted_to(request, "user-change")) if settings.PASSWORD_LOGIN else None,
     )
 
 

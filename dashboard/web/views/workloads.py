@@ -13,8 +13,8 @@ from dashboard.services.holds import hold_effects, holds
 from dashboard.services.releases import overview
 from dashboard.services.workloads import inventory, workload_status
 from dashboard.services.workloads.workload_search import matching
-from dashboard.web.effects_page import Confirmation, confirm
-from dashboard.web.requests import PAGE, actor_of, lacks, newest, number
+from dashboard.web.questions import Question, ask_with_effects
+from dashboard.web.requests import PAGE, actor_of, missing_role, newest, number
 
 
 @require_safe
@@ -36,20 +36,20 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
     versions = own.filter(change=Release.Change.TEMPLATE)
     latest = versions.filter(state=State.SUCCEEDED).first()
     page = newest(overview.listed(own), number(request, "before"))
-    [stands] = workload_status.of(actor, [workload])
+    [status] = workload_status.of(actor, [workload])
     context = {
         "workload": workload,
         "cluster": workload.cluster,
         "team": team,
-        "stands": stands,
+        "status": status,
         "holds": [hold for hold in inventory.holds_on(workload) if hold.environment.team == team],
         "page": page,
         "steps": overview.steps_of(page.rows),
-        "current": latest and latest.images == stands.stable_images and latest,
+        "current": latest and latest.images == status.stable_images and latest,
         "oldest": versions.values_list("pk", flat=True).last(),
         "repeatable": role.includes(Role.RELEASER),
-        "not_releaser": lacks(role, Role.RELEASER, team),
-        "not_approver": lacks(role, Role.APPROVER, team),
+        "not_releaser": missing_role(role, Role.RELEASER, team),
+        "not_approver": missing_role(role, Role.APPROVER, team),
     }
     return render(request, "workloads/show.html", context)
 
@@ -57,30 +57,31 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
 def restart(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
     workload, team = holds.find_workload(actor, pk)
-    question = Confirmation(
+    question = Question(
         f"Restart {workload.name}?",
         f"{workload} in {workload.cluster}",
         "Restart every pod",
         reverse("workload", args=[pk]),
-        lacks(access.roles(actor)[team.pk], Role.RELEASER, team),
+        missing_role(access.roles(actor)[team.pk], Role.RELEASER, team),
     )
 
     def act(comment: str, expect: str) -> HttpResponse:
         return redirect("release", holds.restart(actor, pk, comment, expect).pk)
 
-    return confirm(request, question, lambda: hold_effects.of_restart(actor, workload), act)
+    return ask_with_effects(
+        request, question, lambda: hold_effects.of_restart(actor, workload), act
+    )
 
 
 def detach(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
     workload, team = holds.find_workload(actor, pk)
-    question = Confirmation(
+    question = Question(
         f"Detach {workload.name}?",
         f"{workload} in {workload.cluster}",
         "Detach",
         reverse("workload", args=[pk]),
-        lacks(access.roles(actor)[team.pk], Role.APPROVER, team),
-        done=f"Detached {workload}",
+        missing_role(access.roles(actor)[team.pk], Role.APPROVER, team),
         danger=True,
     )
 
@@ -88,7 +89,13 @@ def detach(request: HttpRequest, pk: int) -> HttpResponse:
         holds.detach(actor, pk, comment, expect)
         return redirect(question.back)
 
-    return confirm(request, question, lambda: hold_effects.of_detach(workload), act)
+    return ask_with_effects(
+        request,
+        question,
+        lambda: hold_effects.of_detach(workload),
+        act,
+        done=f"Detached {workload}",
+    )
 
 
 def _list(request: HttpRequest, *, picking: bool) -> HttpResponse:
@@ -106,7 +113,7 @@ def _list(request: HttpRequest, *, picking: bool) -> HttpResponse:
     return render(request, "workloads/index.html", context)
 
 
-def _state(stands: workload_status.WorkloadStatus) -> str:
-    if stands.release:
-        return stands.release.state
-    return "not_protected" if stands.unprotected else "held" if stands.held else ""
+def _state(status: workload_status.WorkloadStatus) -> str:
+    if status.release:
+        return status.release.state
+    return "not_protected" if status.unprotected else "held" if status.held else ""

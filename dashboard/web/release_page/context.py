@@ -1,33 +1,26 @@
-"""What the page of a release shows."""
+"""The template context of a release's page, for a request or for a stream."""
 
 from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
-from django.template.loader import render_to_string
-
 from dashboard.engine.surge import Surge
 from dashboard.kube.workloads import KINDS
 from dashboard.models import AuditEvent, Emergency, Release, Role
 from dashboard.plans.dump import plan_yaml
-from dashboard.services.common.access import Actor
 from dashboard.services.policy import approvals, rules
 from dashboard.services.releases import freshness, progress, releases, timeline
-from dashboard.web import effects
-from dashboard.web.batches import rows_of
-from dashboard.web.chart import chart_of
-from dashboard.web.controls import controls_of, exceptions_of
-from dashboard.web.forms import CommentForm
-from dashboard.web.requests import lacks
+from dashboard.web.forms.common import CommentForm
+from dashboard.web.release_page import effects
+from dashboard.web.release_page.batches import rows_of
+from dashboard.web.release_page.buttons import controls_of, links_of
+from dashboard.web.release_page.chart import chart_of
+from dashboard.web.release_page.viewer import ReleaseViewer
+from dashboard.web.requests import missing_role
 
 
-def update_for(actor: Actor, release: Release, role: Role) -> str:
-    """The page's live part. It is made without a request, so it holds nothing of a session."""
-    context = context_of(actor, release, role, CommentForm())
-    return render_to_string("releases/show.html", context | {"frame": "parts/refresh.html"})
-
-
-def context_of(actor: Actor, release: Release, role: Role, form: CommentForm) -> dict[str, Any]:
+def release_context(release: Release, viewer: ReleaseViewer, form: CommentForm) -> dict[str, Any]:
+    role = viewer.role
     releases.freshen(release)
     offer, plan = progress.offer_of(release), rules.plan_of(release)
     policy = rules.policy_of(release)
@@ -46,12 +39,12 @@ def context_of(actor: Actor, release: Release, role: Role, form: CommentForm) ->
         "stale": freshness.why_stale(release),
         "role": role,
         "scaled": release.change == Release.Change.SCALE,
-        "going_back": effects.rollback(release),
+        "rollback_effect": effects.rollback(release),
         "began_held": rules.began_held(release),
         "rows": rows,
         "chart": chart_of(release, [row.batch for row in rows]),
-        "controls": controls_of(release, offer, rows, policy, actor, role),
-        "exceptions": exceptions_of(release, policy, role),
+        "controls": controls_of(release, offer, rows, policy, viewer),
+        "links": links_of(release, policy, role),
         "again": versioned and not release.open and role.includes(Role.RELEASER),
         "replaceable": release.replaceable and role.includes(Role.RELEASER),
         "surge": Surge.stored(release.surge) if release.open else None,
@@ -62,16 +55,16 @@ def context_of(actor: Actor, release: Release, role: Role, form: CommentForm) ->
         "plan_yaml": plan_yaml(plan),
         "hooked": release.hooked_pods if release.open else [],
         "manual_hooks": not KINDS[release.workload.kind].drives_hooks,
-        "hooks_why_not": lacks(role, Role.APPROVER, release.team),
-        "events": _without_echoes(events[: timeline.SHOWN]),
+        "hooks_why_not": missing_role(role, Role.APPROVER, release.team),
+        "events": _without_repeats(events[: timeline.SHOWN]),
         "voided": approvals.voided(events),
         "earlier": len(events) > timeline.SHOWN,
-        "comment_why_not": lacks(role, timeline.COMMENT_ROLE, release.team),
+        "comment_why_not": missing_role(role, timeline.COMMENT_ROLE, release.team),
         "form": form,
     }
 
 
-def _without_echoes(events: Iterable[AuditEvent]) -> list[AuditEvent]:
-    """A failed check also words the start and the end of its rollback. People's rows all stay."""
+def _without_repeats(events: Iterable[AuditEvent]) -> list[AuditEvent]:
+    """The controller records a failed check's text several times. Rows by people are all kept."""
     runs = groupby(events, lambda row: row.summary if row.source == "controller" else row.pk)
     return [next(run) for _, run in runs]

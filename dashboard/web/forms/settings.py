@@ -142,3 +142,15 @@ class EnvironmentForm(NamespacesForm):
     cluster = forms.ModelChoiceField(
         Cluster.objects, label="Cluster", to_field_name="name", empty_label=None
     )
+
+
+class SetupForm(forms.Form):
+    name = forms.CharField(
+        label="User name", widget=forms.TextInput({"autofocus": True, "autocomplete": "username"})
+    )
+    password = forms.CharField(
+        label="Password",
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}, render_value=True),
+    )
+    team = forms.CharField(label="Team")

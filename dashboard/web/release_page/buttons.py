@@ -1,16 +1,16 @@
-"""A release's buttons, and why one is disabled. The services have the last word."""
+"""A release's buttons, and why one is disabled. The services check every decision again."""
 
 from dataclasses import dataclass
 
 from dashboard.engine.policy import Policy
 from dashboard.engine.values import BatchState, State
 from dashboard.models import Release, Role
-from dashboard.services.common.access import Actor
 from dashboard.services.policy import approvals, emergencies, freezes, rules
 from dashboard.services.releases import decision_fingerprints, freshness
 from dashboard.services.releases.progress import Offer
-from dashboard.web.batches import Row, effect
-from dashboard.web.requests import lacks
+from dashboard.web.release_page.batches import Row, effect
+from dashboard.web.release_page.viewer import ReleaseViewer
+from dashboard.web.requests import missing_role
 
 
 @dataclass(frozen=True)
@@ -33,51 +33,57 @@ class Controls:
 
 
 def controls_of(
-    release: Release, offer: Offer | None, rows: list[Row], policy: Policy, actor: Actor, role: Role
+    release: Release, offer: Offer | None, rows: list[Row], policy: Policy, viewer: ReleaseViewer
 ) -> Controls:
     if not release.open:
         return Controls()
-    releaser = lacks(role, Role.RELEASER, release.team)
-    expects, frozen = decision_fingerprints.expects(release), release.reason_code in freezes.CODES
-    stopped = release.paused or bool(release.halt_code)
-    forward = not (release.rolling_back or release.outcome or release.promoted)
-    gated = [
-        row
-        for row in rows
-        if forward and row.batch.state == BatchState.PENDING and row.gate != "auto"
-    ]
-    primary, barred = None, _barred(release, policy, actor, role)
+    not_releaser = missing_role(viewer.role, Role.RELEASER, release.team)
+    not_approver = _why_not_approve(release, policy, viewer)
+    expects = decision_fingerprints.expects(release)
+    stopped, gates = release.paused or bool(release.halt_code), _gates_left(release, rows)
+    primary = None
     if stopped:
         label = "Resume the rollback" if release.rolling_back else "Resume the release"
-        primary = Button("resume", label, releaser, expects["resume"])
-    elif gated and not frozen:
-        primary = _approve(release, offer, rows, actor, barred)
-    can_turn = not release.rolling_back and release.outcome in ("", State.SUCCEEDED)
-    stuck = release.halt_code or release.problem_code
-    can_force = release.rolling_back and stuck and release.change == Release.Change.TEMPLATE
-    can_force = can_force and not (release.outcome or release.forced)
-    force = Button("force-rollback", "Force the rollback", releaser, expects["rollback"])
+        primary = Button("resume", label, not_releaser, expects["resume"])
+    elif gates and release.reason_code not in freezes.CODES:
+        primary = _approve(release, offer, rows, viewer, not_approver)
     people = approvals.votes_to_promote(release, rules.plan_of(release), policy)
-    why_not = _why_not_promote(release, policy, barred)
-    promote = Button("promote", _promote_label(len(gated), people), why_not, expects["promote"])
+    why_not = _why_not_promote(release, policy, not_approver)
+    promote = Button("promote", _promote_label(gates, people), why_not, expects["promote"])
+    rollback = Button("rollback", "Roll back", not_releaser, expects["rollback"])
+    force = Button("force-rollback", "Force the rollback", not_releaser, expects["rollback"])
     return Controls(
-        force=force if can_force else None,
         primary=primary,
-        pause=None if stopped else Button("pause", "Pause", releaser, expects["pause"]),
-        rollback=Button("rollback", "Roll back", releaser, expects["rollback"])
-        if can_turn
-        else None,
-        promote=promote if gated and not stopped else None,
+        pause=None if stopped else Button("pause", "Pause", not_releaser, expects["pause"]),
+        rollback=rollback if _can_roll_back(release) else None,
+        force=force if _can_force(release) else None,
+        promote=promote if gates and not stopped else None,
         promoters=people,
     )
 
 
+def _gates_left(release: Release, rows: list[Row]) -> int:
+    if release.rolling_back or release.outcome or release.promoted:
+        return 0
+    return sum(row.batch.state == BatchState.PENDING and row.gate != "auto" for row in rows)
+
+
+def _can_roll_back(release: Release) -> bool:
+    return not release.rolling_back and release.outcome in ("", State.SUCCEEDED)
+
+
+def _can_force(release: Release) -> bool:
+    stuck = release.rolling_back and bool(release.halt_code or release.problem_code)
+    too_late = bool(release.outcome or release.forced)
+    return stuck and release.change == Release.Change.TEMPLATE and not too_late
+
+
 def _approve(
-    release: Release, offer: Offer | None, rows: list[Row], actor: Actor, why_not: str
+    release: Release, offer: Offer | None, rows: list[Row], viewer: ReleaseViewer, why_not: str
 ) -> Button | None:
     if offer and release.state == State.AWAITING_APPROVAL:
         given = [a for row in rows if row.batch.number == offer.batch for a in row.approvals]
-        if any(approval.user_id == getattr(actor.user, "pk", None) for approval in given):
+        if any(approval.pk in viewer.approvals for approval in given):
             why_not = "You have approved this batch; it needs someone else"
         label = f"Approve batch {offer.batch}: {effect(release, offer.adds)}"
         return Button("approve", label, why_not, offer.expect, offer.batch)
@@ -98,10 +104,12 @@ def _approve(
     return None
 
 
-def _why_not_promote(release: Release, policy: Policy, barred: str) -> str:
+def _why_not_promote(release: Release, policy: Policy, not_approver: str) -> str:
     if policy.every_batch:
         return f"In {release.environment} every batch needs its own approval"
-    return barred or ("Not while the release is frozen" * (release.reason_code in freezes.CODES))
+    return not_approver or (
+        "Not while the release is frozen" * (release.reason_code in freezes.CODES)
+    )
 
 
 def _promote_label(gates: int, people: int) -> str:
@@ -109,29 +117,29 @@ def _promote_label(gates: int, people: int) -> str:
     return f"Skip {which}" if people == 1 else f"Ask to skip {which}: it takes {people} people"
 
 
-def _barred(release: Release, policy: Policy, actor: Actor, role: Role) -> str:
+def _why_not_approve(release: Release, policy: Policy, viewer: ReleaseViewer) -> str:
     """Why this person cannot approve this release at all."""
-    own = actor.name in release.authors and policy.no_self_approval
+    own = viewer.is_author and policy.no_self_approval
     return (
-        lacks(role, Role.APPROVER, release.team)
+        missing_role(viewer.role, Role.APPROVER, release.team)
         or "This is your own release" * own
         or freshness.why_stale(release)
     )
 
 
-def exceptions_of(release: Release, policy: Policy, role: Role) -> list[Button]:
-    """The ways out that need a reason, for those who may take them."""
+def links_of(release: Release, policy: Policy, role: Role) -> list[Button]:
+    """Links to the decisions that need a reason, if this role may make them."""
     forward = release.open and not (release.rolling_back or release.outcome or release.emergency)
     admin = forward and role.includes(Role.ADMIN)
     frozen = release.reason_code in freezes.CODES
     rejectable = role.includes(Role.APPROVER) and release.state == State.AWAITING_APPROVAL
     revertible = role.includes(Role.RELEASER) and emergencies.revertible(release) is not None
-    ruled = frozen or policy != Policy() or rules.began_held(release)
-    bound = admin and (ruled or bool(rules.intent_of(release).required))
+    restricted = frozen or policy != Policy() or rules.began_held(release)
+    can_override = admin and (restricted or bool(rules.intent_of(release).required))
     offered = {
         Button("reject", "Reject with a reason…"): rejectable,
         Button("revert", "Emergency revert…"): revertible,
         Button("override-freeze", "Override the freeze…"): role == Role.ADMIN and frozen,
-        Button("override", "Emergency: ship past the policy…"): bound,
+        Button("override", "Emergency: ship past the policy…"): can_override,
     }
     return [button for button, shown in offered.items() if shown]

@@ -65,7 +65,7 @@ class Hub:
                 message = await pubsub.get_message(timeout=PING_SECONDS)
                 if message is None:
                     continue
-                # On subscribing, everyone looks again for what was said meanwhile.
+                # On subscribing, all streams refresh, because they may have missed messages.
                 hint = json.loads(message["data"]) if message["type"] == "message" else None
                 for listener in self._listeners:
                     if hint is None or listener.wants(hint["team"], hint["release"]):

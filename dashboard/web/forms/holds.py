@@ -7,7 +7,8 @@ from django.db.models import QuerySet
 
 from dashboard.models import Environment, SavedPlan
 from dashboard.services.workloads.inspection import Target
-from dashboard.web.forms import PlanChoiceForm, code_field
+from dashboard.web.forms.common import code_field
+from dashboard.web.forms.plans import PlanChoiceForm
 
 
 class SelectorHoldForm(PlanChoiceForm):

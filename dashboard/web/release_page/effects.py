@@ -56,7 +56,7 @@ def override(release: Release) -> str:
         "Each batch must still be ready before the next, and a later stop of all releases holds it."
     )
     passed = freezes.of_release(release, timezone.now()).reason
-    return f"{effect}{_held_up(release, passed)} {_FLAGGED}"
+    return f"{effect}{_freeze_and_pause(release, passed)} {_FLAGGED}"
 
 
 def override_freeze(release: Release) -> str:
@@ -64,10 +64,11 @@ def override_freeze(release: Release) -> str:
         "The freezes in force now no longer hold this release. "
         "Its gates still do, and so does any freeze that begins later."
     )
-    return f"{effect}{_held_up(release, freezes.waivable(release, timezone.now()))} {_FLAGGED}"
+    ignored = freezes.waivable(release, timezone.now())
+    return f"{effect}{_freeze_and_pause(release, ignored)} {_FLAGGED}"
 
 
-def _held_up(release: Release, freeze: Reason | None) -> str:
+def _freeze_and_pause(release: Release, freeze: Reason | None) -> str:
     words = f" It passes this: {_sentence(freeze.text)}" if freeze else ""
     if release.paused or release.halt_code:
         words += f" It stays {release.state} until someone resumes it: {_sentence(release.reason)}"

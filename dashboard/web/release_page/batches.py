@@ -19,8 +19,9 @@ from dashboard.services.policy.approvals import Approvals
 from dashboard.services.releases import gates
 from dashboard.services.releases.progress import Offer
 
-# Past these, a batch is a bar with squares for its failing pods, and its list is a page of its own.
-SQUARES, LISTED, NAMED = 120, 20, 3
+MAX_SQUARES = 120  # a larger batch is drawn as a bar, with squares only for its failing pods
+MAX_LISTED = 20  # the other pods are on the batch's own page
+MAX_NAMED = 3  # pods for each problem
 # Problems first.
 _LOOKS = ("failing", "failed", "starting", "ready", "gone", "planned")
 _WORDS = {"gone": "removed", "planned": "to come"}
@@ -75,7 +76,7 @@ def rows_of(release: Release, offer: Offer | None, policy: Policy) -> list[Row]:
     rows, before = [], release.from_replicas or 0
     for batch in batches:
         offered = offer if offer and offer.batch == batch.number else None
-        # At a gate that is still shut, an approval may have expired.
+        # At a gate that is still closed, an approval may have expired.
         among, opening = (valid, release.opening) if offered else (given, batch.opening)
         approvals = [approval for approval in among if approval.opening == opening]
         adds = abs(batch.target - before)
@@ -126,8 +127,8 @@ def _row(
         counts["planned"] = 0 if shrinks(release) else max(0, adds - len(pods) + counts["failed"])
     state, url = _state(release, batch, offer), reverse("release", args=[release.pk]) + "pods/"
     until = batch.ready_at or (timezone.now() if state == BatchState.PROGRESSING else None)
-    crowded = counts.total() > SQUARES
-    drawn = pods[: min(counts["failing"], SQUARES)] if crowded else pods
+    crowded = counts.total() > MAX_SQUARES
+    drawn = pods[: min(counts["failing"], MAX_SQUARES)] if crowded else pods
     scaled = release.change == Release.Change.SCALE
     change = f"{'-' if shrinks(release) else '+'}{adds:,} pod{'s' * (adds != 1)}"
     whole = f"replica{'s' * (batch.target != 1)}" if scaled else f"of {release.total:,}"
@@ -147,8 +148,8 @@ def _row(
         tally=", ".join(f"{counts[k]:,} {_WORDS.get(k, k)}" for k in _LOOKS if counts[k]),
         restarts=sum(pod["restarts"] for pod in pods),
         problems=_problems(pods),
-        pods=[pod | {"look": look_of(pod)} for pod in pods[:LISTED]],
-        unlisted=max(0, len(pods) - LISTED),
+        pods=[pod | {"look": look_of(pod)} for pod in pods[:MAX_LISTED]],
+        unlisted=max(0, len(pods) - MAX_LISTED),
         pods_url=url,
     )
 
@@ -164,7 +165,7 @@ def _squares(pods: list[dict[str, Any]], planned: int, url: str) -> str:
 
 
 def _shares(counts: Counter[str]) -> list[tuple[str, str, str]]:
-    """A single failing pod among thousands still gets a sliver that can be seen."""
+    """A single failing pod among thousands still gets a visible part of the bar."""
     weights = {look: max(counts[look], counts.total() / 100) for look in _LOOKS if counts[look]}
     widths = [100 * weight / sum(weights.values()) for weight in weights.values()]
     starts = accumulate(widths, initial=0)
@@ -203,8 +204,8 @@ def _problems(pods: list[dict[str, Any]]) -> list[Problem]:
             ),
             message=same[0].get("message", ""),
             # A StatefulSet's pod can fail again under the same name.
-            names=list(dict.fromkeys(pod["name"] for pod in same[:NAMED])),
-            more=max(0, len(same) - NAMED),
+            names=list(dict.fromkeys(pod["name"] for pod in same[:MAX_NAMED])),
+            more=max(0, len(same) - MAX_NAMED),
         )
         for code, same in by_reason.items()
     ]

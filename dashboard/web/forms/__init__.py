@@ -1,0 +1,1 @@
+"""Forms only parse their input. The services decide whether the values are allowed."""

@@ -1,0 +1,52 @@
+"""The forms for an environment's check endpoints and required checks."""
+
+from django import forms
+
+from dashboard.web.forms.common import CommentForm
+
+_EXAMPLE = """\
+- maxRestarts: 0
+- name: errors
+  prometheus: metrics
+  query: sum(rate(http_errors_total{pod=~"$pods"}[1m]))
+  max: 0.5"""
+
+
+def _secret(label: str, help_text: str = "") -> forms.CharField:
+    widget = forms.PasswordInput({"autocomplete": "new-password"}, render_value=True)
+    return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
+
+
+class EndpointForm(forms.Form):
+    name = forms.CharField(label="Name", help_text="What plans call it, such as metrics.")
+    kind = forms.ChoiceField(
+        label="Kind", choices=[("prometheus", "Prometheus"), ("hook", "HTTP hook")]
+    )
+    url = forms.CharField(
+        label="Address",
+        help_text="Such as https://prometheus.example.com. Once saved, it is not shown again.",
+        widget=forms.TextInput({"spellcheck": "false", "autocomplete": "off"}),
+    )
+    token = _secret("Bearer token", "Or a user name and password, or neither.")
+    username = forms.CharField(label="User name", required=False)
+    password = _secret("Password")
+    headers = forms.CharField(
+        label="Headers",
+        required=False,
+        help_text="One to a line, such as X-Scope-OrgID: shop.",
+        widget=forms.Textarea({"rows": 2, "spellcheck": "false", "autocomplete": "off"}),
+    )
+    secret = _secret("Signing secret", "For a hook. Make one with: openssl rand -base64 32")
+
+
+class RequiredChecksForm(CommentForm):
+    checks = forms.CharField(
+        label="Checks",
+        required=False,
+        strip=False,
+        help_text="A YAML list, written like a plan's checks. Empty for none.",
+        widget=forms.Textarea(
+            {"rows": 14, "class": "code", "spellcheck": "false", "placeholder": _EXAMPLE}
+        ),
+    )
+    field_order = ["checks", "comment"]

@@ -1,0 +1,1 @@
+"""What the home page, the list of releases, shows."""

@@ -1,0 +1,50 @@
+"""The template context of the home page, for a request or for a stream."""
+
+from typing import Any
+
+from django.http import QueryDict
+from django.utils import timezone
+
+from dashboard.models import Emergency, Environment, Freeze, Team
+from dashboard.services.releases import overview
+from dashboard.web.home_page.sections import TITLES, Filters, sections_of
+from dashboard.web.home_page.viewer import HomeViewer
+from dashboard.web.requests import PAGE, number_in
+
+ROWS_PER_SECTION = 10  # while all sections are shown
+
+
+def home_context(viewer: HomeViewer, query: QueryDict) -> dict[str, Any]:
+    given = (query.get(name, "").replace("\0", " ") for name in ("q", "cluster", "team"))
+    filters = Filters(*given)
+    only = query.get("show", "") if query.get("show") in TITLES else ""
+    if only:
+        found = sections_of(viewer, filters, [only], PAGE, number_in(query.get("before", "")))
+    else:
+        found = sections_of(viewer, filters, list(TITLES), ROWS_PER_SECTION)
+    filtered = bool(only) or filters != Filters()
+    return _about_teams(viewer.teams) | {
+        "viewer": viewer,
+        "sections": [(TITLES[section.name], section) for section in found if section.rows],
+        "steps": overview.steps_of(row for section in found for row in section.rows),
+        "all_clear": bool(viewer.approves_in) and not filtered and not found[0].rows,
+        "titles": TITLES,
+        "only": only,
+        "query": query,
+        "encoded_query": query.urlencode(),
+        "filters": filters,
+        "filtered": filtered,
+    }
+
+
+def _about_teams(teams: frozenset[int]) -> dict[str, Any]:
+    now = timezone.now()
+    unreviewed = Emergency.objects.filter(release__team__in=teams, reviewed_at=None)
+    freezes = Freeze.objects.filter(team__in=teams, lifted_at=None).exclude(ends_at__lte=now)
+    environments = Environment.current.filter(team__in=teams).select_related("cluster")
+    return {
+        "emergencies": unreviewed.select_related("release__workload")[:ROWS_PER_SECTION],
+        "freezes": [f for f in freezes.select_related("team", "environment") if f.in_force(now)],
+        "teams": list(Team.objects.filter(pk__in=teams)),
+        "clusters": sorted({environment.cluster for environment in environments}, key=str),
+    }

@@ -1,0 +1,1 @@
+"""Pages that update themselves, over server-sent events."""

@@ -1,0 +1,45 @@
+"""Renders a page for many readers at once.
+
+A *viewer* is a frozen value that holds all that a page knows about its reader, such as their role.
+It is the only input that differs between readers, so readers with equal viewers share one
+rendering. To show something else about the reader, add a field to the page's viewer.
+"""
+
+from collections.abc import Collection, Hashable, Mapping
+from typing import Protocol, TypeVar
+
+from django.contrib.auth.models import User
+
+from dashboard.web.live import sessions
+
+ATTEMPTS = 3
+Viewer = TypeVar("Viewer", bound=Hashable)
+
+
+class SharedPage(Protocol[Viewer]):
+    def viewers(self, users: Collection[User]) -> Mapping[User, Viewer]:
+        """Leaves out the users who may not see the page."""
+
+    def render(self, viewer: Viewer) -> str:
+        """The live part of the page. It is rendered without a request."""
+
+
+def render_for(page: SharedPage[Viewer], session_keys: Collection[str]) -> dict[str, str]:
+    """The page for each session that is signed in and may see it."""
+    texts: dict[str, str] = {}
+    before = _viewers(page, session_keys)
+    for _ in range(ATTEMPTS):
+        if not before:
+            break
+        renderings = {viewer: page.render(viewer) for viewer in set(before.values())}
+        # A reader may lose access during the rendering, and must not see what happened after that.
+        after = _viewers(page, before)
+        texts |= {key: renderings[viewer] for key, viewer in after.items() if viewer == before[key]}
+        before = {key: viewer for key, viewer in after.items() if key not in texts}
+    return texts
+
+
+def _viewers(page: SharedPage[Viewer], session_keys: Collection[str]) -> dict[str, Viewer]:
+    users = {key: user for key in session_keys if (user := sessions.user_of(key))}
+    viewers = page.viewers(set(users.values()))
+    return {key: viewers[user] for key, user in users.items() if user in viewers}
