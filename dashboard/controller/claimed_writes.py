@@ -119,7 +119,7 @@ def _hook_writes(context: Pass, snapshot: Snapshot, goal: Goal, move: Move) -> l
     if not context.kind.drives_hooks:
         return []
     writes = []
-    if not goal.aim.frozen or goal.digest == goal.stable_digest:
+    if not goal.aim.frozen or goal.returning:
         writes += lifecycle.cancel_pre_delete(snapshot.pods, move.victims, context.now)
     if goal.plan:
         hooks = goal.plan.lifecycle

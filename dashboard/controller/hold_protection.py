@@ -19,11 +19,9 @@ IN_FORCE = "The hold is in force: template changes now wait for a release"
 def assess(context: Pass, snapshot: Snapshot) -> list[Write]:
     """Updates the claim. Returns the write that shares the holding field, if one is needed."""
     claim, kind, obj = context.claim, context.kind, snapshot.obj
-    found, field = marks.read(obj), f"spec.{kind.hold_field}"
-    if not (claim and found and found.claim == str(claim.key) and kind.holds(obj, found.wrote)):
+    if claim is None or not _is_holding(context, claim, snapshot):
         return []
-    if claim.phase == Claim.Phase.RETURNING:
-        return []
+    field = f"spec.{kind.hold_field}"
     entries = ownership.with_appliers(obj, claim.owners, field)
     shared = obj | {"metadata": obj["metadata"] | {"managedFields": entries}}
     who = protection.lifted_by(kind, shared) or (
@@ -32,14 +30,8 @@ def assess(context: Pass, snapshot: Snapshot) -> list[Write]:
     kept = who is not None and protection.policy_keeps_hold(context.client, kind, obj)
 
     text = protection.unprotected(kind, who).text if who and context.hold and not kept else ""
-    if text and not claim.unprotected:
-        context.note("hold_notice", text)
-    elif claim.unprotected and context.hold and not text:
-        context.note("held", IN_FORCE)
-    claim.unprotected = text
-
-    appliers = ownership.managers_of(shared, field, "Apply")
-    if who is None or not appliers:
+    _record(context, claim, text)
+    if who is None or not (appliers := ownership.managers_of(shared, field, "Apply")):
         return []
     unshared = set(appliers) - set(ownership.managers_of(obj, field, "Apply"))
     if unshared or ownership.owns(obj, field) == kept:
@@ -48,6 +40,21 @@ def assess(context: Pass, snapshot: Snapshot) -> list[Write]:
     # From here on the workload itself tells, and the record must not bring a dropped share back.
     claim.owners = ownership.without_appliers(claim.owners, field)
     return []
+
+
+def _is_holding(context: Pass, claim: Claim, snapshot: Snapshot) -> bool:
+    found = marks.read(snapshot.obj)
+    if not found or found.claim != str(claim.key) or claim.phase == Claim.Phase.RETURNING:
+        return False
+    return context.kind.holds(snapshot.obj, found.wrote)
+
+
+def _record(context: Pass, claim: Claim, unprotected: str) -> None:
+    if unprotected and not claim.unprotected:
+        context.note("hold_notice", unprotected)
+    elif claim.unprotected and context.hold and not unprotected:
+        context.note("held", IN_FORCE)
+    claim.unprotected = unprotected
 
 
 def _lifted_by_helm(context: Pass, snapshot: Snapshot) -> bool:

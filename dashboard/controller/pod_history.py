@@ -66,7 +66,7 @@ class History:
 def update(context: Pass, release: Release, snapshot: Snapshot, pods: Sequence[Pod]) -> History:
     """Bring the history up to date. `pods` are the active ones that the release answers for."""
     old, pods = History.of(release), pods if release.opened else []
-    known, been_ready = old.batches | old.vanished, set(old.been_ready)
+    been_ready = set(old.been_ready)
     new = History(
         batches={
             key: batch_of(pod, release) or old.batches.get(key, release.opened)
@@ -80,13 +80,7 @@ def update(context: Pass, release: Release, snapshot: Snapshot, pods: Sequence[P
         ],
         recorded=[_key(pod.uid) for pod in snapshot.failed],
     )
-    found, recorded = [], set(old.recorded)
-    for pod in snapshot.failed:
-        key = _key(pod.uid)
-        if pod.problem and key not in recorded and (key in known or _started_by(release, pod)):
-            batch = batch_of(pod, release) or known.get(key, release.opened)
-            found.append(_row(pod.name, pod.node, pod.problem, batch, pod.restarts))
-
+    found = _newly_failed(release, snapshot, old)
     present = {_key(pod.uid) for pod in [*snapshot.pods, *snapshot.leaving, *snapshot.failed]}
     if not release.rolling_back:
         gone = {key: batch for key, batch in old.batches.items() if key not in present}
@@ -110,6 +104,17 @@ def batch_of(pod: Pod, release: Release) -> int | None:
     number = pod.labels.get(BATCH_LABEL, "")
     ours = pod.labels.get(RELEASE_LABEL) == str(release.pk) and number.isdecimal()
     return int(number) if ours and 1 <= int(number) <= release.opened else None
+
+
+def _newly_failed(release: Release, snapshot: Snapshot, old: History) -> list[dict[str, Any]]:
+    """The rows of the release's failed pods that the cluster shows for the first time."""
+    rows, known, recorded = [], old.batches | old.vanished, set(old.recorded)
+    for pod in snapshot.failed:
+        key = _key(pod.uid)
+        if pod.problem and key not in recorded and (key in known or _started_by(release, pod)):
+            batch = batch_of(pod, release) or known.get(key, release.opened)
+            rows.append(_row(pod.name, pod.node, pod.problem, batch, pod.restarts))
+    return rows
 
 
 def _explain_vanished(

@@ -28,33 +28,39 @@ def explain(
     context: Pass, release: Release, snapshot: Snapshot, goal: Goal, pods: Sequence[Pod]
 ) -> Reason | None:
     """The cause when no pod reports one. `pods` are those that the move needs most."""
-    history = History.of(release)
     patience = min(PATIENCE_SECONDS, goal.plan.deadline) if goal.plan else PATIENCE_SECONDS
-    moving = release.rolling_back or not (
-        release.ready and (release.offered_at or not release.opened)
-    )
-    stalled = moving and context.now - release.advanced_at >= timedelta(seconds=patience)
+    history, stalled = History.of(release), _has_stalled(context, release, patience)
     if lost := history.lost(pods):
         return _detailed(context, lost, lost_reason(lost[0]), with_warning=stalled)
-    # A pod that is older than the release is not starting, and a rollback needs it.
-    waited_for = [
-        pod
-        for pod in pods
-        if not pod.ready
-        and (stalled or (release.rolling_back and pod.started < release.created_at))
-    ]
-    failure = history.last_failure if history.troubled and not release.rolling_back else None
-    # The successor of a pod that has just failed is not the cause.
-    if failure and not any(_older(context, pod, patience) for pod in waited_for):
-        return failure
-    if stalled and not release.rolling_back:
-        waited_for = waited_for or [pod for pod in snapshot.pods if not (pod.ready or pod.problem)]
+    waited_for = [pod for pod in pods if not pod.ready and (stalled or _is_needed(release, pod))]
+    if not release.rolling_back:
+        failure = history.last_failure if history.troubled else None
+        # The successor of a pod that has just failed is not the cause.
+        if failure and not any(_older(context, pod, patience) for pod in waited_for):
+            return failure
+        if stalled and not waited_for:
+            waited_for = [pod for pod in snapshot.pods if not (pod.ready or pod.problem)]
     if waited_for:
         return _detailed(context, waited_for, starting_reason(waited_for[0]), with_warning=stalled)
-    if stalled and snapshot.leaving and len(snapshot.pods) < snapshot.replicas:
-        pod = snapshot.leaving[0]
-        return Reason(NOT_READY, f"{on_node(pod.name, pod.node)} is still terminating")
-    return None
+    return _terminating(snapshot) if stalled else None
+
+
+def _has_stalled(context: Pass, release: Release, patience: int) -> bool:
+    at_gate = release.ready and (release.offered_at or not release.opened)
+    moving = release.rolling_back or not at_gate
+    return moving and context.now - release.advanced_at >= timedelta(seconds=patience)
+
+
+def _is_needed(release: Release, pod: Pod) -> bool:
+    """A pod that is older than the release is not starting, and a rollback needs it."""
+    return release.rolling_back and pod.started < release.created_at
+
+
+def _terminating(snapshot: Snapshot) -> Reason | None:
+    if not snapshot.leaving or len(snapshot.pods) >= snapshot.replicas:
+        return None
+    pod = snapshot.leaving[0]
+    return Reason(NOT_READY, f"{on_node(pod.name, pod.node)} is still terminating")
 
 
 def only_failing(release: Release, snapshot: Snapshot, goal: Goal, pods: Sequence[Pod]) -> bool:

@@ -115,41 +115,61 @@ def advance(
     if progress.outcome:
         return Decision(progress)
     # Before anything can withdraw the gate, which would make the failure stale.
-    stopped = intent.paused or progress.halt
     failed = intent.results and checks.failure(intent, progress, next_gate(intent, progress))
     if failed and not progress.halt:
         # A pause promises that no pod is replaced, which rules out a rollback.
         return halted(progress, failed) if intent.paused else fail(intent, progress, failed, now)
     events: list[Event] = []
+    progress = _follow_pods(intent, progress, tally, motion, now, events)
+    if intent.paused or progress.halt:
+        return Decision(progress, tuple(events))
+    decision = _move_on(intent, progress, tally, motion, now, events)
+    return replace(decision, events=(*events, *decision.events))
+
+
+def _follow_pods(
+    intent: Intent,
+    progress: Progress,
+    tally: Tally,
+    motion: Motion,
+    now: datetime,
+    events: list[Event],
+) -> Progress:
+    """Note scaling, movement and readiness. This goes on while the release is paused or halted."""
     progress = _follow_total(intent, progress, tally.total, now, events)
     if progress.frozen != bool(intent.freeze):
         progress = replace(progress, frozen=bool(intent.freeze), best=None, advanced_at=now)
-    target = target_of(intent, progress)
-    progress = _note_movement(progress, tally, target, now, events)
-    if not intent.rolling_back:
-        progress = _note_readiness(intent, progress, tally, motion, now, events)
-    if stopped:
-        return Decision(progress, tuple(events))
+    progress = _note_movement(progress, tally, target_of(intent, progress), now, events)
+    if intent.rolling_back:
+        return progress
+    return _note_readiness(intent, progress, tally, motion, now, events)
 
-    opening = next_gate(intent, progress)
+
+def _move_on(
+    intent: Intent,
+    progress: Progress,
+    tally: Tally,
+    motion: Motion,
+    now: datetime,
+    events: list[Event],
+) -> Decision:
+    """Offer or open the next gate, finish the release, or fail it at its deadline."""
+    opening, target = next_gate(intent, progress), target_of(intent, progress)
     if opening and progress.ready and (not intent.freeze or _has_pods_to_watch(progress, opening)):
         progress = _tend_gate(intent, progress, opening, motion, now, events)
         if not progress.ready:  # it has opened
-            progress = _note_movement(progress, tally, target_of(intent, progress), now, events)
-        if progress.offered_at or not progress.ready:
-            return Decision(progress, tuple(events))
-
+            target = target_of(intent, progress)
+            return Decision(_note_movement(progress, tally, target, now, events))
+        if progress.offered_at:
+            return Decision(progress)
     if opening is None and tally.remaining and not progress.rescaled:
         progress = _withdraw(intent, progress, "An old pod is back", now, events)
     overdue = deadline.overdue(intent, progress, tally, now)
     if opening is None and _arrived(intent, progress, tally, motion, overdue):
-        return Decision(_finish(intent, progress, now), tuple(events))
+        return Decision(_finish(intent, progress, now))
     if overdue and not intent.freeze and not (progress.offered_at and progress.ready):
-        failure = fail(
-            intent, progress, deadline.missed(intent, progress, target, tally, motion), now
-        )
-        return replace(failure, events=(*events, *failure.events))
-    return Decision(progress, tuple(events))
+        return fail(intent, progress, deadline.missed(intent, progress, target, tally, motion), now)
+    return Decision(progress)
 
 
 def _has_pods_to_watch(progress: Progress, opening: Opening) -> bool:
@@ -299,7 +319,7 @@ def _note_readiness(
 def _withdraw(
     intent: Intent, progress: Progress, text: str, now: datetime, events: list[Event]
 ) -> Progress:
-    """Close the gate on offer. Its approvals lapse, because the next offer has a new number."""
+    """Close the gate on offer. Its approvals stop counting, as the next offer has a new number."""
     if progress.offered_at is None:
         return progress
     if intent.approvals:

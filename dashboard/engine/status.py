@@ -46,24 +46,32 @@ def open_status(
     if waiting := _waiting_for_checks(intent, progress, opening, now):
         return Status(State.WAITING, waiting)
     if opening and progress.offered_at:
-        if (missing := opening.gate.approvals - intent.approvals) > 0:
-            more = " more" if intent.approvals else ""
-            text = f"Batch {opening.number} needs {missing}{more} approval{'s' * (missing > 1)}"
-            return Status(State.AWAITING_APPROVAL, Reason("approval", text))
-        if (moment := opens_at(opening, progress.offered_at)) > now:
-            text = f"Batch {opening.number} starts at {moment.astimezone(UTC):%d %b %H:%M:%S} UTC"
-            return Status(State.WAITING, Reason("timer", text))
-        when = "is starting" if progress.ready else "starts when the pods are ready after scaling"
-        starting = Reason("starting", f"Batch {opening.number} {when}")
-        return Status(moving if progress.opened else State.PENDING, problem or starting)
+        return _at_gate(intent, progress, opening, problem, now)
     if not progress.opened:
         return Status(State.PENDING, problem or Reason("starting", "Starting"))
+    return Status(moving, _in_batch(progress, problem, now))
+
+
+def _at_gate(
+    intent: Intent, progress: Progress, opening: Opening, problem: Reason | None, now: datetime
+) -> Status:
+    if (missing := opening.gate.approvals - intent.approvals) > 0:
+        more = " more" if intent.approvals else ""
+        text = f"Batch {opening.number} needs {missing}{more} approval{'s' * (missing > 1)}"
+        return Status(State.AWAITING_APPROVAL, Reason("approval", text))
+    if progress.offered_at and (moment := opens_at(opening, progress.offered_at)) > now:
+        text = f"Batch {opening.number} starts at {moment.astimezone(UTC):%d %b %H:%M:%S} UTC"
+        return Status(State.WAITING, Reason("timer", text))
+    when = "is starting" if progress.ready else "starts when the pods are ready after scaling"
+    starting = Reason("starting", f"Batch {opening.number} {when}")
+    return Status(State.PROGRESSING if progress.opened else State.PENDING, problem or starting)
+
+
+def _in_batch(progress: Progress, problem: Reason | None, now: datetime) -> Reason:
     if progress.losses and not progress.ready:
-        return Status(moving, _lost_readiness(progress, problem, now))
+        return _lost_readiness(progress, problem, now)
     text = f"Batch {progress.opened} is {'settling' if progress.ready else 'rolling out'}"
-    if problem:
-        return Status(moving, Reason(problem.code, f"{text}: {problem.text}"))
-    return Status(moving, Reason("moving", text))
+    return Reason(problem.code, f"{text}: {problem.text}") if problem else Reason("moving", text)
 
 
 def _lost_readiness(progress: Progress, problem: Reason | None, now: datetime) -> Reason:

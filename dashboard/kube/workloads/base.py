@@ -141,6 +141,15 @@ class Goal:
         return templates.digest(self.stable)
 
     @property
+    def returning(self) -> bool:
+        """Whether every pod is to run the stable version: in a rollback, or under an idle hold."""
+        return self.digest == self.stable_digest
+
+    def missing(self, snapshot: Snapshot) -> int:
+        """How many more pods of `template` the aim asks for. Negative if there are too many."""
+        return self.aim.target - len(snapshot.pods_of(self.digest))
+
+    @property
     def min_ready_seconds(self) -> int:
         if self.plan and self.plan.min_ready_seconds is not None:
             return self.plan.min_ready_seconds
@@ -170,9 +179,7 @@ class Move:
     blocker: Reason | None = None
     victims: frozenset[str] = frozenset()  # pods whose handlers are being waited for
     rewind: bool = False  # unapproved pods can be replaced only with the stable template in place
-    brief: bool = (
-        False  # the workload must not be left like this, even by a worker that is stopping
-    )
+    brief: bool = False  # the workload must not be left like this, even by a stopping worker
 
 
 class Kind(ABC):

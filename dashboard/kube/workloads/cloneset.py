@@ -20,13 +20,15 @@ from dashboard.kube.workloads import unreachable
 from dashboard.kube.workloads.base import Goal, Kind, Move, Snapshot, looser, size_of
 from dashboard.kube.workloads.replacing import (
     affordable,
+    blocking_pod,
     current_revision,
     current_template,
-    holdup,
-    oldest_first,
+    has_forgotten_stable,
+    may_roll_to_stable,
     ready_setting,
+    replacement_order,
     still_wanted,
-    strays,
+    unwanted_pods,
 )
 from dashboard.plans.plan import Hook, Lifecycle, Plan, Size
 
@@ -112,40 +114,52 @@ class CloneSet(Kind):
             settings |= {PAUSED: True} if goal.aim.frozen else {}
             return Move(settings, busy=True, rewind=goal.rewound)
 
-        unwanted = strays(_staying(snapshot), goal)
-        to_delete = [] if _keeps_claims(snapshot, goal) else unwanted
-        returning = goal.digest == goal.stable_digest
-        finishing = goal.aim.target == snapshot.replicas and not returning
-        showing = snapshot.digest == goal.stable_digest
-        forgotten = current_revision(snapshot) != goal.stable_digest and snapshot.replicas > 0
-        if forgotten and not finishing:
-            # Every pod has been new at some moment, so Kruise has forgotten the stable revision.
-            # Only rolling all of them to the stable template reminds it.
-            if unwanted and not showing:
-                return Move(parked, busy=True, rewind=True)
-            if showing and (not goal.aim.frozen if returning else goal.rewound):
-                back = _roll(snapshot, goal, parked, snapshot.replicas)
-                return replace(back, busy=True, rewind=True)
-        elif unwanted and _returns_in_place(snapshot, goal):
-            if not showing:
-                return Move(parked, busy=True, rewind=True)
-            # A pod that is merely missing is no reason to lower the partition, which would leave
-            # an idle hold open.
-            wanted = len(snapshot.pods_of(goal.stable_digest)) + len(unwanted)
-            everything = returning and not goal.aim.frozen
-            target = snapshot.replicas if everything else min(wanted, snapshot.replicas)
-            return replace(_roll(snapshot, goal, parked, target), rewind=goal.rewound)
-        elif to_delete or (not goal.aim.frozen and _taking_back(snapshot, goal)):
-            back = _take_back(snapshot, goal, parked, to_delete)
-            owed = goal.aim.target > len(snapshot.pods_of(goal.digest))
-            # Pods that cannot go yet must not stop a batch, which may replace what they wait for.
-            if back.writes or returning or not owed or _taking_back(snapshot, goal):
-                return back
+        if move := _return_to_stable(snapshot, goal, parked):
+            return move
         if goal.aim.frozen:
             return Move(parked | {PAUSED: True})
-        if returning or snapshot.digest != goal.digest:
-            return Move(parked, busy=not returning and goal.aim.target > 0)
+        if goal.returning or snapshot.digest != goal.digest:
+            return Move(parked, busy=not goal.returning and goal.aim.target > 0)
         return _roll(snapshot, goal, parked, goal.aim.target)
+
+
+def _return_to_stable(snapshot: Snapshot, goal: Goal, parked: Json) -> Move | None:
+    """The move for pods that must not run their version, if there is one to make."""
+    unwanted, forgotten = (
+        unwanted_pods(_staying(snapshot), goal),
+        has_forgotten_stable(snapshot, goal),
+    )
+    if not (forgotten or (unwanted and _returns_in_place(snapshot, goal))):
+        to_delete = [] if _keeps_claims(snapshot, goal) else unwanted
+        return _delete_unwanted(snapshot, goal, parked, to_delete)
+    if unwanted and snapshot.digest != goal.stable_digest:
+        return Move(parked, busy=True, rewind=True)
+    if not forgotten:
+        return _update_in_place(snapshot, goal, parked, len(unwanted))
+    if may_roll_to_stable(snapshot, goal):
+        return replace(_roll(snapshot, goal, parked, snapshot.replicas), busy=True, rewind=True)
+    return None
+
+
+def _update_in_place(snapshot: Snapshot, goal: Goal, parked: Json, unwanted: int) -> Move:
+    # A pod that is merely missing is no reason to lower the partition, which would leave an idle
+    # hold open.
+    wanted = len(snapshot.pods_of(goal.stable_digest)) + unwanted
+    everything = goal.returning and not goal.aim.frozen
+    target = snapshot.replicas if everything else min(wanted, snapshot.replicas)
+    return replace(_roll(snapshot, goal, parked, target), rewind=goal.rewound)
+
+
+def _delete_unwanted(
+    snapshot: Snapshot, goal: Goal, parked: Json, unwanted: list[Pod]
+) -> Move | None:
+    begun = _taking_back(snapshot, goal)
+    if not (unwanted or (begun and not goal.aim.frozen)):
+        return None
+    back = _take_back(snapshot, goal, parked, unwanted)
+    # Pods that cannot go yet must not stop a batch, which may replace what they wait for.
+    batch_first = goal.missing(snapshot) > 0 and not (back.writes or goal.returning or begun)
+    return None if batch_first else back
 
 
 def _roll(snapshot: Snapshot, goal: Goal, parked: Json, target: int) -> Move:
@@ -160,7 +174,7 @@ def _roll(snapshot: Snapshot, goal: Goal, parked: Json, target: int) -> Move:
         return Move(parked, busy=surplus)
     old = [pod for pod in snapshot.pods if pod.revision != snapshot.digest]
     back = snapshot.digest == goal.stable_digest
-    blocker = _blocker(snapshot) or (_holdup(snapshot, goal, old) if back else None)
+    blocker = _blocker(snapshot) or (_blocking_pod(snapshot, goal, old) if back else None)
     if goal.aim.rest and _stalled(snapshot, goal):
         return Move(parked, busy=True, blocker=blocker)
     kept = 0 if finishing else min(snapshot.replicas - target + len(outdated), snapshot.replicas)
@@ -181,12 +195,10 @@ def _outdated(snapshot: Snapshot) -> set[str]:
 
 def _returns_in_place(snapshot: Snapshot, goal: Goal) -> bool:
     """Whether unwanted pods are now to be updated to the stable template, and not deleted."""
-    if goal.digest == goal.stable_digest and snapshot.digest == goal.stable_digest:
+    if goal.returning and snapshot.digest == goal.stable_digest:
         return _policy(goal.original) != "ReCreate"
     # An open batch goes first, since it may replace them.
-    owed = (
-        goal.digest != goal.stable_digest and len(snapshot.pods_of(goal.digest)) < goal.aim.target
-    )
+    owed = not goal.returning and goal.missing(snapshot) > 0
     return _keeps_claims(snapshot, goal) and (goal.rewound or not owed)
 
 
@@ -218,7 +230,7 @@ def _restart(snapshot: Snapshot, goal: Goal, settings: Json, target: int) -> Mov
     if not limit:
         return Move(settings | {TYPE: "ReCreate"}, busy=True)
     staying = _staying(snapshot)
-    old = oldest_first((pod for pod in staying.pods if pod.revision != snapshot.digest), goal)
+    old = replacement_order((pod for pod in staying.pods if pod.revision != snapshot.digest), goal)
     due = old[: max(0, len(old) - (snapshot.replicas - target))]
     return Move(settings | {PAUSED: True}, _doom(affordable(staying, goal, due, limit)), busy=True)
 
@@ -226,7 +238,7 @@ def _restart(snapshot: Snapshot, goal: Goal, settings: Json, target: int) -> Mov
 def _taking_back(snapshot: Snapshot, goal: Goal) -> bool:
     """Whether a pod that is to return to the stable revision has yet to go."""
     leaving = {pod.revision for pod in snapshot.pods if DOOMED in pod.labels}
-    if goal.digest == goal.stable_digest:
+    if goal.returning:
         return bool(leaving - {goal.digest})
     return goal.digest in leaving
 
@@ -240,7 +252,7 @@ def _take_back(snapshot: Snapshot, goal: Goal, parked: Json, unwanted: list[Pod]
     limits = _limits(snapshot.replicas, goal.original, goal.plan)
     doomed = affordable(_staying(snapshot), goal, unwanted, limits.unavailable + limits.surge)
     leaving = [pod for pod in snapshot.pods if DOOMED in pod.labels]
-    blocker = _blocker(snapshot) or _holdup(snapshot, goal, [*unwanted, *leaving])
+    blocker = _blocker(snapshot) or _blocking_pod(snapshot, goal, [*unwanted, *leaving])
     return Move(_unpaused(parked, goal), _doom(doomed), busy=True, blocker=blocker)
 
 
@@ -249,12 +261,12 @@ def _doom(pods: list[Pod]) -> list[Write]:
     return [write for patch in labels for write in patch.writes()]
 
 
-def _holdup(snapshot: Snapshot, goal: Goal, waiting: list[Pod]) -> Reason | None:
+def _blocking_pod(snapshot: Snapshot, goal: Goal, waiting: list[Pod]) -> Reason | None:
     limit = _limits(snapshot.replicas, goal.original, goal.plan).unavailable
     if affordable(snapshot, goal, waiting, limit):
         return None
     # Kruise does not wait for a pod that is being deleted.
-    return holdup(replace(snapshot, leaving=[]), goal, waiting)
+    return blocking_pod(replace(snapshot, leaving=[]), goal, waiting)
 
 
 def _stalled(snapshot: Snapshot, goal: Goal) -> bool:

@@ -18,10 +18,10 @@ from dashboard.kube.workloads import unreachable
 from dashboard.kube.workloads.base import Goal, Kind, Move, Snapshot, is_observed, looser, size_of
 from dashboard.kube.workloads.replacing import (
     affordable,
-    holdup,
-    oldest_first,
+    blocking_pod,
     ready_setting,
-    strays,
+    replacement_order,
+    unwanted_pods,
 )
 from dashboard.plans.plan import Plan, Size
 
@@ -90,33 +90,11 @@ class DaemonSet(Kind):
 
     def move(self, snapshot: Snapshot, goal: Goal) -> Move:
         settings: Json = {TYPE: "OnDelete", **ready_setting(goal)}
-        # A node that is left out serves nothing either, but must not stop the others.
-        limit = max(1, _unavailable(snapshot, goal.plan) - len(snapshot.left_out))
-        vacant = max(0, snapshot.replicas - len(snapshot.pods))
-        # The count of nodes is a status field, and may not include a pod's node yet.
-        lagging = len(snapshot.pods) > snapshot.replicas
-        owed = goal.aim.target - len(snapshot.pods_of(goal.digest))
-
-        # A node that only the new template selects would lose and regain its pod for ever.
-        unwanted = strays(snapshot, goal) if _same_nodes(goal) else []
-        doomed = [] if lagging else affordable(snapshot, goal, unwanted, limit)
-        returning = goal.digest == goal.stable_digest
-        # Pods that cannot go yet must not stop a batch, which may replace the pod they wait for.
-        batch_first = not (returning or goal.aim.frozen) and owed >= max(vacant, 1)
-        if doomed or (unwanted and not batch_first) or (goal.rewound and vacant > max(owed, 0)):
-            return Move(
-                settings,
-                [delete(PODS, pod.raw) for pod in doomed],
-                busy=True,
-                blocker=None if doomed else holdup(snapshot, goal, unwanted),
-                rewind=goal.rewound or not lagging,
-            )
-        if goal.aim.frozen or lagging:
-            return Move(settings, busy=lagging)
-
-        # Each node without a pod is about to get a new one.
-        old = oldest_first((pod for pod in snapshot.pods if pod.revision != goal.digest), goal)
-        victims = affordable(snapshot, goal, old[: max(0, owed - vacant)], limit)
+        if move := _take_back(snapshot, goal, settings):
+            return move
+        if goal.aim.frozen or _status_lags(snapshot):
+            return Move(settings, busy=_status_lags(snapshot))
+        victims = _next_pods(snapshot, goal)
         hook = goal.plan.lifecycle.pre_delete if goal.plan else None
         removal = lifecycle.prepare(victims, hook, goal.now)
         deletions = [delete(PODS, pod.raw) for pod in victims if pod.name in removal.cleared]
@@ -126,6 +104,48 @@ class DaemonSet(Kind):
             blocker=removal.blocker,
             victims=frozenset(pod.name for pod in victims),
         )
+
+
+def _next_pods(snapshot: Snapshot, goal: Goal) -> list[Pod]:
+    """The old pods to delete now: as many as the batch still needs and `maxUnavailable` allows."""
+    old = replacement_order((pod for pod in snapshot.pods if pod.revision != goal.digest), goal)
+    # Each node without a pod is about to get a new one, so it counts towards the batch.
+    needed = max(0, goal.missing(snapshot) - _vacant_nodes(snapshot))
+    return affordable(snapshot, goal, old[:needed], _limit(snapshot, goal))
+
+
+def _take_back(snapshot: Snapshot, goal: Goal, settings: Json) -> Move | None:
+    """Delete pods that must not run their version, with the stable template in the spec."""
+    lags, missing, vacant = _status_lags(snapshot), goal.missing(snapshot), _vacant_nodes(snapshot)
+    # A node that only the new template selects would lose and regain its pod for ever.
+    unwanted = unwanted_pods(snapshot, goal) if _same_nodes(goal) else []
+    victims = [] if lags else affordable(snapshot, goal, unwanted, _limit(snapshot, goal))
+    # Pods that cannot go yet must not stop a batch, which may replace the pod they wait for.
+    batch_first = not (goal.returning or goal.aim.frozen) and missing >= max(vacant, 1)
+    awaits_stable_pods = goal.rewound and vacant > max(missing, 0)
+    if not (victims or (unwanted and not batch_first) or awaits_stable_pods):
+        return None
+    return Move(
+        settings,
+        [delete(PODS, pod.raw) for pod in victims],
+        busy=True,
+        blocker=None if victims else blocking_pod(snapshot, goal, unwanted),
+        rewind=goal.rewound or not lags,
+    )
+
+
+def _vacant_nodes(snapshot: Snapshot) -> int:
+    return max(0, snapshot.replicas - len(snapshot.pods))
+
+
+def _status_lags(snapshot: Snapshot) -> bool:
+    """The count of nodes is a status field, and may not include a pod's node yet."""
+    return len(snapshot.pods) > snapshot.replicas
+
+
+def _limit(snapshot: Snapshot, goal: Goal) -> int:
+    """A node that is left out serves nothing either, but must not stop the others."""
+    return max(1, _unavailable(snapshot, goal.plan) - len(snapshot.left_out))
 
 
 def _counts(snapshot: Snapshot, pod: Pod) -> bool:

@@ -141,39 +141,62 @@ class Deployment(Kind):
     def move(self, snapshot: Snapshot, goal: Goal) -> Move:
         sides, rolling = replicasets.sides(snapshot, goal), _strategy(snapshot, goal)
         sets = _sets(snapshot, sides, goal, rolling.limits)
-        several = sum(size > 0 for size in sets.sizes) > 1
         own, in_force = goal.original["strategy"], snapshot.obj["spec"]["strategy"]
-        wanted = rolling.value if several or not sets.arrived else own
-        observed = snapshot.observed and all(is_observed(r.raw) for r in snapshot.revisions)
-
-        # A pod whose handler has been asked stays first in line until its cut is made.
-        asked = [pod.name for pod in snapshot.pods if lifecycle.waiting(pod) and sets.wanted]
-        wait = Move({}, busy=True, victims=frozenset(asked))
-
-        if not observed and (several or in_force == RECREATE != own):
-            move, value = wait, in_force
-        elif in_force == RECREATE != wanted and (step := _direct_step(sets, sides)):
-            move = _take(snapshot, sides, sets, step, goal)
-            # While a handler is waited for, the Deployment must be able to scale.
-            value = RECREATE if _resizes(move) or not sets.balanced else wanted
-        elif in_force != wanted:
-            # Between two surges, Kubernetes would share out the difference among the versions.
-            between = several and in_force != RECREATE and not _suits(in_force, sets)
-            move, value = wait, RECREATE if between else wanted
-        elif not (observed and _is_still(snapshot, sides, sets)):
-            move, value = wait, wanted
-        elif step := sets.next_step():
-            move = _take(snapshot, sides, sets, step, goal)
-            value = RECREATE if step.write is None and _resizes(move) else wanted
-        else:
-            victims = frozenset(() if sets.arrived else asked)
-            move, value = Move({}, _tidy(snapshot, sides, sets, goal), victims=victims), wanted
-
+        wanted = rolling.value if _several(sets) or not sets.arrived else own
+        move, value = _switch_strategy(snapshot, sides, sets, goal, wanted) or _next_step(
+            snapshot, sides, sets, goal, wanted
+        )
         settings: Json = {"paused": True, **_installing(snapshot, goal)}
         if value != own:
             settings["strategy"] = value
-        brief = RECREATE in (value, in_force) and (several or own != RECREATE)
+        brief = RECREATE in (value, in_force) and (_several(sets) or own != RECREATE)
         return replace(move, settings=settings, brief=brief)
+
+
+def _switch_strategy(
+    snapshot: Snapshot, sides: list[Side], sets: Sets, goal: Goal, wanted: Json
+) -> tuple[Move, Json] | None:
+    """A move and the strategy to set with it, until the wanted strategy is safely in force."""
+    own, in_force = goal.original["strategy"], snapshot.obj["spec"]["strategy"]
+    if not _all_observed(snapshot) and (_several(sets) or in_force == RECREATE != own):
+        return _wait(snapshot, sets), in_force
+    if in_force == wanted:
+        return None
+    if in_force == RECREATE and (step := _direct_step(sets, sides)):
+        move = _take(snapshot, sides, sets, step, goal)
+        # While a handler is waited for, the Deployment must be able to scale.
+        return move, RECREATE if _resizes(move) or not sets.balanced else wanted
+    # Between two surges, Kubernetes would share out the difference among the versions.
+    between = _several(sets) and in_force != RECREATE and not _suits(in_force, sets)
+    return _wait(snapshot, sets), RECREATE if between else wanted
+
+
+def _next_step(
+    snapshot: Snapshot, sides: list[Side], sets: Sets, goal: Goal, wanted: Json
+) -> tuple[Move, Json]:
+    """A move and the strategy to set with it, once the wanted strategy is in force."""
+    wait = _wait(snapshot, sets)
+    if not (_all_observed(snapshot) and _is_still(snapshot, sides, sets)):
+        return wait, wanted
+    if step := sets.next_step():
+        move = _take(snapshot, sides, sets, step, goal)
+        return move, RECREATE if step.write is None and _resizes(move) else wanted
+    victims = frozenset() if sets.arrived else wait.victims
+    return Move({}, _tidy(snapshot, sides, sets, goal), victims=victims), wanted
+
+
+def _wait(snapshot: Snapshot, sets: Sets) -> Move:
+    """A pod whose handler has been asked stays first in line until its ReplicaSet has shrunk."""
+    asked = [pod.name for pod in snapshot.pods if lifecycle.waiting(pod) and sets.wanted]
+    return Move({}, busy=True, victims=frozenset(asked))
+
+
+def _several(sets: Sets) -> bool:
+    return sum(size > 0 for size in sets.sizes) > 1
+
+
+def _all_observed(snapshot: Snapshot) -> bool:
+    return snapshot.observed and all(is_observed(each.raw) for each in snapshot.revisions)
 
 
 def _strategy(snapshot: Snapshot, goal: Goal) -> Strategy:
@@ -189,8 +212,8 @@ def _crowded_out(pod: Pod, since: datetime) -> bool:
 
 
 def _sets(snapshot: Snapshot, sides: list[Side], goal: Goal, limits: Limits) -> Sets:
-    returning, frozen = goal.digest == goal.stable_digest, goal.aim.frozen
-    target = 0 if returning else goal.aim.target
+    frozen = goal.aim.frozen
+    target = 0 if goal.returning else goal.aim.target
     allowed = [target, 0]
     # New pods take the place of superseded ones first, and none that fails is kept beside them.
     replaced = 0 if frozen else target

@@ -25,6 +25,23 @@ def current_template(snapshot: Snapshot) -> Json | None:
     return next(r.template for r in snapshot.revisions if r.digest == current)
 
 
+def has_forgotten_stable(snapshot: Snapshot, goal: Goal) -> bool:
+    """Whether the native controller would no longer create stable pods, and we still need them.
+
+    That happens once every pod has been new. Only rolling all of them to the stable template makes
+    it the current revision again.
+    """
+    finishing = goal.aim.target == snapshot.replicas and not goal.returning
+    forgotten = snapshot.replicas > 0 and current_revision(snapshot) != goal.stable_digest
+    return forgotten and not finishing
+
+
+def may_roll_to_stable(snapshot: Snapshot, goal: Goal) -> bool:
+    """Whether the spec shows the stable template, for a rollback or because we have rewound it."""
+    wanted = not goal.aim.frozen if goal.returning else goal.rewound
+    return wanted and snapshot.digest == goal.stable_digest
+
+
 def still_wanted(snapshot: Snapshot, goal: Goal) -> bool:
     """Whether the step that a partition was lowered for is still wanted."""
     wanted = goal.stable_digest if goal.rewound else goal.digest
@@ -39,11 +56,11 @@ def ready_setting(goal: Goal) -> Json:
     return {"minReadySeconds": goal.plan.min_ready_seconds or None}
 
 
-def strays(snapshot: Snapshot, goal: Goal) -> list[Pod]:
+def unwanted_pods(snapshot: Snapshot, goal: Goal) -> list[Pod]:
     """The pods that should return to the stable revision: unready first, then those in no batch."""
     known = (goal.digest, goal.stable_digest)
     abandoned = _expendable_first(pod for pod in snapshot.pods if pod.revision not in known)
-    returning = goal.digest == goal.stable_digest
+    returning = goal.returning
     if returning and not goal.aim.frozen:
         return abandoned
     if goal.aim.target == snapshot.replicas and not returning:
@@ -73,7 +90,7 @@ def affordable(snapshot: Snapshot, goal: Goal, pods: Iterable[Pod], unavailable:
     return chosen
 
 
-def holdup(snapshot: Snapshot, goal: Goal, waiting: Collection[Pod]) -> Reason | None:
+def blocking_pod(snapshot: Snapshot, goal: Goal, waiting: Collection[Pod]) -> Reason | None:
     """Name the pod that uses up the limit, and so keeps the `waiting` pods from being replaced."""
     if not waiting:
         return None
@@ -90,8 +107,11 @@ def holdup(snapshot: Snapshot, goal: Goal, waiting: Collection[Pod]) -> Reason |
     return None
 
 
-def oldest_first(pods: Iterable[Pod], goal: Goal) -> list[Pod]:
-    """Those already being drained, then unready pods, abandoned revisions and the stable one."""
+def replacement_order(pods: Iterable[Pod], goal: Goal) -> list[Pod]:
+    """Pods already being drained, then unready ones, then abandoned versions, then the stable one.
+
+    Equal pods keep the snapshot's order, which is oldest first.
+    """
     return sorted(
         pods, key=lambda p: (not lifecycle.waiting(p), p.ready, p.revision == goal.stable_digest)
     )

@@ -80,7 +80,7 @@ def sides(snapshot: Snapshot, goal: Goal) -> list[Side]:
         return Side(template, digest, {}, []) if index is None else rest.pop(index)
 
     stable = take(goal.stable, goal.stable_digest)
-    same = goal.digest == goal.stable_digest
+    same = goal.returning
     new = Side({}, "", {}, []) if same else take(goal.template, goal.digest)
     return [new, stable, *(other for other in rest if other.size or other.pods)]
 

@@ -20,12 +20,13 @@ from dashboard.kube.workloads import unreachable
 from dashboard.kube.workloads.base import Goal, Kind, Move, Snapshot, looser, size_of
 from dashboard.kube.workloads.replacing import (
     affordable,
-    current_revision,
+    blocking_pod,
     current_template,
-    holdup,
+    has_forgotten_stable,
+    may_roll_to_stable,
     ready_setting,
     still_wanted,
-    strays,
+    unwanted_pods,
 )
 from dashboard.plans.plan import Hook, Plan, Size
 
@@ -90,57 +91,85 @@ class StatefulSet(Kind):
         ]
 
     def move(self, snapshot: Snapshot, goal: Goal) -> Move:
-        settings: Json = {PARTITION: HOLD, **ready_setting(goal)}
-        busy = len(snapshot.pods) > snapshot.replicas
+        parked: Json = {PARTITION: HOLD, **ready_setting(goal)}
         if not snapshot.observed:
             # The current revision is not known until the controller has seen this spec.
-            if still_wanted(snapshot, goal):
-                settings |= goal.wrote
+            settings = parked | goal.wrote if still_wanted(snapshot, goal) else parked
             return Move(settings, busy=True, rewind=goal.rewound)
+        take_back = _restore_revision if has_forgotten_stable(snapshot, goal) else _delete_unwanted
+        if move := take_back(snapshot, goal, parked):
+            return move
+        if goal.aim.frozen or goal.returning:
+            return Move(parked, busy=len(snapshot.pods) > snapshot.replicas)
+        return _roll(snapshot, goal, parked, goal.digest, goal.aim.target)
 
-        unwanted = strays(snapshot, goal)
-        returning = goal.digest == goal.stable_digest
-        finishing = goal.aim.target == snapshot.replicas and not returning
-        if current_revision(snapshot) != goal.stable_digest and not finishing and snapshot.replicas:
-            # Every pod has been new at some moment, so the controller has forgotten the stable
-            # revision. Only rolling all of them to the stable template reminds it.
-            showing = snapshot.digest == goal.stable_digest
-            if unwanted and not showing:
-                return Move(settings, busy=True, rewind=True)
-            if showing and (not goal.aim.frozen if returning else goal.rewound):
-                back = _roll(snapshot, goal, settings, goal.stable_digest, snapshot.replicas)
-                return replace(back, busy=back.busy or not returning, rewind=True)
-        elif unwanted:
-            doomed = _affordable(snapshot, goal, unwanted)
-            owed = goal.aim.target > len(snapshot.pods_of(goal.digest))
-            # Pods that cannot go yet must not stop a batch, which may replace what they wait for.
-            if doomed or returning or not owed:
-                blocker = None if doomed or not returning else holdup(snapshot, goal, unwanted)
-                return Move(settings, _deletions(doomed), busy=bool(doomed), blocker=blocker)
-        if goal.aim.frozen or returning:
-            return Move(settings, busy=busy)
-        return _roll(snapshot, goal, settings, goal.digest, goal.aim.target)
+
+def _restore_revision(snapshot: Snapshot, goal: Goal, parked: Json) -> Move | None:
+    """Put the stable template in the spec, and then roll every pod to it."""
+    if unwanted_pods(snapshot, goal) and snapshot.digest != goal.stable_digest:
+        return Move(parked, busy=True, rewind=True)
+    if not may_roll_to_stable(snapshot, goal):
+        return None
+    back = _roll(snapshot, goal, parked, goal.stable_digest, snapshot.replicas)
+    return replace(back, busy=back.busy or not goal.returning, rewind=True)
+
+
+def _delete_unwanted(snapshot: Snapshot, goal: Goal, parked: Json) -> Move | None:
+    """Under the parked partition, a deleted pod comes back with the stable version."""
+    if not (unwanted := unwanted_pods(snapshot, goal)):
+        return None
+    if victims := _affordable(snapshot, goal, unwanted):
+        return Move(parked, _deletions(victims), busy=True)
+    if goal.returning:
+        return Move(parked, blocker=blocking_pod(snapshot, goal, unwanted))
+    # Pods that cannot go yet must not stop a batch, which may replace what they wait for.
+    return None if goal.missing(snapshot) > 0 else Move(parked)
 
 
 def _roll(snapshot: Snapshot, goal: Goal, settings: Json, digest: str, target: int) -> Move:
-    """Lower the partition just past the pods to be replaced now, highest ordinals first."""
+    """Replace pods until `target` of them run `digest`: failing ones first, then from the top."""
     slots = _slots(snapshot)
     ordinals = reversed(range(snapshot.replicas))
     old = [i for i in ordinals if i not in slots or slots[i].revision != digest]
     queue = old[: max(0, target - (snapshot.replicas - len(old)))]
     hook = goal.plan.lifecycle.pre_delete if goal.plan and digest == goal.digest else None
+    failing = _failing(snapshot, goal, old, len(queue))
+    if failing == queue[: len(failing)]:
+        return _in_turn(snapshot, goal, settings, digest, queue, hook)
+    vacant = set(old) - slots.keys()
+    if len(vacant | set(failing)) > len(queue):
+        settings = settings | {MIN_READY: max(goal.min_ready_seconds, PARKING_SECONDS)}
+    return _out_of_turn(goal, settings, [slots.get(i) for i in failing], hook)
 
-    failing = _failing(snapshot, goal, slots, old, len(queue))
-    if failing != queue[: len(failing)]:
-        vacant = {i for i in old if i not in slots}
-        if len(vacant | set(failing)) > len(queue):
-            settings = settings | {MIN_READY: max(goal.min_ready_seconds, PARKING_SECONDS)}
-        return _out_of_turn(goal, settings, [slots.get(i) for i in failing], hook)
 
+def _in_turn(
+    snapshot: Snapshot, goal: Goal, settings: Json, digest: str, queue: list[int], hook: Hook | None
+) -> Move:
+    """Lower the partition just past those ordinals of the queue that can be replaced now."""
+    slots = _slots(snapshot)
     candidates = [slots[i] for i in queue if i in slots]
-    chosen = {pod.name for pod in _affordable(snapshot, goal, candidates)}
-    victims: list[Pod] = []
-    partition = HOLD
+    partition, victims = _partition(slots, queue, _affordable(snapshot, goal, candidates), hook)
+    removal = lifecycle.prepare(victims, hook, goal.now)
+    # The controller replaces no pod that is not ready, and no ready one while another is down.
+    passed = [slots[i] for i in queue if i >= partition and i in slots]
+    deletions = _deletions([pod for pod in passed if goal.forced or not pod.ready])
+    return Move(
+        settings | {PARTITION: partition},
+        removal.writes or deletions,
+        # After a forced rollback, the successors may wait for ever behind a failing pod.
+        busy=partition != HOLD and (bool(victims) or not goal.returning),
+        blocker=removal.blocker
+        or _blocking_pod(snapshot, goal, digest, [] if victims else candidates),
+        victims=frozenset(pod.name for pod in victims),
+    )
+
+
+def _partition(
+    slots: dict[int, Pod], queue: list[int], affordable_pods: list[Pod], hook: Hook | None
+) -> tuple[int, list[Pod]]:
+    """The pods to replace now, and the partition, which stays above any that a hook still keeps."""
+    chosen = {pod.name for pod in affordable_pods}
+    partition, victims = HOLD, list[Pod]()
     for index in queue:
         if pod := slots.get(index):
             if pod.name not in chosen:
@@ -148,50 +177,47 @@ def _roll(snapshot: Snapshot, goal: Goal, settings: Json, digest: str, target: i
             victims.append(pod)
         if not any(lifecycle.hooked(victim, hook) for victim in victims):
             partition = index
-    removal = lifecycle.prepare(victims, hook, goal.now)
-    # The controller replaces no pod that is not ready, and no ready one while another is down.
-    passed = [slots[i] for i in queue if i >= partition and i in slots]
-    deletions = _deletions([pod for pod in passed if goal.forced or not pod.ready])
-    # Going forward, a new pod that is not ready is the batch's own trouble, and is reported so.
-    back = digest == goal.stable_digest
-    others = snapshot.pods if back else [pod for pod in snapshot.pods if pod.revision != digest]
-    waiting = [] if victims else candidates
-    return Move(
-        settings | {PARTITION: partition},
-        removal.writes or deletions,
-        # After a forced rollback, the successors may wait for ever behind a failing pod.
-        busy=partition != HOLD and (bool(victims) or goal.digest != goal.stable_digest),
-        blocker=removal.blocker or holdup(replace(snapshot, pods=others), goal, waiting),
-        victims=frozenset(pod.name for pod in victims),
-    )
+    return partition, victims
 
 
-def _failing(
-    snapshot: Snapshot, goal: Goal, slots: dict[int, Pod], old: list[int], owed: int
-) -> list[int]:
+def _blocking_pod(snapshot: Snapshot, goal: Goal, digest: str, waiting: list[Pod]) -> Reason | None:
+    """Going forward, a new pod that is not ready is the batch's own trouble, and is reported so."""
+    if digest != goal.stable_digest:
+        snapshot = replace(snapshot, pods=[pod for pod in snapshot.pods if pod.revision != digest])
+    return blocking_pod(snapshot, goal, waiting)
+
+
+def _failing(snapshot: Snapshot, goal: Goal, old: list[int], owed: int) -> list[int]:
     """The ordinals to replace first: their old pods are failing, or were deleted for that."""
-    begun = TYPE in goal.wrote
+    slots, begun = _slots(snapshot), TYPE in goal.wrote
     stranded = unreachable.first_reason(snapshot.leaving)
     if goal.forced or not owed or (begun and (stranded or snapshot.refused)):
         return []
+    failing = [i for i in old if _is_failing(slots.get(i), goal)]
+    if snapshot.obj["spec"].get("podManagementPolicy") == "Parallel":
+        return _failing_in_parallel(slots, old, failing, owed, begun=begun)
+    # No pod is created above the first that is down.
+    down = [i for i in range(snapshot.replicas) if i not in slots or not slots[i].ready]
+    return [i for i in down[:1] if i in failing]
 
-    def is_failing(index: int) -> bool:
-        pod = slots.get(index)
-        if pod is None:
-            # Parked before the deleted pod's successor exists, we would make it old again.
-            return begun
-        stuck = begun or pod.problem or (goal.aim.rest and not goal.is_starting(pod))
-        return bool(stuck) and not pod.ready and not unreachable.is_stranded(pod)
 
-    if snapshot.obj["spec"].get("podManagementPolicy") != "Parallel":
-        # No pod is created above the first that is down.
-        down = [i for i in range(snapshot.replicas) if i not in slots or not slots[i].ready]
-        return [i for i in down[:1] if i in old and is_failing(i)]
-    # Every vacant ordinal gets a new pod too.
+def _failing_in_parallel(
+    slots: dict[int, Pod], old: list[int], failing: list[int], owed: int, *, begun: bool
+) -> list[int]:
+    """Every vacant ordinal gets a new pod too, so those count against the batch."""
     vacant = [i for i in old if i not in slots]
-    present = [i for i in old if i in slots and is_failing(i)][: max(0, owed - len(vacant))]
+    present = [i for i in failing if i in slots][: max(0, owed - len(vacant))]
     waited_for = vacant if len(vacant) <= owed and (begun or present) else []
     return sorted([*waited_for, *present], reverse=True)
+
+
+def _is_failing(pod: Pod | None, goal: Goal) -> bool:
+    begun = TYPE in goal.wrote
+    if pod is None:
+        # Parked before the deleted pod's successor exists, we would make it old again.
+        return begun
+    stuck = begun or pod.problem or (goal.aim.rest and not goal.is_starting(pod))
+    return bool(stuck) and not pod.ready and not unreachable.is_stranded(pod)
 
 
 def _out_of_turn(goal: Goal, parked: Json, pods: list[Pod | None], hook: Hook | None) -> Move:

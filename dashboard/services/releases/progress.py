@@ -186,17 +186,20 @@ def _store_batches(rules: Rules, intent: Intent, pods: PodRows | None, now: date
         if derived.state is BatchState.READY and batch.ready_at is None:
             batch.ready_at = now
         if pods is not None:
-            batch.pods = pods.get(batch.number, [])
-            if release.rolling_back:
-                present = {pod["name"] for pod in batch.pods if not pod.get("failed")}
-                gone = [
-                    pod
-                    for pod in before["pods"]
-                    if pod["name"] not in present and not pod.get("failed")
-                ]
-                batch.pods = [*batch.pods, *(pod | {"gone": True} for pod in gone)]
+            batch.pods = _pod_rows(release, batch.pods, pods.get(batch.number, []))
         changed |= save_changes(batch, before)
     return changed
+
+
+def _pod_rows(
+    release: Release, before: list[dict[str, Any]], now: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """Pods that a rollback removes are kept, marked as gone. They are the evidence for it."""
+    if not release.rolling_back:
+        return now
+    present = {pod["name"] for pod in now if not pod.get("failed")}
+    gone = [pod for pod in before if pod["name"] not in present and not pod.get("failed")]
+    return [*now, *(pod | {"gone": True} for pod in gone)]
 
 
 def _shown_target(release: Release, moved: int) -> int:
