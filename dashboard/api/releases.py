@@ -188,7 +188,7 @@ class ReleaseDetailView(BaseAPIView):
     def get(self, request: Request, pk: int) -> Response:
         """`GET audit/?release=ID` is its timeline."""
         release = access.release(self.actor, pk)
-        releases.freshen(release)
+        releases.refresh_warnings(release)
         return self.respond(release)
 
 

@@ -19,7 +19,7 @@ from dashboard.kube.workloads.base import Goal, Snapshot
 from dashboard.models import Batch, Release, samples
 from dashboard.plans.plan import Lifecycle
 from dashboard.plans.schedule import allowed, closed, targets
-from dashboard.services.releases.releases import WARNINGS_LAST
+from dashboard.services.releases.releases import WARNINGS_MAX_AGE
 
 HOOKED_PODS_SHOWN = 200
 LEFT_OUT = "left_out"  # the code of the warnings that still show once a release has ended
@@ -115,7 +115,7 @@ def _record_left_out(release: Release, snapshot: Snapshot) -> None:
 
 
 def refresh_warnings(context: Pass, release: Release, snapshot: Snapshot) -> None:
-    fresh = release.warned_at and context.now - release.warned_at < WARNINGS_LAST
+    fresh = release.warned_at and context.now - release.warned_at < WARNINGS_MAX_AGE
     if fresh or not release.offered_at:
         return
     # A warning that cannot be checked must not hold up the release.

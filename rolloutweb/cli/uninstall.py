@@ -58,7 +58,7 @@ def uninstall(dry_run: bool, yes: bool, timeout: int) -> None:
         faults += [
             f"{survey.cluster}: {name} is left as it is. It has the marks of another installation, "
             "or of a time after a restored backup: recover it with kubectl"
-            for name in survey.strangers
+            for name in survey.unknown_claims
         ]
     if faults:
         raise click.ClickException("\n".join(faults))
@@ -73,8 +73,8 @@ def _hand_back(cluster_ids: list[int], timeout: int) -> None:
     deadline, fewest = time.monotonic() + timeout, None
     while time.monotonic() < deadline:
         # Again each time, as someone may have started a release meanwhile.
-        if not uninstalling.is_letting_go():
-            uninstalling.let_go(access.CONSOLE)
+        if not uninstalling.is_all_detached():
+            uninstalling.detach_all(access.CONSOLE)
         left = list(uninstalling.attached().filter(cluster__in=cluster_ids))
         if not left:
             return

@@ -134,7 +134,7 @@ def _leftovers(context: Pass, claim: Claim, release: Release, snapshot: Snapshot
 def _environment(context: Pass) -> Environment:
     workload = context.workload
     # A hold that was placed through another connection must not get around the owner's policy.
-    ruling = access.ruling_row(workload.cluster_id, workload.namespace)
+    ruling = access.owner_row(workload.cluster_id, workload.namespace)
     if ruling and ruling.cluster_id != workload.cluster_id:
         return ruling.environment
     return (context.hold or workload.releases.latest("pk")).environment

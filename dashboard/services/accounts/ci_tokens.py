@@ -1,4 +1,7 @@
-"""Whoever made a CI account's token has seen its secret, so it goes when their rights do."""
+"""Revoke the CI tokens that a person made, when that person loses the right to make them.
+
+The person who made a CI account's token has seen its secret, and could still use it.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -14,31 +17,31 @@ from dashboard.services.common.access import Actor
 
 
 def made_by(user: User, team: Team | None = None) -> QuerySet[Token]:
-    """Those that still work, in this team or in any."""
+    """The working CI tokens that the user made, in this team or in all teams."""
     rows = _made_by(user).filter(revoked_at=None, expires_at__gt=timezone.now())
     return rows.filter(user__ci__team=team) if team else rows
 
 
 def made_as_operator(user: User) -> QuerySet[Token]:
-    """Those in teams of which the user is no admin."""
+    """The working CI tokens that the user made in teams where they are not an admin."""
     own = user.memberships.filter(role=Role.ADMIN).values("team")
     return made_by(user).exclude(user__ci__team__in=own)
 
 
 def end(actor: Actor, rows: QuerySet[Token], *, keep: bool) -> None:
-    """Revoke them, unless told to keep them. The caller holds `access.lock_accounts`."""
+    """Revoke the tokens, unless `keep` is set. The caller holds `access.lock_accounts`."""
     if not keep:
         tokens.revoke_all(actor, rows)
         return
     for token in rows:
-        # Or it would still go with the maker's own token, if that made it.
+        # Otherwise revoking the token that created this one would still revoke this one.
         Token.objects.filter(pk=token.pk).update(parent=None)
         summary = f"Token {token.pk} '{token}' of {token.user}, by {token.created_by}, was kept"
         audit_log.record(actor, "token_kept", summary, team=token.user.ci.team)
 
 
 def revoked_since(user: User, moment: datetime) -> str:
-    """A sentence that names them, with a space before it, or nothing."""
+    """A sentence, with a leading space, that names the tokens revoked since then; or ""."""
     names = in_words(_made_by(user).filter(revoked_at__gte=moment))
     return f" These CI tokens, which they made, are revoked: {names}." if names else ""
 

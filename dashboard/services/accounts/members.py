@@ -1,4 +1,7 @@
-"""Who is in a team. A role is the higher of the one given by hand and the one given by SSO."""
+"""Add and remove a team's members, and set their roles.
+
+A member's role is the higher of the role given by hand and the role given by SSO.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +21,7 @@ CI_ROLES = (Role.VIEWER, Role.RELEASER)
 
 
 def add(actor: Actor, team: Team, name: str, role: Role) -> Membership:
-    """Someone who is in the team already keeps their role."""
+    """Add the user to the team. An existing member is refused, and keeps their role."""
     with managing(actor, team, "add members"):
         user = _named(name)
         if present := team.memberships.filter(user=user).first():
@@ -53,7 +56,10 @@ def remove(
     keep_tokens: bool = False,
     expect: str | None = None,
 ) -> User:
-    """A role from SSO comes back at their next sign-in, if they are still in the group."""
+    """Remove a member.
+
+    A role from SSO returns at the next sign-in if they are still in the group.
+    """
     with managing(actor, team, "remove members"):
         user = User.objects.filter(pk=user_id, memberships__team=team).first()
         if user is None:
@@ -62,7 +68,7 @@ def remove(
         was_admin = team.memberships.filter(user=user, role=Role.ADMIN).exists()
         with keep_an_admin(actor, team, force=force):
             assign(actor, team, user, given_role="", sso_role="", keep_tokens=keep_tokens)
-        if not was_admin:  # an admin's have gone with that role
+        if not was_admin:  # `assign` has already dealt with an admin's tokens
             ci_tokens.end(actor, ci_tokens.made_by(user, team), keep=keep_tokens)
         if hasattr(user, "ci"):
             tokens.revoke_all(actor, user.tokens.all())
@@ -105,12 +111,12 @@ def managing(actor: Actor, team: Team, doing: str) -> Iterator[None]:
 
 @contextmanager
 def keep_an_admin(actor: Actor, team: Team, *, force: bool) -> Iterator[None]:
-    """Refuse a change that takes the last admin away, unless an operator insists."""
+    """Refuse a change that removes the team's last admin, unless an operator forces it."""
     admins = team.memberships.filter(role=Role.ADMIN, user__is_active=True)
     before = admins.values_list("user__username", flat=True).first()
     yield
-    insists = actor is CONSOLE or (force and actor.is_operator)
-    if before and not insists and not admins.exists():
+    forced = actor is CONSOLE or (force and actor.is_operator)
+    if before and not forced and not admins.exists():
         raise Conflict(
             "last_admin",
             f"{before} is the last admin of team {team}. Make someone else an admin first",
@@ -126,9 +132,10 @@ def assign(
     sso_role: str | None = None,
     keep_tokens: bool = False,
 ) -> None:
-    """Set either source of a role, blank for none. The caller holds `access.lock_accounts`.
+    """Set the role given by hand or the role given by SSO. A blank value removes that role.
 
-    An admin who is one no longer loses the CI tokens that they made in this team.
+    The caller holds `access.lock_accounts`. A user who stops being an admin loses the CI tokens
+    that they made in this team.
     """
     member = team.memberships.filter(user=user).first() or Membership(team=team, user=user)
     before, sources = member.role, (member.given_role, member.sso_role)

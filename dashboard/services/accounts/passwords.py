@@ -19,16 +19,17 @@ _SALT = "rolloutweb.browser"
 
 
 def sign_in(name: str, password: str, address: str, mark: str) -> User:
-    """`mark` is what `mark_browser` gave this browser, if anything.
+    """Check a name and password. `mark` is this browser's value from `mark_browser`, or blank.
 
-    Every failure reads the same and costs one hash, whether or not there is such a user.
+    Every failure has the same message and costs one hash, so it does not show whether the user
+    exists.
     """
     _require_enabled()
     browser = _browser(mark, name)
     limits = (
         sign_in_limits.for_browser(browser)
         if browser
-        else sign_in_limits.for_stranger(name, address)
+        else sign_in_limits.for_unknown_browser(name, address)
     )
     counted = sign_in_limits.count(limits)
     known = usernames.find(name)
@@ -38,11 +39,11 @@ def sign_in(name: str, password: str, address: str, mark: str) -> User:
             audit_log.record(
                 access.in_browser(user, address), "sign_in", "Signed in with a password"
             )
-            sign_in_limits.forgive(counted)
+            sign_in_limits.discard(counted)
             return user
-        # A name that is nobody's may be a password typed in the wrong field.
+        # An unknown name is not recorded: it may be a password typed in the wrong field.
         whom = known or "an unknown user"
-        record_failure(access.stranger(address), f"A sign-in as {whom} failed", counted)
+        record_failure(access.anonymous(address), f"A sign-in as {whom} failed", counted)
     raise BadInput("sign_in", "That user name and password do not match")
 
 
@@ -52,14 +53,14 @@ def sign_out(actor: Actor) -> None:
 
 
 def confirm(actor: Actor, password: str) -> User:
-    """Have someone who is signed in show that they know their password."""
+    """Check the password of a user who is already signed in."""
     assert actor.user
     counted = sign_in_limits.count(sign_in_limits.for_browser(f"of user {actor.user.pk}"))
     if not actor.user.check_password(password):
         with transaction.atomic():
             record_failure(actor, "Gave a wrong current password", counted)
         raise BadInput("password", "That is not your current password")
-    sign_in_limits.forgive(counted)
+    sign_in_limits.discard(counted)
     return actor.user
 
 
@@ -77,7 +78,7 @@ def mark_browser(user: User) -> str:
 
 
 def record_failure(actor: Actor, summary: str, counted: sign_in_limits.Counted) -> None:
-    """Attempts during a pause get no rows, or anyone could fill the history without end."""
+    """Record a failure. Throttled attempts are not recorded, or anyone could flood the history."""
     summary += ". Further attempts are paused" if counted.last else ""
     audit_log.record(actor, "sign_in_failed", summary)
 

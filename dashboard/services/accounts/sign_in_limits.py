@@ -1,7 +1,7 @@
 """Limits on failed sign-ins, kept in the database so that every web process shares them.
 
-An attempt is counted before it is judged, so that many at once cannot all slip under a limit. One
-that is turned away is not counted, so a pause ends by itself.
+An attempt is counted before its password is checked, so that parallel attempts cannot exceed a
+limit. A throttled attempt is not counted, so the throttling ends by itself.
 """
 
 import ipaddress
@@ -24,11 +24,11 @@ Limits = dict[str, int]  # how many failures each key may have in the window
 @dataclass(frozen=True)
 class Counted:
     rows: list[int]
-    last: bool  # if it fails, the next is turned away
+    last: bool  # if this attempt fails, the next one is throttled
 
 
-def for_stranger(name: str, address: str) -> Limits:
-    """One address reaches its own limits well before it can use up an account's."""
+def for_unknown_browser(name: str, address: str) -> Limits:
+    """The limits of one address are lower, so that it cannot lock an account by itself."""
     name, network = name.casefold(), _network(address)
     return {f"pair {network} {name}": 5, f"account {name}": 20, f"address {network}": 50}
 
@@ -61,12 +61,12 @@ def count(limits: Limits) -> Counted:
     return Counted(rows, last)
 
 
-def forgive(counted: Counted) -> None:
+def discard(counted: Counted) -> None:
     Attempt.objects.filter(pk__in=counted.rows).delete()
 
 
 def _network(address: str) -> str:
-    """One subscriber has a whole IPv6 /64 to choose from."""
+    """The address, or for IPv6 its /64 network, because one subscriber can use all of that."""
     try:
         ip = ipaddress.ip_address(address)
     except ValueError:

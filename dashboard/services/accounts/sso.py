@@ -1,4 +1,4 @@
-"""What a sign-in at the OpenID provider means here: which user, and which roles."""
+"""Turn a sign-in at the OpenID provider into a user and that user's roles."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -34,7 +34,7 @@ class Person:
 
 
 def read(id_token: Json, userinfo: Json) -> Person:
-    """Providers differ in which of the two holds a claim."""
+    """Read the person from both sources, because providers differ in which one holds a claim."""
     subject = id_token.get("sub")
     if not _is_text(subject, 255) or userinfo.get("sub", subject) != subject:
         raise BadInput("sso", "The provider did not say who you are in an ID token")
@@ -75,7 +75,10 @@ def sign_in(person: Person, address: str) -> User:
 
 @transaction.atomic
 def link(user: User, person: Person, address: str) -> User:
-    """Move a local account to SSO, for an owner who has given its password and signed in there."""
+    """Move a local account to SSO.
+
+    Its owner has given its password and signed in at the provider.
+    """
     access.lock_accounts()
     taken = Identity.objects.filter(issuer=person.issuer, subject=person.subject).first()
     if taken := taken or Identity.objects.filter(user=user).first():
@@ -92,7 +95,7 @@ def record_failure(cause: str, address: str) -> None:
     with suppress(Throttled), transaction.atomic():
         counted = sign_in_limits.count(sign_in_limits.for_sso(address))
         summary = f"A sign-in by SSO failed: {cause}"
-        passwords.record_failure(access.stranger(address), summary, counted)
+        passwords.record_failure(access.anonymous(address), summary, counted)
 
 
 def _new_user(person: Person, address: str) -> User:
@@ -115,7 +118,7 @@ def _new_user(person: Person, address: str) -> User:
 
 def _admit(user: User, person: Person, address: str) -> User:
     actor = access.in_browser(user, address)
-    # To go on would either take roles away for no reason, or keep them without any proof.
+    # Without the groups, we could only remove roles for no reason or keep them without proof.
     if person.groups_withheld and user.memberships.exclude(sso_role="").exists():
         raise Conflict(
             "groups_withheld",

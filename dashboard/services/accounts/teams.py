@@ -35,7 +35,7 @@ def create(actor: Actor, name: str) -> Team:
 
 
 def delete(actor: Actor, team_id: int, expect: str | None = None) -> None:
-    """Only a team that has never released or held anything."""
+    """Delete a team. Only a team that has never released or held anything can be deleted."""
     team = find(actor, team_id)
     with users.operating(actor, "delete teams"):
         settings_fingerprints.team(team).require(expect)
@@ -56,7 +56,7 @@ def delete(actor: Actor, team_id: int, expect: str | None = None) -> None:
 
 def add_ci_account(actor: Actor, team: Team, name: str, role: Role = Role.RELEASER) -> User:
     with members.managing(actor, team, "add CI accounts"):
-        # One that was removed from this team keeps its name, and can come back under it.
+        # A CI account that was removed from this team keeps its name, and can be added again.
         removed = User.objects.filter(ci__team=team, memberships=None)
         user = removed.filter(username=usernames.stored(name)).first()
         if user is None:

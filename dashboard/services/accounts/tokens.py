@@ -1,4 +1,4 @@
-"""API tokens: making them, revoking them, and telling who a request's token stands for."""
+"""Create and revoke API tokens, and find the actor behind a request's token."""
 
 import hashlib
 import secrets
@@ -26,7 +26,7 @@ from dashboard.services.common.errors import (
 DEFAULT_DAYS, MAX_DAYS = 90, 730
 USE_NOTED_EVERY = timedelta(minutes=5)
 
-_DEAD = {
+_WHY_INACTIVE = {
     "revoked": "The API token was revoked",
     "expired": "The API token has expired",
     "lapsed": "The API token has lapsed until its owner signs in to the pages again",
@@ -36,7 +36,7 @@ _DEAD = {
 @dataclass(frozen=True)
 class Issued:
     token: Token
-    secret: str = field(repr=False)  # which cannot be seen again
+    secret: str = field(repr=False)  # it is not stored, so it is shown only once
 
 
 def create(
@@ -47,9 +47,10 @@ def create(
     role: Role | None = None,
     days: int = DEFAULT_DAYS,
 ) -> Issued:
-    """A token made with a token has no higher role than that one, and ends when it does."""
+    """Create a token. If the actor uses a token, that one limits the new token's role and life."""
     with audit_log.refusals_recorded(actor, "create a token"), transaction.atomic():
-        # Also keeps the actor's own token from being revoked without this new one.
+        # The lock also prevents a race in which the actor's token is revoked but this new one is
+        # not.
         access.lock_accounts()
         user = _owner(actor, user_name)
         if not (0 < len(name) <= 100 and name.isprintable()):
@@ -64,7 +65,7 @@ def create(
         expires_at = timezone.now() + timedelta(days=days)
         if actor.token:
             if not _unexpired(Token.objects.filter(pk=actor.token.pk)).exists():
-                raise Unauthenticated("bad_token", _DEAD["revoked"])
+                raise Unauthenticated("bad_token", _WHY_INACTIVE["revoked"])
             expires_at = min(expires_at, actor.token.expires_at)
         secret = f"rw_{secrets.token_urlsafe(32)}"
         token = user.tokens.create(
@@ -83,7 +84,7 @@ def create(
 
 
 def visible(actor: Actor) -> QuerySet[Token]:
-    """One's own, those of the CI accounts that one manages, and for an operator all."""
+    """The actor's own tokens and those of the CI accounts they manage. An operator sees all."""
     rows = Token.objects.filter(revoked_at=None).select_related("user__identity")
     if actor.is_operator:
         return rows
@@ -104,7 +105,10 @@ def revoke(actor: Actor, token_id: int) -> Token:
 
 
 def revoke_all(actor: Actor, rows: QuerySet[Token]) -> None:
-    """These, and all that were made with them. The caller holds `access.lock_accounts`."""
+    """Revoke these tokens and all tokens made with them.
+
+    The caller holds `access.lock_accounts`.
+    """
     while found := list(rows.filter(revoked_at=None).select_related("user")):
         Token.objects.filter(pk__in=[t.pk for t in found]).update(revoked_at=timezone.now())
         for token in found:
@@ -119,7 +123,7 @@ def authenticate(secret: str, address: str, acts_for: str = "") -> Actor:
     if token is None:
         raise Unauthenticated("bad_token", "The API token is not valid")
     if token.state != "active":
-        raise Unauthenticated("bad_token", _DEAD[token.state])
+        raise Unauthenticated("bad_token", _WHY_INACTIVE[token.state])
     now = timezone.now()
     if token.used_at is None or now - token.used_at > USE_NOTED_EVERY:
         Token.objects.filter(pk=token.pk).update(used_at=now)
@@ -146,7 +150,11 @@ def _person(name: str) -> str:
 
 
 def _owner(actor: Actor, name: str) -> User:
-    """Not even an operator makes another person's token: it could approve in their name."""
+    """The user who will own the new token.
+
+    Not even an operator can make a token for another person, because it could approve in that
+    person's name.
+    """
     if actor.machine:
         raise Forbidden("machine", "A CI account cannot create tokens")
     user = usernames.find(name)

@@ -1,4 +1,4 @@
-"""A user name means the same user whatever its case."""
+"""Find and compare user names, ignoring case."""
 
 from django.contrib.auth.models import User
 
@@ -20,6 +20,6 @@ def same(one: str, other: str) -> bool:
 
 
 def stored(name: str) -> str:
-    """As its user spells it, or unchanged if there is none."""
+    """The name as it is stored for its user, or unchanged if there is no such user."""
     user = find(name)
     return user.username if user else name

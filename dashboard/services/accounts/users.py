@@ -26,7 +26,7 @@ from dashboard.services.policy import open_releases
 
 @contextmanager
 def operating(actor: Actor, doing: str) -> Iterator[None]:
-    """A change that only an operator may make."""
+    """The transaction, lock and permission check for a change that only an operator may make."""
     with audit_log.refusals_recorded(actor, doing), transaction.atomic():
         access.lock_accounts()
         access.require_operator(actor, doing)
@@ -89,7 +89,7 @@ def change_user(
     keep_tokens: bool = False,
     expect: str | None = None,
 ) -> User:
-    """None leaves a thing as it is. A password turns an SSO account into a local one."""
+    """Change a user. None leaves a value unchanged. A password makes an SSO account a local one."""
     with operating(actor, "change users"):
         user, changes = find(actor, user_id), []
         settings_fingerprints.user(user, ci_tokens.made_by(user)).require(expect)
@@ -136,7 +136,7 @@ def team_named(actor: Actor, name: str) -> Team:
 
 
 def new_user(name: str) -> User:
-    """One who cannot sign in yet. The caller holds `access.lock_accounts`."""
+    """Create a user who cannot sign in yet. The caller holds `access.lock_accounts`."""
     # All that Entra ID allows in a sign-in name, such as o'neil@ or a guest's #EXT#@.
     if not re.fullmatch(r"[\w.@+'!#^~-]+", name):
         raise BadInput("name", "A user name takes only letters, digits and @ . + - _ ' ! # ^ ~")
@@ -144,7 +144,7 @@ def new_user(name: str) -> User:
         raise BadInput(
             "name", f"A user name has at most 150 characters and is not '{CONTROLLER.name}'"
         )
-    # Two names that differ only in case would pass for each other in the history.
+    # Two names that differ only in case could be confused in the audit history.
     if other := usernames.find(name):
         raise Conflict("name_taken", f"There is a user {other} already")
     user = User(username=name)
@@ -168,7 +168,7 @@ def _leave_sso(actor: Actor, user: User, *, keep_tokens: bool) -> None:
     Identity.objects.filter(user=user).delete()
     for team in Team.objects.filter(memberships__user=user):
         members.assign(actor, team, user, sso_role="", keep_tokens=keep_tokens)
-    # Without the identity, tokens that have lapsed would work again.
+    # Tokens that were waiting for a new SSO sign-in would work again without the identity.
     tokens.revoke_all(actor, user.tokens.all())
 
 
@@ -187,12 +187,12 @@ def _set_active(actor: Actor, user: User, active: bool, *, force: bool, keep_tok
     if not active:
         ci_tokens.end(actor, ci_tokens.made_by(user), keep=keep_tokens)
         tokens.revoke_all(actor, user.tokens.all())
-        # Django only ignores an inactive user's sessions, which would come back with the user.
+        # Django keeps an inactive user's sessions, so they would work again after reactivation.
         for session in Session.objects.filter(expire_date__gt=timezone.now()):
             if session.get_decoded().get(SESSION_KEY) == str(user.pk):
                 session.delete()
 
 
 def create_token(actor: Actor, user_name: str) -> str:
-    """The secret of a token with all the user's rights."""
+    """Create a token with all the user's rights, and return its secret."""
     return tokens.create(actor, user_name).secret

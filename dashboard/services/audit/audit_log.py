@@ -1,4 +1,4 @@
-"""The audit history: one chain per team, each row's keyed hash covering the row before."""
+"""Write the audit history. Each team has a chain, in which a row's HMAC covers the row before."""
 
 import hashlib
 import hmac
@@ -19,7 +19,8 @@ from dashboard.services.common.errors import BadInput, Conflict, Forbidden
 from dashboard.services.notifications import outbox
 
 ENCODING = 1
-# What encoding 1 covers. A later encoding gets a list of its own, so that old rows still verify.
+# The fields that encoding 1 hashes. A new encoding needs its own list, so that old rows still
+# verify.
 _COVERED = [
     "chain",
     "seq",
@@ -73,7 +74,7 @@ def record(
         batch=batch,
         summary=storable(summary),
         comment=storable(comment),
-        data=_storable_json(json.loads(json.dumps(data or {}))),  # as it will read back
+        data=_storable_json(json.loads(json.dumps(data or {}))),  # as a query returns it
         encoding=ENCODING,
         key_id=next(iter(settings.AUDIT_KEYS)),
     )
@@ -93,7 +94,7 @@ def refusals_recorded(
     release: Release | None = None,
     bad_input: bool = False,
 ) -> Iterator[None]:
-    """Record a refusal for want of a role or for the state, after its transaction has gone."""
+    """Record a refusal caused by a missing role or a conflict, after its transaction rolls back."""
     try:
         yield
     except (Forbidden, Conflict, BadInput) as refusal:

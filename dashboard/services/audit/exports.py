@@ -1,4 +1,4 @@
-"""Rows as CSV or JSON Lines, a chunk at a time."""
+"""Export rows as CSV or JSON Lines, one chunk at a time."""
 
 import csv
 import io
@@ -22,7 +22,7 @@ _FORMULA = re.compile(r'(^|[;\t\r\n])(?=[ "\xa0\u3000]*[-=+@\uff0d\uff1d\uff0b\u
 
 
 def past(rows: QuerySet[Row], at: datetime, pk: int, *, backwards: bool = False) -> QuerySet[Row]:
-    """Those beyond this row, in the order of `at` and id."""
+    """The rows after this position in the order of `at` and id, or with `backwards` before it."""
     if backwards:
         return rows.filter(Q(at__lt=at) | Q(pk__lt=pk), at__lte=at)
     return rows.filter(Q(at__gt=at) | Q(pk__gt=pk), at__gte=at)

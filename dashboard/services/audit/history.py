@@ -1,7 +1,7 @@
 """Search the audit history.
 
-Rows are read by time, one chain at a time, so that every query walks one index and stops at its
-limit, however long the history is and however far back the page lies.
+Each chain is read separately, in order of time. Every query then uses one index and stops at its
+limit, however long the history is and however old the page is.
 """
 
 import heapq
@@ -49,7 +49,7 @@ class Page:
 
 
 def page(actor: Actor, search: Search, before: int | None, size: int) -> Page:
-    """Newest first."""
+    """One page of matching rows, newest first."""
     chains = _chains(actor, search)
     if before is not None:
         last = access.audit_events(actor).filter(pk=before).first()
@@ -62,7 +62,7 @@ def page(actor: Actor, search: Search, before: int | None, size: int) -> Page:
 
 
 def everything(actor: Actor, search: Search) -> Iterator[AuditEvent]:
-    """Oldest first, and lazily."""
+    """All matching rows, oldest first. They are read from the database as they are needed."""
     chains = [(e for chunk in in_order(rows) for e in chunk) for rows in _chains(actor, search)]
     return iter(heapq.merge(*chains, key=_position))
 
@@ -108,7 +108,7 @@ def _equal(rows: QuerySet[AuditEvent], values: dict[str, object]) -> QuerySet[Au
 
 
 def _of_workload(text: str) -> Q:
-    """Its kind and namespace, where they are given."""
+    """A filter on the workload's kind and namespace, if the text gives them."""
     prefix, slash, name = text.rpartition("/")
     if (slash and not name) or len(text) >= LONGER_THAN_ANY:
         raise BadInput("workload", "Give the workload's name, as in web or shop/web")
@@ -116,7 +116,7 @@ def _of_workload(text: str) -> Q:
     if spelling:
         kind = kind_named(spelling)
         return Q(workload__startswith=f"{kind.name if kind else spelling} {namespace}/")
-    # A namespace may be called as kubectl calls a kind.
+    # The prefix can be a namespace or a kind: a namespace may be named `deploy`, for example.
     matches = Q(workload__endswith=f" {text}") if prefix else Q()
     if kind := kind_named(prefix):
         matches |= Q(workload__startswith=f"{kind.name} ")

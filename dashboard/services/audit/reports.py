@@ -1,4 +1,4 @@
-"""For auditors: every template change seen in an environment, and what let it through."""
+"""The report for auditors: each template change in an environment, and how it was allowed."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,7 @@ class Line:
     workload: str
     mark: Mark
     note: str
-    held_back: bool  # our gates have let it reach no pod
+    held_back: bool  # the gates have kept the change from every pod
     release: int | None
     outcome: str
     started_by: str
@@ -57,7 +57,7 @@ COLUMNS = tuple(field.name for field in fields(Line))
 
 
 def environments(actor: Actor) -> QuerySet[Environment]:
-    """Removed ones too: an audit looks back."""
+    """The actor's environments, including removed ones, because an audit covers the past."""
     rows = Environment.objects.filter(team__in=access.teams(actor))
     return rows.select_related("team", "cluster").order_by("team__name", "name")
 
@@ -133,8 +133,8 @@ def _judge(
     if row.bypassed:
         return Mark.BYPASSED, "Someone lifted the gates in the cluster, and it rolled out"
     if emergencies := list(release.emergencies.all()) if release else []:
-        deeds = (f"{each.name if named else 'Someone'} {each.deed}" for each in emergencies)
-        return Mark.EMERGENCY, "; ".join(deeds)
+        descriptions = (f"{each.name if named else 'Someone'} {each.deed}" for each in emergencies)
+        return Mark.EMERGENCY, "; ".join(descriptions)
     if release and release.cause_code == "rejected":
         ran = f" after batch {release.opened} had run" if release.opened else ""
         return Mark.REJECTED, f"An approver rejected it{ran}"

@@ -1,7 +1,7 @@
-"""Record every pod template that a workload takes on, and who gave it.
+"""Record every pod template that a workload gets, and who set it.
 
-The watcher, the services and the controller all report what they see, in any order. Each sighting
-is placed by the object's generation, so a late or repeated one records nothing twice.
+The watcher, the services and the controller all report what they see, in any order. Reports are
+ordered by the object's generation, so a late or repeated report records nothing twice.
 """
 
 from typing import Any
@@ -37,30 +37,34 @@ def see(workload: Workload, kind: Kind, obj: Json) -> None:
     if (last := _last(workload, obj)) and last.digest == digest and last.exact:
         return
     with transaction.atomic():
-        # For every connection to its cluster, while it is still known whether the write was ours.
+        # Record it for every connection to the cluster now, while we still know whether the write
+        # was ours.
         twins = Workload.objects.filter(uid=workload.uid).order_by("pk")
         for twin in list(twins.select_for_update(no_key=True)):
             _place(twin, kind, obj, digest)
 
 
 def expect(workload: Workload, claim: Claim | None, release: Release | None) -> None:
-    """Before the controller writes a template: it is the stable one or the release's."""
+    """Note that the controller is about to write the stable template or the release's template."""
     stable = templates.digest(claim.stable) if claim else ""
     values = {"stable": stable, "release": release}
     TemplateWrite.objects.update_or_create(workload_uid=workload.uid, defaults=values)
 
 
 def settle(workload: Workload, kind: Kind, obj: Json) -> None:
-    """The controller has read the workload afresh, so its last write is in there or has failed."""
+    """Record the controller's fresh read, and stop expecting its last write.
+
+    That write is either in `obj` or has failed.
+    """
     see(workload, kind, obj)
     if TemplateWrite.objects.filter(pk=workload.uid).exists():
-        # A pass that has lost its lease would delete what its successor expects.
+        # A pass that has lost its lease must not delete the write that the next pass expects.
         leased = Workload.objects.filter(pk=workload.pk, lease=workload.lease)
         TemplateWrite.objects.filter(Exists(leased), pk=workload.uid).delete()
 
 
 def carried_by(release: Release) -> None:
-    """The spec says this release's template, so the change that brought it is the release's."""
+    """The spec has this release's template. Link the change that brought it to the release."""
     if release.changes.exists():
         return
     for latest in _latest(release.workload_uid):
@@ -70,7 +74,8 @@ def carried_by(release: Release) -> None:
                 latest.cause = Cause.RELEASE
             latest.save(update_fields=["release", "cause"])
         elif latest.cluster == release.workload.cluster_id:
-            # It lay in the spec from before we held the workload, and only now gets to move.
+            # The template was in the spec before we held the workload, and only now starts to roll
+            # out.
             TemplateChange.objects.create(
                 environment=release.environment_id,
                 cluster=latest.cluster,
@@ -88,7 +93,7 @@ def carried_by(release: Release) -> None:
 
 
 def bypassed(claim: Claim) -> None:
-    """Our gates were lifted, so a template that was waiting behind them rolls out."""
+    """Record a bypass: a template that was waiting for the gates now rolls out without them."""
     for latest in _latest(claim.workload_uid):
         if latest.digest != templates.digest(claim.stable):
             rows = _rows(latest.workload_uid, latest.cluster).filter(digest=latest.digest)
@@ -180,7 +185,7 @@ def _attribute(change: TemplateChange, kind: Kind, obj: Json) -> None:
     if claim and (marked or claim.bypassed or claim.phase == Claim.Phase.HELD):
         holding = kind.holds(obj, marked.wrote if marked else {}) and not marks.rival(obj)
         change.bypassed = claim.bypassed or not holding
-        # A claim that is ending lets go of whatever the spec says by then.
+        # A claim that is being handed back does not hold a template that arrives meanwhile.
         change.held = not change.bypassed and claim.phase != Claim.Phase.RETURNING
     if claim and change.held and version == templates.digest(claim.stable):
         change.cause, change.held = Cause.REVERTED, False

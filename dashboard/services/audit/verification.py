@@ -1,4 +1,4 @@
-"""Check the audit chains, and export their heads to check them against later."""
+"""Verify the audit chains, and export their heads for a later verification."""
 
 import hmac
 import json
@@ -50,7 +50,7 @@ def read_heads(text: bytes) -> list[Head]:
 
 
 def verify(exported: list[Head] | None = None) -> Verification:
-    # Heads first: a row that is appended meanwhile then lies beyond them, which is no fault.
+    # Read the heads first. A row that is appended meanwhile then comes after them, which is valid.
     known = [(head, "recorded") for head in _heads()]
     known += [(head, "exported") for head in exported or ()]
     digests: dict[tuple[int, int], str | None] = {(h.chain, h.seq): None for h, _ in known}
@@ -84,7 +84,7 @@ def _heads() -> list[Head]:
 
 
 def _events() -> Iterator[AuditEvent]:
-    """With `data` decoded here, so that a row whose JSON was mangled is named like any other."""
+    """All rows. `data` is decoded here, so that damaged JSON is reported like any other edit."""
     rows = AuditEvent.objects.defer("data").annotate(stored=Cast("data", TextField()))
     for event in rows.order_by("chain", "seq").iterator():
         event.data = _decoded(event.stored)

@@ -1,1 +1,1 @@
-"""Checks on gates, and the endpoints that they ask."""
+"""Checks at gates, and the endpoints that they call."""

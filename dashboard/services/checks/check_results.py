@@ -19,18 +19,18 @@ class Measurement:
     value: float | None  # finite; None for a hook, an error, no data or NaN
     ok: bool
     note: str
-    excused: bool  # it is not good, but does not count towards the failure limit
+    excused: bool  # not good, but it does not count towards the failure limit
 
 
 @dataclass(frozen=True)
 class CheckResult:
-    id: int | None  # None until it starts
+    id: int | None  # None until the check starts
     name: str
     kind: str
     when: str
     required: bool
-    batch: int | None  # whose gate it guards; None after the last batch
-    current: bool  # that gate is the next one, and this result counts for it
+    batch: int | None  # the batch whose gate has the check; None after the last batch
+    current: bool  # the check's gate is the next one, and this result counts for it
     state: str  # pending, or a `Verdict`
     rule: str
     verdict: str
@@ -38,7 +38,7 @@ class CheckResult:
     minimum: float | None
     maximum: float | None
     interval: int | None  # seconds between a query's measurements
-    measuring: bool = False  # it is still at work, so even a pass can turn into a failure
+    measuring: bool = False  # still running, so a passed check can still fail
     started_at: datetime | None = None
     ended_at: datetime | None = None
     measurements: list[Measurement] = field(default_factory=list)
@@ -69,7 +69,7 @@ def results(release: Release) -> list[CheckResult]:
 
 
 def guarding(release: Release) -> dict[int, tuple[Check, ...]]:
-    """By batch, the checks that its gate had or will have."""
+    """For each batch number, the checks that its gate had or will have."""
     if not has_checks(release):
         return {}
     found: dict[int, tuple[Check, ...]] = {}
@@ -116,7 +116,7 @@ def _of_run(run: CheckRun, *, current: bool) -> CheckResult:
         _pending(run.rule, run.batch, required=run.required),
         id=run.pk,
         current=current,
-        # A query that has passed does not show as passed while something keeps it from counting.
+        # A query that passed earlier shows as running while it needs another good measurement.
         state=Verdict.RUNNING if run.active and run.text else run.state,
         measuring=measuring,
         verdict=_so_far(run) if measuring else _ending(run),
@@ -136,7 +136,10 @@ def _ending(run: CheckRun) -> str:
 
 
 def _so_far(run: CheckRun) -> str:
-    """While a query passes this stays the same, as the command line prints each change."""
+    """Describe a running check.
+
+    The text stays the same while a query passes, because the command line prints each change.
+    """
     check, readings = run.rule, run.readings
     if run.state == Verdict.PASSED:
         if check.kind is CheckKind.RESTARTS:

@@ -1,4 +1,4 @@
-"""What would be left without its endpoint."""
+"""Find the required checks, holds, open releases and saved plans that use an endpoint."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,15 +8,15 @@ from dashboard.plans.check import Check
 from dashboard.plans.parse import parse_plan
 from dashboard.services.policy import rules
 
-NAMED = 20  # of each sort, in a sentence
+NAMED = 20  # the most names of each sort that a message lists
 
 
 @dataclass(frozen=True)
 class Uses:
     required: list[str]
     holds: list[str]
-    releases: list[str]  # the open ones
-    plans: list[str]  # the team's saved ones, which it may use only in other environments
+    releases: list[str]  # open releases only
+    plans: list[str]  # the team's saved plans, even if it uses them only in other environments
 
     def __bool__(self) -> bool:
         return bool(self.required or self.holds or self.releases or self.plans)

@@ -1,4 +1,4 @@
-"""Where an environment's checks are sent, and which checks it requires. Its admins decide both."""
+"""Manage an environment's check endpoints and required checks. Only admins change them."""
 
 import base64
 import binascii
@@ -30,7 +30,9 @@ from dashboard.services.policy import open_releases, rules
 
 MAX_PER_ENVIRONMENT = 50
 MAX_HEADERS = 20
-_OURS = re.compile(r"host|content-.*|transfer-encoding|connection|webhook-.*", re.IGNORECASE)
+_RESERVED_HEADERS = re.compile(
+    r"host|content-.*|transfer-encoding|connection|webhook-.*", re.IGNORECASE
+)
 
 
 def of(environment: Environment) -> QuerySet[CheckEndpoint]:
@@ -44,12 +46,12 @@ def find(environment: Environment, name: str) -> CheckEndpoint:
 
 
 def version_of(endpoint: CheckEndpoint | None) -> str:
-    """What `save` expects: the endpoint that it replaces, or that there is none."""
+    """The `expect` value for `save`. It identifies the existing endpoint, or that there is none."""
     return fingerprint(endpoint and (endpoint.pk, endpoint.updated_at.timestamp()))
 
 
 def removal_of(endpoint: CheckEndpoint, uses: endpoint_uses.Uses) -> str:
-    """What `remove` expects."""
+    """The `expect` value for `remove`."""
     return fingerprint(version_of(endpoint), uses)
 
 
@@ -59,7 +61,8 @@ def version_of_required(environment: Environment) -> str:
 
 def in_words(endpoint: CheckEndpoint) -> str:
     saved = f"saved {endpoint.updated_at:%d %b %H:%M:%S} UTC"
-    host = endpoint.hint.partition("://")[2]  # or a page would make a dead link of it
+    # Without the scheme, or a page would show a broken link.
+    host = endpoint.hint.partition("://")[2]
     facts = (endpoint.get_kind_display(), host, endpoint.credentials, saved)
     return ", ".join(filter(None, facts))
 
@@ -78,17 +81,20 @@ def save(
     secret: str = "",
     expect: str | None = None,
 ) -> CheckEndpoint:
-    """It replaces all of an earlier one, so that no stored credential can follow a new address."""
+    """Add an endpoint, or replace one completely.
+
+    No stored credential is kept, so that none can be sent to a new address.
+    """
     with managing(actor, environment, "set up a check endpoint") as current:
         check_slug(name, "endpoint")
         endpoint = current.endpoints.filter(name=name).first()
-        require_same(expect, version_of(endpoint), _as_it_is(current, name, endpoint))
+        require_same(expect, version_of(endpoint), _stale_form_message(current, name, endpoint))
         if kind not in EndpointKind.values:
             raise BadInput("kind", f"The kind must be {' or '.join(EndpointKind.values)}")
         hint = _shown_address(url := url.strip())
         sent = _headers(headers or {}, token.strip(), username, password)
         plain = {"url": url, "headers": sent, "secret": _signing(kind, secret.strip())}
-        if endpoint and endpoint.kind == kind and _holds(endpoint, plain):
+        if endpoint and endpoint.kind == kind and _has_settings(endpoint, plain):
             return endpoint
         if endpoint and endpoint.kind != kind and (uses := endpoint_uses.of(endpoint)):
             text = f"{name} must stay a {endpoint.kind} endpoint, as it is used by {uses}"
@@ -116,7 +122,7 @@ def remove(
     force: bool = False,
     expect: str | None = None,
 ) -> None:
-    """With `force` it goes although holds, open releases or saved plans use it."""
+    """Remove an endpoint. `force` removes it even if holds, open releases or saved plans use it."""
     with managing(actor, environment, "remove a check endpoint") as current:
         endpoint = find(current, name)
         uses = endpoint_uses.of(endpoint)
@@ -145,7 +151,7 @@ def require_checks(
     comment: str = "",
     expect: str | None = None,
 ) -> None:
-    """`given` is a list of checks as a plan has them, or YAML text that holds one."""
+    """Set the required checks. `given` is a list of checks as in a plan, or that list in YAML."""
     team, doing = environment.team, "change the required checks"
     with audit_log.refusals_recorded(actor, doing, team=team), transaction.atomic():
         access.require_admin(actor, team, doing)
@@ -160,7 +166,7 @@ def require_checks(
         environment.save(update_fields=["checks"])
         open_releases.reconsider(locked)
         for release in environment.releases.filter(pk__in=locked):
-            # One that is left with no check at all no longer looks at its runs by itself.
+            # A release that now has no checks does not look at its runs again, so stop them here.
             check_runs.stop_unwanted(release, rules.intent_of(release))
         names = ", ".join(check.name for check in checks)
         summary = f"{environment} now requires {f'the checks {names}' if names else 'no check'}"
@@ -169,7 +175,7 @@ def require_checks(
 
 
 def require_known(environment: Environment, plan: Plan) -> None:
-    """Refuse a plan that would fail at a gate for want of an endpoint."""
+    """Refuse a plan whose checks name an endpoint that the environment does not have."""
     _require_endpoints(environment, plan.every_check)
 
 
@@ -211,7 +217,7 @@ def _require_endpoints(environment: Environment, checks: Iterable[Check]) -> Non
             )
 
 
-def _as_it_is(environment: Environment, name: str, endpoint: CheckEndpoint | None) -> str:
+def _stale_form_message(environment: Environment, name: str, endpoint: CheckEndpoint | None) -> str:
     if endpoint is None:
         return f"{environment} has no endpoint {name} now. Save again to add it"
     return (
@@ -236,7 +242,7 @@ def _shown_address(url: str) -> str:
 
 
 def _headers(given: Mapping[str, str], token: str, username: str, password: str) -> dict[str, str]:
-    """No message repeats a header: a mistyped name may be a value."""
+    """Build the request headers. Errors do not quote the input, which may hold a secret."""
     headers = {name.strip(): value.strip() for name, value in given.items()}
     own = any(name.lower() == "authorization" for name in headers)
     if bool(token) + bool(username) + own > 1:
@@ -255,7 +261,7 @@ def _headers(given: Mapping[str, str], token: str, username: str, password: str)
     for name, value in headers.items():
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,100}", name):
             raise BadInput("headers", "A header's name has only letters, digits, - and _")
-        if _OURS.fullmatch(name):
+        if _RESERVED_HEADERS.fullmatch(name):
             raise BadInput("headers", f"Rolloutweb sets the header {name} itself")
         if not re.fullmatch(r"[ -~]{1,8000}", value):
             raise BadInput("headers", "A token or a header's value is one line of printable ASCII")
@@ -275,7 +281,7 @@ def _signing(kind: str, secret: str) -> str:
     return secret
 
 
-def _holds(endpoint: CheckEndpoint, plain: dict[str, Any]) -> bool:
+def _has_settings(endpoint: CheckEndpoint, plain: dict[str, Any]) -> bool:
     return vault.can_unseal(endpoint.sealed) and vault.unseal(endpoint.sealed) == plain
 
 

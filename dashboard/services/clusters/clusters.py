@@ -1,4 +1,4 @@
-"""Connections to clusters, and who owns their namespaces."""
+"""Store connections to clusters, and give their namespaces to environments."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -61,7 +61,7 @@ def describe(error: errors.ClusterError, cluster: Cluster) -> str:
 def probe(client: Client) -> None:
     """Raises unless the API server answers and accepts the credentials."""
     try:
-        # Unlike /version, this is closed to a client that the server takes for anonymous.
+        # Unlike /version, this path is refused to an anonymous client.
         client.get("/api")
     except errors.Denied as error:
         if "system:anonymous" in str(error):
@@ -70,7 +70,7 @@ def probe(client: Client) -> None:
 
 
 def missing_namespaces(client: Client, namespaces: Sequence[str]) -> dict[str, str]:
-    """By name, a sentence for each that is known not to exist."""
+    """A message for each namespace that is known not to exist, by name."""
     return {
         name: f"The cluster has no namespace {name}. Create it, or correct the name"
         for name in namespaces
@@ -79,7 +79,10 @@ def missing_namespaces(client: Client, namespaces: Sequence[str]) -> dict[str, s
 
 
 def missing_watches(client: Client, namespaces: Sequence[str]) -> list[str]:
-    """What the credentials do not let the watcher follow, in these namespaces or else in all."""
+    """A message for each namespace in which the watcher lacks a permission.
+
+    If no namespaces are given, the permissions are checked for the whole cluster.
+    """
     needed = [*(kind.resource for kind in KINDS.values() if not kind.optional), REPLICA_SETS, PODS]
     found = []
     for namespace in namespaces or [""]:
@@ -95,7 +98,10 @@ def missing_watches(client: Client, namespaces: Sequence[str]) -> list[str]:
 
 
 def record_contact(cluster_id: int, contacted_at: datetime | None, error: str, down: bool) -> None:
-    """What the watcher knows. Pages are told when the error or the staleness changes."""
+    """Store the watcher's contact with a cluster.
+
+    Notify pages if the error or staleness changes.
+    """
     rows = Cluster.objects.filter(pk=cluster_id)
     before = rows.first()
     if before is None:
@@ -103,7 +109,7 @@ def record_contact(cluster_id: int, contacted_at: datetime | None, error: str, d
     down_since = (before.down_since or timezone.now()) if down else None
     contact = {"contacted_at": contacted_at} if contacted_at else {}
     rows.update(error=storable(error), down_since=down_since, **contact)
-    # Once a minute: a connection that was unreachable when it was added may be a twin.
+    # Look for twins once a minute: the cluster may have been unreachable when it was added.
     last = before.contacted_at
     if contacted_at and not (last and last.timestamp() // 60 == contacted_at.timestamp() // 60):
         twins.discover(before)
@@ -134,7 +140,7 @@ def add_cluster(
 ) -> Environment:
     """Connect a cluster, or renew its credentials, and give a team these namespaces.
 
-    Naming none gives all of them, unless the team has some there already.
+    If no namespaces are named, the team gets all of them, unless it already has some there.
     """
     access.require_operator(actor, "add clusters")
     same, matches = is_same_cluster(name, config), twin_detection.compare(name, config, namespaces)
@@ -147,7 +153,7 @@ def add_cluster(
 
 
 def is_same_cluster(name: str, config: Json) -> bool:
-    """Whether a new address leads to the cluster of this name, as a workload's UID can show."""
+    """Whether a new address leads to the cluster with this name, judged by a workload's UID."""
     watched = Workload.objects.filter(cluster__name=name, watched=True, gone_at=None)
     with suppress(errors.ClusterError):
         for workload in watched.exclude(cluster__server=kubeconfig.server_of(config))[:5]:
@@ -167,12 +173,15 @@ def store(
     simulated: bool = False,
     same: bool = False,
 ) -> Cluster:
-    """Inside `accounts.operating`. A removed cluster's name takes up its history again."""
+    """Save a connection. Call it inside `users.operating`.
+
+    A cluster that gets the name of a removed cluster continues that cluster's history.
+    """
     check_slug(name, "cluster")
     server = kubeconfig.server_of(config)
     known = Cluster.objects.filter(name=name).first()
     moved = known is not None and known.server != server and not (known.simulated and simulated)
-    # In another cluster none of the workloads would be found, and all would be left frozen.
+    # Another cluster would not have the workloads, so none of them could be handed back.
     if known and moved and not same and busy_namespaces(known):
         raise Conflict(
             "cluster_in_use",
@@ -195,14 +204,17 @@ def store(
 
 
 def note_twins(actor: Actor, cluster: Cluster, matches: twin_detection.Matches) -> None:
-    """Inside `users.operating`."""
+    """Link or unlink the cluster's twins according to `matches`.
+
+    Call it inside `users.operating`.
+    """
     if any(matches.get(twin.pk) is False for twin in twins.of(cluster)):
         twins.unlink(cluster)
     twins.link(actor, cluster, [pk for pk, same in matches.items() if same])
 
 
 def _move(actor: Actor, cluster: Cluster, matches: twin_detection.Matches) -> None:
-    """The connection may now lead to another cluster, where its namespaces are newly given."""
+    """The connection may now lead to another cluster, so treat its namespaces as newly given."""
     twins.unlink(cluster)
     inventory.forget(cluster.workloads.filter(watched=False))
     cluster.namespaces.update(rank=twins.next_rank())
@@ -247,14 +259,15 @@ def give_namespaces(
                 check_namespace(namespace)
             what = f"{in_words(namespace)} of {cluster}"
             owner = access.given_to(cluster.pk, namespace)
-            # One that a team has only as part of "all" can be given away while it lies idle.
+            # A namespace that a team has only through "all" can be given away unless it is busy.
             if (
                 owner
                 and owner != environment
                 and (namespace in busy or owner.namespaces.filter(name=namespace).exists())
             ):
                 raise Conflict("namespace_taken", f"Team {owner.team} has {what}")
-            # Naming one that it has as part of "all" is how an overlap with a twin is undone.
+            # An environment may always name a namespace that it has through "all". That is how an
+            # overlap with a twin is removed.
             if owner != environment:
                 _require_free(cluster, namespace)
             whole = cluster.namespaces.filter(name=Namespace.ALL).first()
@@ -275,7 +288,7 @@ def in_words(namespace: str) -> str:
 
 
 def busy_namespaces(cluster: Cluster) -> set[str]:
-    """Those with a hold, an open release, or a workload that is still to be handed back."""
+    """The namespaces with a hold, an open release, or a workload that is not yet handed back."""
     holds = Hold.objects.filter(environment__cluster=cluster, lifted_at=None)
     found = set(holds.values_list("namespace", flat=True))
     for model in (Release, Claim):

@@ -20,7 +20,7 @@ class ConnectionReport:
     error: str = ""
     version: str = ""
     namespaces: dict[str, permissions.Lacking] = field(default_factory=dict)
-    # By namespace, what else keeps releases from it: it is missing, or has another owner.
+    # Other reasons why a namespace cannot have releases: it is missing, or has another owner.
     problems: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -38,7 +38,7 @@ def connect(
     team: str = "",
     namespaces: Sequence[str] = (),
 ) -> Cluster:
-    """Given a team, that gets an environment named after the cluster."""
+    """Connect a cluster. If a team is given, it gets an environment named after the cluster."""
     with audit_log.refusals_recorded(actor, "add clusters"):
         access.require_operator(actor, "add clusters")
     config = _read(text, context)
@@ -57,13 +57,13 @@ def connect(
 def renew(
     actor: Actor, cluster_id: int, text: str | bytes, context: str = "", expect: str | None = None
 ) -> Cluster:
-    """The old credentials stay unless the cluster accepts the new."""
+    """Replace a cluster's credentials, but only if the cluster accepts the new ones."""
     doing = "renew a cluster's credentials"
     with audit_log.refusals_recorded(actor, doing):
         access.require_operator(actor, doing)
         cluster, config = clusters.find(actor, cluster_id), _read(text, context)
         try:
-            # Unlike /version, this is closed to a client that the server takes for anonymous.
+            # Unlike /version, this path is refused to an anonymous client.
             Client(config).get("/api")
         except errors.ClusterError as error:
             message = f"The new credentials do not work, so the old ones stay. {error}"
@@ -79,7 +79,7 @@ def renew(
 
 
 def check(actor: Actor, cluster_id: int) -> ConnectionReport:
-    """Asks about each namespace that a team has, or about all at once if none is given out."""
+    """Test the connection in each namespace that a team has, or cluster-wide if there are none."""
     cluster = clusters.find(actor, cluster_id)
     names = [row.name for row in cluster.namespaces.all()] or [Namespace.ALL]
     try:

@@ -1,4 +1,7 @@
-"""Add, change and remove environments. A namespace never changes hands under open work."""
+"""Add, change and remove environments.
+
+A namespace never changes its owner while it has open releases or holds.
+"""
 
 from collections.abc import Sequence
 
@@ -39,7 +42,7 @@ def create(
 
 
 def look_for_twins(actor: Actor, cluster: Cluster | None, namespaces: Sequence[str]) -> None:
-    """Before namespaces are given out, and outside any transaction, since it asks the clusters."""
+    """Call before giving out namespaces. It calls the clusters, so be outside any transaction."""
     if cluster and actor.is_operator:
         matches = twin_detection.compare_stored(cluster, namespaces)
         with users.operating(actor, "give namespaces to teams"):
@@ -57,7 +60,7 @@ def add(actor: Actor, team: str, cluster: str, name: str, namespaces: Sequence[s
             raise BadInput("cluster", f"There is no cluster '{cluster}'")
         if owner.environments.filter(name=name).exists():
             raise Conflict("name_taken", f"Team {team} has an environment {name} already")
-        return clusters.give_namespaces(actor, place, owner, name, _some(namespaces))
+        return clusters.give_namespaces(actor, place, owner, name, _not_empty(namespaces))
 
 
 def set_namespaces(
@@ -69,7 +72,7 @@ def set_namespaces(
         environment = find(actor, environment_id)
         settings_fingerprints.environment(environment).require(expect)
         team, cluster = environment.team, environment.cluster
-        clusters.give_namespaces(actor, cluster, team, environment.name, _some(namespaces))
+        clusters.give_namespaces(actor, cluster, team, environment.name, _not_empty(namespaces))
         _take_away(actor, environment, environment.namespaces.exclude(name__in=namespaces))
     return environment
 
@@ -89,7 +92,7 @@ def remove(actor: Actor, environment_id: int, expect: str | None = None) -> Envi
 
 
 def remove_cluster(actor: Actor, cluster_id: int, expect: str | None = None) -> Cluster:
-    """Its environments go with it and its credentials are erased. Its releases stay readable."""
+    """Remove a cluster and its environments, and erase its credentials. Releases stay readable."""
     with users.operating(actor, "remove clusters"):
         cluster = clusters.find(actor, cluster_id)
         settings_fingerprints.cluster(cluster).require(expect)
@@ -110,7 +113,7 @@ def remove_cluster(actor: Actor, cluster_id: int, expect: str | None = None) -> 
 
 
 def forget_cluster(actor: Actor, name: str) -> list[Workload]:
-    """Remove a cluster that is gone for good. Returns the workloads that were not handed back."""
+    """Remove a cluster that no longer exists. Returns the workloads that were not handed back."""
     with users.operating(actor, "remove clusters"):
         cluster, now = Cluster.objects.filter(name=name).first(), timezone.now()
         if cluster is None:
@@ -139,15 +142,15 @@ def forget_cluster(actor: Actor, name: str) -> list[Workload]:
 def _take_away(actor: Actor, environment: Environment, rows: QuerySet[Namespace]) -> None:
     cluster, team = environment.cluster, environment.team
     busy = clusters.busy_namespaces(cluster)
-    at_work = [name for name in sorted(busy) if access.given_to(cluster.pk, name) == environment]
-    overruled = [name for name in at_work if access.owner_of(cluster.pk, name) != environment]
+    in_use = [name for name in sorted(busy) if access.given_to(cluster.pk, name) == environment]
+    overruled = [name for name in in_use if access.owner_of(cluster.pk, name) != environment]
     names = [row.name for row in rows]
     rows.delete()
-    for name in (name for name in at_work if access.given_to(cluster.pk, name) != environment):
+    for name in (name for name in in_use if access.given_to(cluster.pk, name) != environment):
         releasing = Release.objects.filter(workload__cluster=cluster, workload__namespace=name)
         if name not in overruled or releasing.filter(ended_at=None).exists():
             raise _in_use(f"Namespace {name}")
-        # They keep the namespace's owner out, who cannot lift another team's holds.
+        # These holds block the namespace's owner, who cannot lift another team's holds.
         for hold in environment.holds.filter(namespace=name, lifted_at=None):
             for workload in holds.covered_by(hold):
                 wakeups.intend(workload.pk)
@@ -159,7 +162,7 @@ def _take_away(actor: Actor, environment: Environment, rows: QuerySet[Namespace]
     bus.announce(team.pk)
 
 
-def _some(namespaces: Sequence[str]) -> Sequence[str]:
+def _not_empty(namespaces: Sequence[str]) -> Sequence[str]:
     if not namespaces:
         raise BadInput("namespaces", f"Name at least one namespace, or {Namespace.ALL} for all")
     return namespaces

@@ -1,4 +1,4 @@
-"""Ask clusters which of the stored connections a kubeconfig leads to. See `twins`."""
+"""Find out which stored connections lead to the same cluster as a kubeconfig. See `twins`."""
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +17,10 @@ Matches = dict[int, bool]  # by connection, whether it is the same cluster; abse
 
 
 def compare(name: str, config: Json, namespaces: Sequence[str] = ()) -> Matches:
-    """For new credentials of this name, and what it is to give out. Outside any transaction."""
+    """Compare new credentials with the stored connections. Call it outside any transaction.
+
+    `namespaces` are those that will be given out through the connection called `name`.
+    """
     if not Cluster.objects.exclude(name=name).exists():
         return {}
     given = Namespace.objects.filter(cluster__name=name).values_list("name", flat=True)
@@ -25,7 +28,7 @@ def compare(name: str, config: Json, namespaces: Sequence[str] = ()) -> Matches:
 
 
 def compare_stored(cluster: Cluster, namespaces: Sequence[str]) -> Matches:
-    """Only with the connections through which one of these namespaces is given out."""
+    """Compare a connection with the others through which any of these namespaces is given out."""
     rows = Namespace.objects.exclude(cluster=cluster)
     if Namespace.ALL not in namespaces:
         rows = rows.filter(name__in=[*namespaces, Namespace.ALL])
@@ -57,14 +60,14 @@ def _compare(config: Json, others: Iterable[Cluster], wanted: Sequence[str]) -> 
         ours, same = answer.result()
         if same is not None:
             matches[other.pk] = same
-        # A connection that does not answer now is known by what was mirrored through it.
+        # If a connection does not answer, compare with the workloads that were mirrored through it.
         elif other.workloads.filter(uid__in=ours.values(), gone_at=None).exists():
             matches[other.pk] = True
     return matches
 
 
 def _places(other: Cluster, wanted: Sequence[str]) -> list[str]:
-    """Where to look. Credentials may be limited to namespaces, so first in those that both want."""
+    """The namespaces to sample. Shared ones come first, as credentials may be limited to a few."""
     theirs = {row.name for row in other.namespaces.all()}
     names = (theirs | set(wanted)) - {Namespace.ALL}
     for name in names:

@@ -1,7 +1,8 @@
-"""Twins are connections that lead to one real cluster. Each of its namespaces has one owner.
+"""Link twins: connections that lead to the same real cluster.
 
-Twins share a `Cluster.site`. A namespace cannot be given out through two of them. Where that
-happened before they were known as twins, `access.owner_of` lets only the earlier one count.
+Twins share a `Cluster.site`. Each namespace has one owner, so it cannot be given out through two
+twins. If that happened before they were known to be twins, `access.owner_of` returns the earlier
+owner.
 """
 
 from collections.abc import Collection, Iterable
@@ -22,7 +23,7 @@ def of(cluster: Cluster) -> QuerySet[Cluster]:
 
 
 def link(actor: Actor, cluster: Cluster, others: Iterable[int]) -> None:
-    """The caller holds `access.lock_accounts`."""
+    """Record that these connections are twins. The caller holds `access.lock_accounts`."""
     new = Cluster.objects.filter(pk__in=others).exclude(pk=cluster.pk).exclude(pk__in=of(cluster))
     if not (names := ", ".join(each.name for each in new)):
         return
@@ -47,11 +48,11 @@ def unlink(cluster: Cluster) -> None:
 
 
 def discover(cluster: Cluster, uids: Collection[str] | None = None) -> bool:
-    """Link the connections that have mirrored one of these workloads, by default one of its own."""
+    """Link the connections that have mirrored any of these UIDs (by default, this cluster's)."""
     seen = Workload.objects.filter(gone_at=None)
-    strangers = Cluster.objects.exclude(pk=cluster.pk).exclude(pk__in=of(cluster))
+    unlinked = Cluster.objects.exclude(pk=cluster.pk).exclude(pk__in=of(cluster))
     wanted = seen.filter(cluster=cluster).values("uid") if uids is None else uids
-    shared = seen.filter(cluster__in=strangers, uid__in=wanted)
+    shared = seen.filter(cluster__in=unlinked, uid__in=wanted)
     if found := set(shared.values_list("cluster", flat=True)):
         with transaction.atomic():
             access.lock_accounts()
@@ -60,7 +61,7 @@ def discover(cluster: Cluster, uids: Collection[str] | None = None) -> bool:
 
 
 def overlapping(others: Iterable[Cluster], namespace: str) -> QuerySet[Namespace]:
-    """What was given out through these connections of this namespace, or of all."""
+    """The rows of these connections that overlap the namespace, by its name or through "all"."""
     rows = Namespace.objects.filter(cluster__in=others)
     if namespace != Namespace.ALL:
         rows = rows.filter(name__in=[namespace, Namespace.ALL])
@@ -68,18 +69,18 @@ def overlapping(others: Iterable[Cluster], namespace: str) -> QuerySet[Namespace
 
 
 def overruled(cluster: Cluster) -> list[tuple[Namespace, Namespace]]:
-    """Each of its namespaces that does not count, or not wholly, with the twin's that does."""
+    """Each namespace row of this connection that a twin's row overrides, with the twin's row."""
     others, found = list(of(cluster)), []
     for row in cluster.namespaces.select_related("environment__team") if others else ():
         for rival in overlapping(others, row.name):
             name = rival.name if row.name == Namespace.ALL else row.name
-            if access.ruling_row(cluster.pk, name) == rival:
+            if access.owner_row(cluster.pk, name) == rival:
                 found.append((row, rival))
     return found
 
 
 def explain(row: Namespace, first: Namespace) -> str:
-    """For operators: it names the other team."""
+    """Describe an overlap. Show it only to operators, because it names the other team."""
     return (
         f"Environment {row.environment} of team {row.environment.team} cannot use "
         f"{_shared(row, first)}: {first.cluster} is the same cluster, and environment "

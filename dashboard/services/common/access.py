@@ -31,7 +31,8 @@ class Actor:
     name: str
     source: str = ""
     user: User | None = None
-    # A CI account answers for the person it names, if any, and for whoever made its token.
+    # A CI account's releases also count as those of the person it acts for and of its token's
+    # maker.
     machine: bool = False
     acts_for: str = ""
     sponsor: str = ""
@@ -50,7 +51,7 @@ class Actor:
 
     @property
     def authors(self) -> list[str]:
-        """Whose own a release is that this actor starts."""
+        """The people who count as authors of a release that this actor starts."""
         return sorted({self.name, self.acts_for, self.sponsor} - {""})
 
     @property
@@ -62,7 +63,7 @@ class Actor:
         return Actor(user.username, source, user)
 
 
-# User names cannot hold a space or be this one, so nobody can pass for these.
+# No user can have these names: the first is reserved, and the second has a space.
 CONTROLLER = Actor("rolloutweb", "controller")
 CONSOLE = Actor("server console", "command line")
 
@@ -71,7 +72,7 @@ def in_browser(user: User, address: str) -> Actor:
     return Actor.of(user, f"browser from {address}")
 
 
-def stranger(address: str) -> Actor:
+def anonymous(address: str) -> Actor:
     return Actor("not signed in", f"browser from {address}")
 
 
@@ -100,7 +101,7 @@ def require(actor: Actor, team: Team, role: Role, doing: str) -> None:
 
 
 def require_admin(actor: Actor, team: Team, doing: str) -> None:
-    """For a team's settings, which the server's own command line may change too."""
+    """Require an admin of the team, or the server's own command line."""
     if actor is not CONSOLE:
         require(actor, team, Role.ADMIN, doing)
 
@@ -122,7 +123,7 @@ def require_manager(actor: Actor, team: Team, doing: str) -> None:
 
 
 def lock_accounts() -> None:
-    """Changes to users, roles, tokens and clusters take turns. Take it before any other lock."""
+    """Serialize changes to users, roles, tokens and clusters. Take it before any other lock."""
     AuditHead.objects.select_for_update().get_or_create(chain=AuditEvent.INSTALLATION)
 
 
@@ -194,20 +195,20 @@ def audit_events(actor: Actor) -> QuerySet[AuditEvent]:
 
 
 def owner_of(cluster_id: int, namespace: str) -> Environment | None:
-    """The environment that a namespace belongs to through this connection, whoever asks."""
-    row = ruling_row(cluster_id, namespace)
+    """The environment that owns the namespace through this connection. It checks no permission."""
+    row = owner_row(cluster_id, namespace)
     return row.environment if row and row.cluster_id == cluster_id else None
 
 
-def ruling_row(cluster_id: int, namespace: str) -> Namespace | None:
-    """What gives the namespace its one owner, through this connection or a twin of it."""
+def owner_row(cluster_id: int, namespace: str) -> Namespace | None:
+    """The row that decides who owns the namespace, through this connection or one of its twins."""
     rows = _covering(cluster_id, namespace)
     owners = {row.name: row for row in rows if row.cluster_id == rows[0].cluster_id}
     return owners.get(namespace) or owners.get(Namespace.ALL)
 
 
 def given_to(cluster_id: int, namespace: str) -> Environment | None:
-    """The environment that got it through this connection, even if a twin's had it first."""
+    """The environment that got the namespace through this connection, ignoring its twins."""
     rows = {r.name: r for r in _covering(cluster_id, namespace) if r.cluster_id == cluster_id}
     row = rows.get(namespace) or rows.get(Namespace.ALL)
     return row.environment if row else None
@@ -222,7 +223,7 @@ def _covering(cluster_id: int, namespace: str) -> list[Namespace]:
 
 def require_first(cluster_id: int, namespace: str) -> None:
     """Refuse a namespace that was given out earlier through a twin of this connection."""
-    row = ruling_row(cluster_id, namespace)
+    row = owner_row(cluster_id, namespace)
     if row and row.cluster_id != cluster_id:
         raise Conflict(
             "namespace_taken",

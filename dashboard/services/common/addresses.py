@@ -1,4 +1,4 @@
-"""Which network addresses Rolloutweb may send to. `outbound.guard` holds every socket to this."""
+"""Which network addresses Rolloutweb may send to. `outbound.guard` enforces this on sockets."""
 
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
@@ -20,7 +20,7 @@ _CARRIERS = [ip_network(text) for text in ("::/96", "::ffff:0:0:0/96", "64:ff9b:
 
 
 def refusal(address: Address) -> str | None:
-    """Why nothing may be sent there."""
+    """Why nothing may be sent to the address, or None if it is allowed."""
     if isinstance(address, IPv6Address):
         address = IPv6Address(int(address))  # without its zone
         if address.ipv4_mapped or address in _NAT64:
@@ -47,7 +47,7 @@ def is_listed(address: Address) -> bool:
 
 
 def _tunnelled(address: IPv6Address) -> list[IPv4Address]:
-    """The IPv4 addresses that a gateway would take this one to."""
+    """The IPv4 addresses to which a gateway would translate this IPv6 address."""
     if int(address) > 1 and any(address in network for network in _CARRIERS):
         return [_last_bits(address)]
     return [address.sixtofour] if address.sixtofour else list(address.teredo or ())

@@ -1,4 +1,4 @@
-"""Why a service said no. `status` is the HTTP status that says the same."""
+"""The exceptions with which a service refuses a request. `status` is the matching HTTP status."""
 
 
 class Refusal(Exception):
@@ -22,7 +22,7 @@ class Forbidden(Refusal):
 
 
 class NotFound(Refusal):
-    """Also for what belongs to another team, so that its existence stays unknown."""
+    """Also raised for another team's objects, so that their existence is not revealed."""
 
     status = 404
 

@@ -1,4 +1,8 @@
-"""A form names what it showed, so that an old page cannot undo or decide something newer."""
+"""Refuse a change that was made from an outdated page.
+
+A form sends back a fingerprint of what it showed, as `expect`. If the fingerprint is different now,
+the person has not seen the current state.
+"""
 
 import hashlib
 
@@ -12,6 +16,9 @@ def fingerprint(*shown: object) -> str:
 
 
 def require_same(expect: str | None, current: str, what_changed: str) -> None:
-    """Call it under the lock that the change takes. With no `expect`, as from a script, go on."""
+    """Call it under the lock that the change takes.
+
+    A script may omit `expect` to skip the check.
+    """
     if expect is not None and expect != current:
         raise Conflict(STALE, what_changed)

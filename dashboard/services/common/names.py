@@ -1,4 +1,4 @@
-"""Checks on names that end up in addresses, and the words that names are searched by."""
+"""Validate names and image references, and split a search into words."""
 
 import re
 
@@ -6,7 +6,7 @@ from dashboard.kube.workloads import KINDS, kind_named
 from dashboard.kube.workloads.base import Kind
 from dashboard.services.common.errors import BadInput
 
-LONGER_THAN_ANY = 500  # name, or kind with namespace and name
+LONGER_THAN_ANY = 500  # longer than any name, even with its kind and namespace
 
 # An image reference, as container runtimes parse it.
 _LABEL = r"[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
@@ -55,5 +55,5 @@ def known_kind(spelling: str) -> Kind:
 
 
 def words_of(search: str) -> list[str]:
-    """Each is cut where it is longer than any name, since SQLite refuses a very long pattern."""
+    """The first words of a search. Long words are cut, since SQLite refuses a very long pattern."""
     return [word[:LONGER_THAN_ANY] for word in search.replace("\0", " ").split()[:8]]

@@ -1,4 +1,4 @@
-"""What each settings form shows, so that an old page cannot undo a newer change."""
+"""Fingerprints of what each settings form shows, so that an old page cannot undo a newer change."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from dashboard.services.common.fingerprints import fingerprint, require_same
 @dataclass(frozen=True)
 class Shown:
     what: str
-    now: str  # in words
-    unsaid: object = None  # what else it depends on
+    now: str  # the current state, in words
+    hidden: object = None  # other values that the fingerprint covers
 
     @property
     def expect(self) -> str:
-        return fingerprint(self.now, self.unsaid)
+        return fingerprint(self.now, self.hidden)
 
     def require(self, expect: str | None) -> None:
         changed = f"{self.what} changed after this page was loaded, so nothing was done"
@@ -25,7 +25,7 @@ class Shown:
 
 
 def member(user: User, membership: Membership | None, made: Iterable[Token]) -> Shown:
-    """`made` are their CI tokens in this team."""
+    """`made` are the CI tokens that the user made in this team."""
     if membership is None:
         return Shown(f"The membership of {user}", "They are no longer in the team")
     now = f"They are now {membership.role}{_with_tokens(made)}"

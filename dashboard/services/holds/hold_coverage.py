@@ -1,4 +1,4 @@
-"""What placed holds cover, and which of that they really hold, as the database has it."""
+"""Which workloads each hold covers, and which of them are really held. Reads only the database."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -68,7 +68,7 @@ def holds_nothing(hold: Hold, *, matches: bool) -> Reason:
 
 
 def of(holds: Sequence[Hold]) -> list[Coverage]:
-    """In one query, however many there are."""
+    """The coverage of each hold, in one query for all of them."""
     places = Q(pk__in=[])
     for hold in holds:
         named = {"name": hold.name} if hold.name else {}

@@ -1,7 +1,7 @@
-"""What a lift, a detach or a restart would do now, in sentences for whoever is to confirm it.
+"""Describe what a lift, a detach or a restart would do now, for the person who confirms it.
 
-Each sentence follows what the controller does in that state, chiefly in `claims.hand_back`.
-Counts of pods stay out of them, or an autoscaler would make every confirmation out of date.
+The sentences must match what the controller does, mainly when it hands a workload back. They have
+no pod counts, because an autoscaler would then make every confirmation out of date.
 """
 
 from dataclasses import dataclass, field
@@ -25,7 +25,8 @@ _UNGATED = "it goes to every pod with no gate"
 @dataclass(frozen=True)
 class Effects:
     sentences: list[str]
-    # What else must be as it was: two templates or plans can read the same.
+    # Other values that the fingerprint covers: two templates or plans can have the same
+    # description.
     about: list[object] = field(default_factory=list)
     why_not: str = ""
 
@@ -49,7 +50,7 @@ def of_lift(hold: Hold, covered: list[Workload]) -> Effects:
             )
             about.append(others[0].plan)
         else:
-            sentences += _letting_go(workload)
+            sentences += _after_lift(workload)
     if not covered:
         sentences.append("It covers no workload at present, so none changes")
     if not hold.name or not covered:
@@ -126,7 +127,7 @@ def _gating(restart: Release) -> list[str]:
     return sentences or ["It begins at once, with no gate"]
 
 
-def _letting_go(workload: Workload) -> list[str]:
+def _after_lift(workload: Workload) -> list[str]:
     claim, release = _claim_on(workload), workload.releases.filter(ended_at=None).first()
     if claim is None:
         later = f". Release {release.pk} goes on" if release else ""
@@ -137,10 +138,10 @@ def _letting_go(workload: Workload) -> list[str]:
             "That release keeps its gates, and a newer template would wait for a release too"
         ]
     scaling = [f"Release {release.pk} goes on changing its size"] if release else []
-    return [*_freed(workload, claim), *scaling]
+    return [*_after_hand_back(workload, claim), *scaling]
 
 
-def _freed(workload: Workload, claim: Claim) -> list[str]:
+def _after_hand_back(workload: Workload, claim: Claim) -> list[str]:
     images = _unreleased_in_spec(workload, claim)
     free = f"Changes to {workload} wait for no release"
     if images and _spec(workload, claim) != claim.rejected:

@@ -1,4 +1,4 @@
-"""Ask the cluster what a hold would take with a plan, and in which batches. Nothing is written."""
+"""Preview a hold: the workloads that it would hold, and their batches. Nothing is written."""
 
 from dataclasses import dataclass, field, replace
 
@@ -28,7 +28,7 @@ class Match:
     name: str
     subject: Subject | None = None  # None if it cannot be held
     refusal: str = ""
-    other_hold: Hold | None = None  # whose plan it follows instead
+    other_hold: Hold | None = None  # the hold whose plan the workload follows instead
     steps: list[Step] = field(default_factory=list)
 
 
@@ -41,7 +41,7 @@ class Preview:
 
     @property
     def taken(self) -> list[Match]:
-        """Those that would follow this plan."""
+        """The matches that would follow this plan."""
         return [match for match in self.matches if match.steps]
 
     @property
@@ -58,7 +58,10 @@ class Preview:
 
 
 def examine(hold: Hold, plan: Plan) -> Preview:
-    """A named workload that cannot be held is a refusal; one among many is a warning."""
+    """Preview the hold.
+
+    If a workload cannot be held, a hold by name is refused. A hold by selector gets a warning.
+    """
     endpoints.require_known(hold.environment, plan)
     matches, warnings = [], []
     with clusters.reaching(hold.environment.cluster) as client:
@@ -66,7 +69,7 @@ def examine(hold: Hold, plan: Plan) -> Preview:
             try:
                 subject = _holdable(client, hold, target, plan)
             except Refusal as error:
-                # A workload that is held stays so, and each of its releases would halt.
+                # An already held workload would stay held, and each of its releases would halt.
                 if hold.name or _is_held_by(hold, target):
                     raise
                 matches.append(Match(target.kind, target.name, refusal=error.message))
@@ -119,13 +122,13 @@ def _is_held_by(hold: Hold, target: Target) -> bool:
 
 
 def _stronger_hold(hold: Hold, subject: Subject) -> Hold | None:
-    """A hold by name comes first, then those by selector from the oldest."""
+    """Another hold that has priority: a hold by name, or else the oldest hold by selector."""
     first = None if hold.name else next(iter(subject.holds()), None)
     return None if first == hold else first
 
 
 def _steps(subject: Subject, plan: Plan) -> list[Step]:
-    """For a change whose author is not known, which a policy may give one approval more."""
+    """The batches for a change with an unknown author. A policy may then add one approval."""
     environment, total = subject.environment, subject.snapshot.replicas
     intent = Intent(
         closed(plan, total),

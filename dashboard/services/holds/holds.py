@@ -1,4 +1,4 @@
-"""Holds: a workload stays frozen between releases, and each outside change opens one."""
+"""Place, change and lift holds, and detach or restart a workload."""
 
 import time
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ from dashboard.services.scheduling import wakeups
 from dashboard.services.workloads import inventory
 from dashboard.services.workloads.inspection import Subject, Target
 
-PATIENCE = 10  # seconds
+CLAIM_TIMEOUT = 10  # seconds
 LONGEST_SELECTOR = 1000
 
 
@@ -57,7 +57,7 @@ def read_selector(text: str) -> str:
 
 
 def same_target(hold: Hold) -> Hold | None:
-    """The oldest hold on what this one names. A stored selector may be in any spelling."""
+    """The oldest hold with the same target. Stored selectors may not be in canonical form."""
     named = {"namespace": hold.namespace, "kind": hold.kind, "name": hold.name}
     for other in hold.environment.holds.filter(lifted_at=None, **named):
         if hold.name or selectors.canonical(other.selector) == hold.selector:
@@ -66,7 +66,7 @@ def same_target(hold: Hold) -> Hold | None:
 
 
 def preview(actor: Actor, target: Target, plan: object, selector: str = "") -> Preview:
-    """What `place` would hold. It is refused wherever that would be."""
+    """What `place` would hold. It raises the same refusals as `place`."""
     environment = access.environment(actor, target.cluster, target.namespace)
     access.require(actor, environment.team, Role.RELEASER, "place a hold")
     if bool(target.name) == bool(selector):
@@ -129,7 +129,7 @@ def change_plan(
     expect: str | None = None,
     shown: str | None = None,
 ) -> Preview:
-    """`expect` names the plan that was seen before, and `shown` the preview of the new one."""
+    """`expect` is the fingerprint of the old plan, and `shown` that of the new plan's preview."""
     team = find(actor, hold_id).environment.team
     with audit_log.refusals_recorded(actor, "change a hold's plan", team=team):
         found = preview_plan(actor, hold_id, plan)
@@ -150,7 +150,7 @@ def plan_fingerprint(hold: Hold) -> str:
 
 @transaction.atomic
 def store(actor: Actor, hold: Hold, subjects: list[Subject], comment: str) -> None:
-    _wake_covered(hold)  # so that the known ones are locked in order
+    _wake_covered(hold)  # first, so that the known workloads are locked in order
     for subject in subjects:
         inventory.mirror(hold.environment.cluster, subject.kind, subject.obj)
     _wake_covered(hold)
@@ -169,7 +169,7 @@ def store_plan(actor: Actor, hold: Hold, plan: Plan, comment: str) -> None:
 
 
 def lift(actor: Actor, hold_id: int, comment: str = "", expect: str | None = None) -> Hold:
-    """`expect` is that of `hold_effects.of_lift`, which also says what becomes of each workload."""
+    """Lift a hold. `expect` comes from `hold_effects.of_lift`, which describes the effects."""
     hold = find(actor, hold_id)
     team = hold.environment.team
     with audit_log.refusals_recorded(actor, "lift a hold", team=team), transaction.atomic():
@@ -183,14 +183,14 @@ def lift(actor: Actor, hold_id: int, comment: str = "", expect: str | None = Non
 def detach(
     actor: Actor, workload_id: int, comment: str = "", expect: str | None = None
 ) -> Workload:
-    """Put the stable template back and let go at once, ending any release and any hold."""
+    """Restore the stable template, hand the workload back, and end its release and hold."""
     workload, team = find_workload(actor, workload_id)
     with audit_log.refusals_recorded(actor, "detach", team=team), transaction.atomic():
         access.require(actor, team, Role.APPROVER, "detach a workload")
         wakeups.intend(workload.pk)
         workload.refresh_from_db()
         hold_effects.of_detach(workload).require(expect)
-        let_go(actor, workload, team, comment)
+        store_detach(actor, workload, team, comment)
     return workload
 
 
@@ -212,7 +212,7 @@ def find_workload(actor: Actor, pk: int) -> tuple[Workload, Team]:
 
 
 @transaction.atomic
-def let_go(actor: Actor, workload: Workload, team: Team | None, comment: str) -> None:
+def store_detach(actor: Actor, workload: Workload, team: Team | None, comment: str) -> None:
     wakeups.intend(workload.pk)
     holds = inventory.holds_on(workload)
     release = workload.releases.filter(ended_at=None).first()
@@ -242,14 +242,14 @@ def covered_by(hold: Hold) -> list[Workload]:
 
 
 def await_claims(subjects: list[Subject]) -> list[Reason]:
-    """A pipeline may deploy the moment we answer, so answer when the hold is really in force."""
-    # Without a broker no worker can have heard of it.
-    patience = time.monotonic() + (PATIENCE if settings.REDIS_URL else 0)
+    """Wait until the hold is in force, because a pipeline may deploy as soon as we answer."""
+    # Without a broker no worker has been told about the hold, so do not wait.
+    deadline = time.monotonic() + (CLAIM_TIMEOUT if settings.REDIS_URL else 0)
     while True:
         claims = Claim.objects.filter(workload_uid__in=[subject.uid for subject in subjects])
         held = set(claims.filter(phase=Claim.Phase.HELD).values_list("workload_uid", flat=True))
         late = [subject for subject in subjects if subject.uid not in held]
-        if not late or time.monotonic() >= patience:
+        if not late or time.monotonic() >= deadline:
             return [Reason(NOT_IN_FORCE, f"{s}: the hold is not in force yet") for s in late]
         time.sleep(0.05)
 
@@ -261,7 +261,7 @@ def _refuse_second(hold: Hold) -> None:
 
 
 def _replaced(actor: Actor, found: Preview) -> list[Hold]:
-    """A hold by name sets a selector's plan aside, which amounts to lifting that hold."""
+    """The hold by selector that this hold by name overrides. That needs the same role as a lift."""
     hold = found.hold
     others = found.subjects[0].holds() if hold.name else []
     if replaced := [other for other in others if not other.name][:1]:
@@ -270,7 +270,7 @@ def _replaced(actor: Actor, found: Preview) -> list[Hold]:
 
 
 def _locked(hold: Hold) -> Hold:
-    """The hold as it is now. Its workloads are locked first, as in a detach."""
+    """Lock the hold and read it again. Its workloads are locked first, as in a detach."""
     _wake_covered(hold)
     current = Hold.objects.select_for_update(no_key=True).get(pk=hold.pk)
     if current.lifted_at:

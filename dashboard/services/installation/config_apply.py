@@ -1,4 +1,4 @@
-"""Make the installation say what a configuration file says: all of it or none, adding only."""
+"""Apply a configuration file, completely or not at all. What the file omits is not removed."""
 
 import hashlib
 from collections import defaultdict
@@ -52,7 +52,8 @@ def apply(actor: Actor, source: bytes, *, dry_run: bool) -> Applied:
         entries = config_file.read(source)
     except PlanError as error:
         raise BadInput("file", str(error)) from error
-    # The clusters must be asked outside any transaction, so a rehearsal finds out what to ask.
+    # The clusters must be called outside any transaction. So a first run, which is rolled back,
+    # finds out which holds to examine.
     twins = _look_for_twins(entries)
     with transaction.atomic():
         rehearsal = _Run(actor, entries, {}, twins)
@@ -95,7 +96,7 @@ def _key(hold: Hold) -> Key:
 def _examine(
     touched: list[tuple[HoldEntry, Hold, Plan]],
 ) -> tuple[dict[Key, list[Subject]], list[Reason]]:
-    """Every hold that cannot be is named, so that a long file is put right in one go."""
+    """Preview the holds. Report all invalid ones together, so that one edit can fix the file."""
     subjects, warnings, faults = {}, [], list[Refusal]()
     for entry, hold, plan in touched:
         try:
@@ -113,7 +114,7 @@ def _examine(
 
 
 class _Run:
-    """One way through the file, inside the caller's transaction."""
+    """One application of the file, inside the caller's transaction."""
 
     def __init__(
         self,
@@ -143,13 +144,13 @@ class _Run:
             with about(at):
                 saved_plans.require_endpoints(team, plan)
             self.warnings += saved_plans.endpoint_warnings(team, plan)
-        # Last, when it is settled whose each namespace is.
+        # Holds come last, when the owner of each namespace is known.
         for environment, each in placed:
             for hold in each.holds:
                 self._hold(environment, hold)
 
     def _lock(self, entries: list[TeamEntry]) -> None:
-        """Workloads come before a team's audit chain, in the order that everyone locks them."""
+        """Lock the workloads before any team's audit chain. All other code uses that order too."""
         access.lock_accounts()
         held = {h.namespace for team in entries for e in team.environments for h in e.holds}
         concerned = Workload.objects.filter(Q(watched=True) | Q(namespace__in=held))
@@ -262,7 +263,10 @@ class _Run:
         self.changes.append(f"environment {environment.team}/{environment}: {doing} {hold}")
 
     def _may_change(self, hold: Hold, entry: HoldEntry, plan: Plan) -> bool:
-        """Any releaser can edit a saved plan, so a hold follows only one that the file lists."""
+        """A hold takes an edited saved plan only if the file lists that plan.
+
+        The reason is that any releaser can edit a saved plan.
+        """
         in_file = isinstance(entry.plan, Plan)
         in_file |= (hold.environment.team.name, plan.name) in self._listed
         if in_file or parse_plan(hold.plan).name != plan.name:

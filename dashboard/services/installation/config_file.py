@@ -1,4 +1,4 @@
-"""Read the configuration file. Each value keeps its place, for the refusals that come later."""
+"""Read the configuration file. Each value keeps its position, so that errors can name the line."""
 
 import os
 from collections.abc import Hashable, Iterator, Mapping
@@ -29,7 +29,7 @@ class HoldEntry:
     kind: str
     name: str
     selector: str
-    plan: Plan | Field  # a field holds the name of a saved one
+    plan: Plan | Field  # a Field holds the name of a saved plan
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,7 +51,7 @@ class EnvironmentEntry:
     policy: dict[str, object]  # only the settings that the file gives
     holds: list[HoldEntry]
     endpoints: list[EndpointEntry]
-    checks: tuple[Check, ...] | None  # None leaves the required ones as they are
+    checks: tuple[Check, ...] | None  # None leaves the required checks unchanged
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class TeamEntry:
 
 @contextmanager
 def about(field: Field) -> Iterator[None]:
-    """Give a refusal the place in the file that led to it."""
+    """Add the field's position in the file to any refusal."""
     try:
         yield
     except Refusal as error:
@@ -146,7 +146,7 @@ def _endpoint(entry: Field, name: str) -> EndpointEntry:
 
 
 def _secret(field: Field) -> str:
-    """Text, or `{env: NAME}` to keep it out of the file. No refusal repeats it."""
+    """Read text, or `{env: NAME}`, which keeps the secret out of the file. No error quotes it."""
     if isinstance(field.value, Mapping):
         field.only(("env",))
         name = _required(field["env"])

@@ -1,4 +1,4 @@
-"""Check that a process has the database's keys, and move what is encrypted to the newest."""
+"""Check that a process has the database's keys, and re-encrypt data with the newest key."""
 
 import hmac
 from collections.abc import Iterator, Mapping
@@ -24,7 +24,7 @@ _ROWS_AT_ONCE = 200
 
 
 def mismatches(rings: Rings) -> list[str]:
-    """Why these keys are not the database's. One that nothing depends on may be left out."""
+    """How these keys differ from the database's. A key that no data needs may be missing."""
     faults, known = [], list(KnownKey.objects.order_by("pk"))
     for name, ring in rings.items():
         theirs = [key for key in known if key.ring == name]
@@ -41,7 +41,7 @@ def mismatches(rings: Rings) -> list[str]:
 
 
 def register(rings: Rings) -> None:
-    """Before they are used. The caller has checked them, and keeps other processes out."""
+    """Record the keys before use. The caller has checked them, and locks other processes out."""
     for name, ring in rings.items():
         key_id, key = next(iter(ring.items()))
         defaults = {"fingerprint": _fingerprint(key)}
@@ -57,7 +57,7 @@ class Resealed:
 
 
 def reseal(actor: Actor) -> Resealed:
-    """Move everything to the first credential key. It can be interrupted and repeated."""
+    """Re-encrypt everything with the first credential key. It can be interrupted and repeated."""
     with users.operating(actor, "rotate keys"):
         register(settings.KEYS)
     in_use = {name: next(iter(ring)) for name, ring in settings.KEYS.items()}
@@ -102,7 +102,10 @@ def accept(actor: Actor) -> tuple[list[str], list[Workload]]:
 
 
 def _reseal(rows: models.QuerySet[Any], column: str) -> tuple[int, list[int]]:
-    """How many moved, and the ids of the unreadable. Each row is a transaction of its own."""
+    """Returns the number of re-encrypted rows and the ids of unreadable rows.
+
+    Each row is a transaction of its own.
+    """
     moved, failed, last = 0, [], 0
     texts = rows.order_by("pk").values_list("pk", "sealed_text")
     while chunk := list(texts.filter(pk__gt=last)[:_ROWS_AT_ONCE]):
@@ -113,7 +116,7 @@ def _reseal(rows: models.QuerySet[Any], column: str) -> tuple[int, list[int]]:
             except sealing.SealBroken:
                 failed.append(pk)
                 continue
-            # One that was replaced meanwhile must keep its new value.
+            # A row that was changed meanwhile must keep its new value.
             moved += rows.filter(pk=pk, sealed_text=before).update(**{column: after})
     return moved, failed
 
@@ -146,7 +149,7 @@ def _sealed() -> Iterator[tuple[models.QuerySet[Any], models.Field[Any, Any]]]:
 
 
 def _exists(column: models.Field[Any, Any]) -> bool:
-    """Keys are also checked before the database is migrated."""
+    """Whether the column exists. It may not, because keys are also checked before migration."""
     table, schema = column.model._meta.db_table, connection.introspection
     with connection.cursor() as cursor:
         found = schema.get_table_description(cursor, table) if table in schema.table_names() else []

@@ -1,6 +1,7 @@
-"""End each release and claim whose pod templates went with a lost key. No cluster is touched.
+"""End the releases and claims whose pod templates were encrypted with a lost key.
 
-The encrypted templates stay, in case the key is found. See `controller.copies` for idle holds.
+No cluster is changed. The encrypted templates stay, in case the key is found. For a held workload
+with no open release, see `controller.handlers.copies`.
 """
 
 from uuid import uuid4
@@ -25,7 +26,7 @@ CAUSE = Reason(
 
 def end_control(actor: Actor) -> list[Workload]:
     """In the transaction that gives up the keys. Returns the workloads concerned."""
-    # As after a restore, the writes that these guard against were sent long ago.
+    # As after a restore, fences can be dropped: the writes that they cancel were sent long ago.
     for workload in Workload.objects.only("fence").iterator():
         if not is_readable(workload):
             Workload.objects.filter(pk=workload.pk).update(fence=[])
@@ -40,7 +41,8 @@ def end_control(actor: Actor) -> list[Workload]:
             claims.filter(workload=workload),
         )
         if release:
-            # Its marks must not pass for a copy's: handing that back would roll every pod.
+            # With a new key, the workload is not mistaken for a copy. Handing a copy back would
+            # replace every pod.
             claim.update(key=uuid4())
             _abandon(release)
         claim.update(phase=Claim.Phase.ENDED, ended_at=timezone.now())
@@ -51,7 +53,8 @@ def end_control(actor: Actor) -> list[Workload]:
 
 
 def _abandon(release: Release) -> None:
-    # Storing reads only the images from these two. As they are in `before`, they are not written.
+    # `progress.store` reads only the images from these placeholders. They are in `before` too, so
+    # they are not saved.
     release.template, release.previous = _with(release.images), _with(release.previous_images)
     before = progress.values_of(release)
     if not release.outcome:

@@ -1,4 +1,4 @@
-"""What a database needs once it has come out of a backup. `controller.restored` does the rest."""
+"""Prepare a database that was restored from a backup. The controller then checks each workload."""
 
 from datetime import datetime
 

@@ -23,7 +23,7 @@ def check_link(secret: str) -> None:
 
 @transaction.atomic
 def create_operator(secret: str, name: str, password: str, team: str, address: str) -> User:
-    # Two people with the link queue here, and the second finds it used.
+    # If two people use the link at once, the second waits here and then finds it used.
     access.lock_accounts()
     check_link(secret)
     # Only the server's console shows the link, so its holder acts with the console's rights.

@@ -1,4 +1,4 @@
-"""Leave every cluster: say what would roll, and have each workload handed back."""
+"""Uninstall: report which pods would be replaced, and hand back every workload."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -26,11 +26,11 @@ COMMENT = "Rolloutweb is being uninstalled"
 
 @dataclass
 class Survey:
-    """Of one cluster."""
+    """What uninstalling would do in one cluster."""
 
     cluster: Cluster
     effects: dict[Workload, str] = field(default_factory=dict)
-    strangers: list[str] = field(default_factory=list)  # with marks that no record explains
+    unknown_claims: list[str] = field(default_factory=list)  # annotated, but not in our records
     error: str = ""
 
 
@@ -56,13 +56,13 @@ def survey(actor: Actor, cluster: Cluster) -> Survey:
                 result.effects[workload] = _effect(client, workload)
             except errors.Denied as error:
                 result.effects[workload] += f". {clusters.describe(error, cluster)}"
-        result.strangers = list(_strangers(client, cluster))
+        result.unknown_claims = list(_unknown_claims(client, cluster))
     except errors.ClusterError as error:
         result.error = clusters.describe(error, cluster)
     return result
 
 
-def let_go(actor: Actor) -> None:
+def detach_all(actor: Actor) -> None:
     """Lift every hold and detach every workload. The controller's passes do the rest."""
     with users.operating(actor, "uninstall"):
         for pk in Workload.objects.filter(watched=True).order_by("pk").values_list("pk", flat=True):
@@ -70,19 +70,19 @@ def let_go(actor: Actor) -> None:
         lifted, detached = list(open_holds()), 0
         for hold in lifted:
             holds.mark_lifted(actor, hold, COMMENT)
-        for workload in attached().filter(pk__in=_unmoved()):
+        for workload in attached().filter(pk__in=_not_detached()):
             owner = access.owner_of(workload.cluster_id, workload.namespace)
             with suppress(Conflict):  # it has just been handed back
-                holds.let_go(actor, workload, owner.team if owner else None, COMMENT)
+                holds.store_detach(actor, workload, owner.team if owner else None, COMMENT)
                 detached += 1
         if lifted or detached:
             summary = f"Uninstalling. Holds lifted: {len(lifted)}, workloads detached: {detached}"
             audit_log.record(actor, "uninstall", summary)
 
 
-def is_letting_go() -> bool:
-    """Whether all that is left needs no further decision."""
-    return not (open_holds().exists() or _unmoved())
+def is_all_detached() -> bool:
+    """Whether every hold is lifted and every remaining workload is already being handed back."""
+    return not (open_holds().exists() or _not_detached())
 
 
 def obstacle(workload: Workload) -> str:
@@ -91,7 +91,7 @@ def obstacle(workload: Workload) -> str:
     return f"{why}{'. ' * bool(why)}Run this again, leave the server running, or use kubectl"
 
 
-def _unmoved() -> set[int]:
+def _not_detached() -> set[int]:
     claims = Claim.objects.filter(ended_at=None).exclude(phase=Claim.Phase.RETURNING)
     releases = Release.objects.filter(ended_at=None, outcome="")
     return {pk for rows in (claims, releases) for pk in rows.values_list("workload", flat=True)}
@@ -112,7 +112,8 @@ def _effect(client: Client, workload: Workload) -> str:
         effects.append(f"release {release.pk} is abandoned{size}")
     template = snapshot.template
     if found and not (claim and claim.phase == Claim.Phase.RETURNING and not claim.detached):
-        # After a restore the marks know better; at the end of a release, the record does.
+        # After a restore, the annotations are newer than the database. At the end of a release, the
+        # database is newer.
         ahead = release is not None and release.outcome == State.SUCCEEDED
         marked = None if ahead else snapshot.template_of(found.stable)
         template = marked or (claim.stable if claim else template)
@@ -124,7 +125,7 @@ def _effect(client: Client, workload: Workload) -> str:
     return "; ".join([*effects, moves if rolling else "no pod will roll"])
 
 
-def _strangers(client: Client, cluster: Cluster) -> Iterator[str]:
+def _unknown_claims(client: Client, cluster: Cluster) -> Iterator[str]:
     names = set(cluster.namespaces.values_list("name", flat=True))
     known = set(attached().values_list("uid", flat=True))
     for namespace in [""] if Namespace.ALL in names else sorted(names):

@@ -25,7 +25,7 @@ MAX_REMIND_MINUTES = 7 * 24 * 60
 @dataclass(frozen=True)
 class Added:
     channel: Channel
-    secret: str | None  # what a webhook is signed with; it cannot be read again
+    secret: str | None  # the key that signs a webhook; it is shown only once
 
 
 def administered(actor: Actor) -> QuerySet[Team]:

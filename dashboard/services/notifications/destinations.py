@@ -1,4 +1,4 @@
-"""Read a channel's address. It holds credentials, so no message repeats it."""
+"""Validate a channel's address. The address holds credentials, so no message quotes it."""
 
 import logging
 import re
@@ -23,7 +23,7 @@ SCHEMES = (
     *("sendgrid", "slack", "telegram", "tgram", "twilio", "webex", "workflow", "workflows"),
     *("wxteams", "zulip"),
 )
-# Others name local files (template, attach, pgppub) or change how text is rendered.
+# Other options name local files (template, attach, pgppub) or change how text is rendered.
 OPTIONS = (
     *("api-version", "auth", "bcc", "botname", "cc", "channel", "channels", "from", "key", "mode"),
     *("name", "pa", "pass", "password", "port", "powerautomate", "priority", "region", "reply"),
@@ -38,7 +38,7 @@ apprise_log.addHandler(logging.NullHandler())
 
 
 def check_webhook(address: str) -> str:
-    """Returns as much of it as may be shown."""
+    """Validate a webhook's address. Returns the part of it that is safe to show."""
     _check_text(address)
     try:
         url = parse_url(address)
@@ -52,7 +52,7 @@ def check_webhook(address: str) -> str:
 
 
 def check_apprise(address: str) -> str:
-    """Returns the name of its service."""
+    """Validate an Apprise address. Returns the name of its service."""
     service = plugin(address)
     _check_host(str(getattr(service, "smtp_host", "") or service.host))
     return str(service.service_name)[:100]
@@ -96,7 +96,10 @@ def _check_text(address: str) -> None:
 
 
 def _check_host(host: str) -> bool:
-    """Whether it is an IP address. A name is judged when it is resolved, at each sending."""
+    """Whether the host is an IP address. A forbidden address is refused.
+
+    A host name is checked later, each time it is resolved for sending.
+    """
     try:
         address = ip_address(host.strip("[]"))
     except ValueError:

@@ -1,4 +1,4 @@
-"""Which approvals count, when one expires, and what became of each."""
+"""Decide which approvals count, and void those that no longer do."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -17,7 +17,7 @@ from dashboard.models import (
 )
 from dashboard.plans.plan import Gate, Plan
 
-ACTIONS = ("approve", "promote")  # of the audit rows that each record one approval
+ACTIONS = ("approve", "promote")  # the audit actions that record one approval each
 PROMOTION = 0  # the `opening` of a vote to promote: an approval of all the remaining gates
 
 
@@ -45,7 +45,11 @@ class Approvals:
         return [approval for approval in given if self._is_valid(approval, policy, now)]
 
     def void_invalid(self, policy: Policy, now: datetime) -> None:
-        """Call while a gate is on offer and as it opens, so that it names only who opened it."""
+        """Void the current gate's approvals that no longer count.
+
+        Call it while a gate is on offer and as it opens, so that the gate's record names only the
+        people who opened it.
+        """
         given = (each for each in self._given if each.opening == self._release.opening)
         self._void([approval for approval in given if not self._is_valid(approval, policy, now)])
 
@@ -53,7 +57,7 @@ class Approvals:
         self._void([each for each in self._given if each.opening == PROMOTION])
 
     def _is_valid(self, approval: Approval, policy: Policy, now: datetime) -> bool:
-        """It must not have expired, and its author must still be allowed to give it."""
+        """Whether the approval has not expired, and its approver is still allowed to give it."""
         expires_at = policy.expires(approval.at)
         expired = expires_at is not None and now >= expires_at
         by_author = approval.name in self._release.authors
@@ -67,13 +71,13 @@ class Approvals:
 
 
 def votes_to_promote(release: Release, plan: Plan, policy: Policy) -> int:
-    """As many people as the strictest gate that they would skip asks for."""
+    """How many people must promote: as many as the strictest remaining gate needs."""
     remaining = Gate.strictest(batch.gate for batch in plan.batches[release.opened :])
     return policy.quorum(max(remaining.approvals, 1), author_known=release.author_known)
 
 
 def took_effect() -> Q:
-    """An approval that opened its gate, or a vote in a promotion that opened one."""
+    """Matches an approval that opened its gate, or a vote in a promotion that opened a gate."""
     opened = Batch.objects.filter(release=OuterRef("release"), opening=OuterRef("opening"))
     return (Q(void=False) & Exists(opened)) | Q(promoted=True)
 
@@ -101,8 +105,8 @@ def voided(events: Iterable[AuditEvent]) -> set[int]:
     return void
 
 
-def skipper(release: Release) -> str:
-    """What lets a promoted release past its gates, as in "a promotion by ann and bo"."""
+def skipped_by(release: Release) -> str:
+    """What lets a promoted release skip its gates, such as "a promotion by ann and bo"."""
     if release.emergency:
         declared = release.emergencies.exclude(kind=EmergencyKind.FREEZE).last()
         return f"an emergency by {declared.name}" if declared else "an emergency"

@@ -1,4 +1,4 @@
-"""Ways past the rules. Each needs a reason, and stays flagged until someone else reviews it."""
+"""Reverts and overrides. Each needs a reason, and stays flagged until someone else reviews it."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -34,9 +34,10 @@ _REVERT_CHANGED = "Something has changed since you saw this, so nothing was done
 
 
 def revertible(release: Release) -> Release | None:
-    """The finished release that an emergency revert from this one's page would undo.
+    """The finished release that a revert from this release's page would undo.
 
-    That is the release itself or, if it is open and brings back the predecessor, the one before.
+    That is this release itself. If this release is open and brings back the version before the last
+    successful release, it is that successful release.
     """
     last = (
         Release.objects.filter(workload=release.workload_id, state=State.SUCCEEDED)
@@ -62,7 +63,7 @@ def revertible(release: Release) -> Release | None:
 
 
 def waiting_revert(undone: Release) -> Release | None:
-    """The open release that brings the predecessor back already, as after a revert in Git."""
+    """The open release that already brings back the earlier version, as after a revert in Git."""
     waiting = inventory.open_release(undone.workload_uid)
     return waiting if waiting and revertible(waiting) == undone else None
 
@@ -73,13 +74,13 @@ def known_change(actor: Actor, undone: Release) -> str:
     if undone.change == Release.Change.SCALE:
         changed = workload.replicas != undone.to_replicas
     else:
-        [stands] = workload_status.of(actor, [workload])
-        changed = stands.stable_images not in (None, undone.images)
+        [status] = workload_status.of(actor, [workload])
+        changed = status.stable_images not in (None, undone.images)
     return f"{workload} has changed since release {undone.pk}" if changed else ""
 
 
 def revert_expect(undone: Release, waiting: Release | None) -> str:
-    """A revert passes the freezes in force, and resumes a release that is paused or halted."""
+    """The `expect` of a revert, which ignores current freezes and resumes a stopped release."""
     frozen = freezes.of_environment(undone.environment, timezone.now())
     return fingerprint(
         undone.pk, frozen, waiting and decision_fingerprints.expects(waiting)["resume"]
@@ -87,7 +88,7 @@ def revert_expect(undone: Release, waiting: Release | None) -> str:
 
 
 def revert(actor: Actor, release_id: int, reason: str, expect: str | None = None) -> Release:
-    """Returns the release that does it: a new one, or the open one that came through Git."""
+    """Returns the release that reverts: a new one, or one that a revert in Git has opened."""
     release = access.release(actor, release_id)
     with audit_log.refusals_recorded(actor, "revert", release=release):
         access.require(actor, release.team, Role.RELEASER, "revert a release")
@@ -130,7 +131,7 @@ def override(actor: Actor, release_id: int, reason: str, expect: str | None = No
 def override_freeze(
     actor: Actor, release_id: int, reason: str, expect: str | None = None
 ) -> Release:
-    """Exempt the release from the freezes in force now. Its gates and later freezes stand."""
+    """Exempt the release from the freezes in force now. Its gates and later freezes still apply."""
     with deciding(actor, release_id, Role.ADMIN, "override a freeze") as release:
         _require_override(release, reason, freeze_only=True)
         decision_fingerprints.require_seen(release, "override_freeze", expect)

@@ -1,4 +1,4 @@
-"""Which freezes hold a release, and until when."""
+"""Which freezes block a release, and until when."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from dashboard.engine.values import Reason
 from dashboard.engine.windows import Span
 from dashboard.models import Environment, Freeze, FreezeKind, Release
 
-CODES = ("freeze", "stopped")  # of the reason of a release that is held
-_FOREVER = timedelta(days=366)  # weekly freezes that follow each other for this long never end
+CODES = ("freeze", "stopped")  # the reason codes of a release that a freeze blocks
+_FOREVER = timedelta(days=366)  # weekly freezes with no gap for this long count as endless
 
 
 @dataclass(frozen=True)
@@ -31,18 +31,18 @@ def among(freezes: Sequence[Freeze], release: Release, now: datetime) -> Frozen:
 
 
 def of_environment(environment: Environment, now: datetime) -> Reason | None:
-    """What would hold a release that started now."""
+    """The reason why freezes would block a release that started now, or None."""
     return _frozen(current_and_coming(environment.team_id, environment.pk, now), [], now).reason
 
 
 def in_force(release: Release, now: datetime) -> list[list[int]]:
-    """The occurrences that hold the release now, as `Release.freezes_waived` lists them."""
+    """The freeze occurrences that block the release now, as `Release.freezes_waived` lists them."""
     covering = _in_force(release, now)
     return [_occurrence(freeze, span) for freeze, span in covering]
 
 
 def waivable(release: Release, now: datetime) -> Reason | None:
-    """What an override of the freezes would pass: not one that begins before these have ended."""
+    """The freezes that an override would skip: those in force now, but no later ones."""
     covering = _in_force(release, now)
     return _reason([freeze for freeze, _ in covering], release.freezes_waived, now)
 
@@ -95,7 +95,7 @@ def _frozen(freezes: Sequence[Freeze], waived: Sequence[list[int]], now: datetim
 
 
 def _reason(freezes: Sequence[Freeze], waived: Sequence[list[int]], now: datetime) -> Reason | None:
-    """Freezes that overlap or follow each other without a gap hold until the last has ended."""
+    """Freezes that overlap or follow each other without a gap count as one, until the last ends."""
     reasons, end, zone, last_dated = dict[str, None](), now, "", now
     while covering := _covering(freezes, waived, end):
         for freeze, span in covering:

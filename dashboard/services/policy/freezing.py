@@ -26,7 +26,10 @@ def add_freeze(
     weekly: bool = False,
     environment: Environment | None = None,
 ) -> Freeze:
-    """Times are on the zone's wall clock: "2030-12-24 16:00", or for a weekly one "Fri 16:00"."""
+    """Add a freeze.
+
+    Times are local to `zone`: "2030-12-24 16:00", or "Fri 16:00" if it is weekly.
+    """
     with audit_log.refusals_recorded(actor, "add a freeze", team=team), transaction.atomic():
         access.require_admin(actor, team, "add a freeze")
         if environment and environment.team_id != team.pk:
@@ -43,7 +46,7 @@ def add_freeze(
 
 
 def stop_everything(actor: Actor, team: Team, reason: str) -> Freeze:
-    """Like a pause, it takes one releaser. Only an admin lifts it."""
+    """Stop all of the team's releases. Any releaser can do this, but only an admin can lift it."""
     with audit_log.refusals_recorded(actor, "stop everything", team=team), transaction.atomic():
         access.require(actor, team, Role.RELEASER, "stop everything")
         if team.freezes.filter(kind=FreezeKind.STOP, lifted_at=None).exists():

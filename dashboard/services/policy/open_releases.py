@@ -1,4 +1,4 @@
-"""Keep a team's open releases in step with a change to its rules or its members."""
+"""Update a team's open releases when its rules or its members change."""
 
 from dashboard.models import Release, Team
 from dashboard.services.releases import progress
@@ -6,7 +6,7 @@ from dashboard.services.scheduling import wakeups
 
 
 def lock(team: Team) -> list[int]:
-    """Before changing a rule: stop the passes that have read the old one."""
+    """Call before changing a rule. It interrupts the passes that have read the old rule."""
     rows = Release.objects.filter(team=team, ended_at=None).order_by("workload")
     pairs = list(rows.values_list("pk", "workload"))
     for _, workload_id in pairs:

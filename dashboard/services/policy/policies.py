@@ -37,7 +37,7 @@ def read_policy(given: Mapping[str, object]) -> Policy:
 
 
 def _expiry(given: object) -> int:
-    """In seconds. Whoever types a bare 4 does not mean four seconds, so text needs a unit."""
+    """The expiry in seconds. Text needs a unit, because nobody who types 4 means four seconds."""
     try:
         seconds = parse_duration(given or 0)
     except PlanError as error:

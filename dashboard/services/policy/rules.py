@@ -33,7 +33,8 @@ from dashboard.services.workloads import inventory
 class Rules:
     """The rules of one release. The policy, the freezes and the approvals are each read once.
 
-    A pass can keep one, because whoever changes any of them interrupts the pass: see `wakeups`.
+    A pass can keep one instance, because any change to the rules interrupts the pass. See
+    `wakeups`.
     """
 
     def __init__(self, release: Release) -> None:
@@ -147,7 +148,7 @@ def began_held(release: Release) -> bool:
 
 
 def _hold_checks(release: Release) -> tuple[Check, ...]:
-    """Those of its plan that are its hold's. A promotion does not skip them."""
+    """The checks in the release's plan that come from its hold. A promotion does not skip them."""
     # One by one, since checks of different batches may share a name.
     return tuple(read_checks(Field([each]))[0] for each in release.policy.get("hold_checks", ()))
 

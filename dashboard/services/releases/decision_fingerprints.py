@@ -1,7 +1,8 @@
-"""What each decision on a release is about, as a fingerprint.
+"""A fingerprint of the state that each decision on a release depends on.
 
-A page or a script sends it back as `expect`. If the release has moved on, the decision is refused.
-Each fingerprint covers only what changes the meaning of its decision, so that stopping stays easy.
+A page or a script sends it back as `expect`. If the release has changed, the decision is refused.
+Each fingerprint covers only what changes the meaning of its decision, so that a pause or a rollback
+is rarely refused.
 """
 
 from datetime import timedelta
@@ -18,25 +19,25 @@ DOUBLE_CLICK = timedelta(seconds=10)
 
 
 def expects(release: Release) -> dict[str, str]:
-    """By decision. An approval and a rejection have the `expect` of the gate on offer."""
+    """The fingerprint for each decision. To approve or reject, use the `expect` of `offer_of`."""
     stopped = release.paused or release.halt_code
     stop = progress.last_stop(release, "pause", "halted", "resume") if stopped else None
     direction = (release.pk, release.digest, release.rolling_back)
-    standstill = (*direction, release.paused, release.halt_code, stop and stop.pk)
-    # Rolling back again resumes a rollback, so it must not undo a pause that it has not seen.
+    stop_state = (*direction, release.paused, release.halt_code, stop and stop.pk)
+    # A second rollback resumes a paused one. It must not undo a pause that the person has not seen.
     pause = (
         progress.last_stop(release, "pause") if release.rolling_back and release.paused else None
     )
-    # The next gate's coming on offer is no news. Its withdrawal is.
+    # Offering the next gate does not change the fingerprint. Withdrawing the offer does.
     withdrawals = release.opening - bool(release.offered_at)
     # A pause or a halt hides a freeze from the release's reason.
     held = stopped or release.reason_code in freezes.CODES
-    emergency = fingerprint(*standstill, freezes.in_force(release, timezone.now()) if held else [])
+    emergency = fingerprint(*stop_state, freezes.in_force(release, timezone.now()) if held else [])
     return {
         "pause": fingerprint(*direction),
-        "resume": fingerprint(*standstill),
+        "resume": fingerprint(*stop_state),
         "rollback": fingerprint(*direction, pause and pause.pk),
-        "promote": fingerprint(*standstill, release.opened, withdrawals),
+        "promote": fingerprint(*stop_state, release.opened, withdrawals),
         "override": emergency,
         "override_freeze": emergency,
     }
@@ -53,7 +54,7 @@ def _what_changed(release: Release) -> str:
 
 
 def just_decided(actor: Actor, release: Release, action: str, expect: str) -> bool:
-    """Whether this very decision was the last that anyone made, a moment ago."""
+    """Whether the release's latest decision is this same one, made a moment ago: a double click."""
     recent = AuditEvent.objects.filter(
         release=release.pk, chain=release.team_id, at__gte=timezone.now() - DOUBLE_CLICK
     )

@@ -29,7 +29,7 @@ def approve(
 ) -> Release:
     with deciding(actor, release_id, Role.APPROVER, "approve") as release:
         offer = _awaiting(release, batch, expect)
-        _give(actor, release, batch, release.opening, comment)
+        _store_approval(actor, release, batch, release.opening, comment)
         seen = {"target": offer.target, "opening": release.opening, **_seen(release, expect)}
         summary = f"Approved batch {batch}"
         audit_log.record(
@@ -41,14 +41,16 @@ def approve(
 def reject(
     actor: Actor, release_id: int, batch: int, comment: str, expect: str | None = None
 ) -> Release:
-    """Say no to the batch that awaits approval, which rolls the release back."""
+    """Reject the batch that awaits approval, which rolls the release back."""
     with deciding(actor, release_id, Role.APPROVER, "reject") as release:
         if not comment.strip():
             raise BadInput("reason", "Give a reason for rejecting the batch")
         _awaiting(release, batch, expect)
         summary = f"Rejected batch {batch}"
         audit_log.record(actor, "reject", summary, release=release, batch=batch, comment=comment)
-        _turn_back(release, Reason("rejected", f"{actor.name} rejected batch {batch}: {comment}"))
+        _start_rollback(
+            release, Reason("rejected", f"{actor.name} rejected batch {batch}: {comment}")
+        )
     return release
 
 
@@ -58,7 +60,9 @@ def pause(actor: Actor, release_id: int, comment: str = "", expect: str | None =
             raise Conflict("already_paused", f"It is paused already. {release.reason}")
         decision_fingerprints.require_seen(release, "pause", expect)
         release.paused = True
-        _record(actor, "pause", f"Paused the {_moving(release)}", release, comment, expect)
+        _record(
+            actor, "pause", f"Paused the {_release_or_rollback(release)}", release, comment, expect
+        )
     return release
 
 
@@ -70,7 +74,14 @@ def resume(actor: Actor, release_id: int, comment: str = "", expect: str | None 
         release.paused = False
         release.progress = decide.restarted(release.progress, timezone.now())
         _clear_drift_conflict(release)
-        _record(actor, "resume", f"Resumed the {_moving(release)}", release, comment, expect)
+        _record(
+            actor,
+            "resume",
+            f"Resumed the {_release_or_rollback(release)}",
+            release,
+            comment,
+            expect,
+        )
     return release
 
 
@@ -82,7 +93,7 @@ def rollback(
     *,
     force: bool = False,
 ) -> Release:
-    """With `force`, every new pod goes although the stable ones cannot take their place."""
+    """Roll back. With `force`, all new pods are removed even if stable pods cannot replace them."""
     with deciding(actor, release_id, Role.RELEASER, "roll back") as release:
         if release.outcome not in ("", State.SUCCEEDED):
             raise Conflict("ending", f"The release is ending already. {release.cause}")
@@ -93,9 +104,9 @@ def rollback(
         done = "Forced the rollback, although it may lower availability" if force else ""
         _record(actor, "rollback", done or "Rolled the release back", release, comment, expect)
         did = "forced its rollback" if force else "rolled it back"
-        # Why it turned back decides whether its template counts as rejected.
+        # The cause of the rollback decides whether the template counts as rejected.
         code = release.cause_code if release.cause_code in ("reverted", "rejected") else "requested"
-        _turn_back(release, Reason(code, f"{actor.name} {did}"))
+        _start_rollback(release, Reason(code, f"{actor.name} {did}"))
     return release
 
 
@@ -116,7 +127,7 @@ def promote(actor: Actor, release_id: int, comment: str = "", expect: str | None
         decision_fingerprints.require_seen(release, "promote", expect)
         if rules.policy_of(release).every_batch:
             raise Conflict("policy", f"In {release.environment} every batch needs its own approval")
-        _give(actor, release, release.opened + 1, PROMOTION, comment)
+        _store_approval(actor, release, release.opened + 1, PROMOTION, comment)
         done = rules.intent_of(release).promoted
         summary = "Promoted the release" if done else "Asked, as one of several, to promote it"
         _record(actor, "promote", f"{summary} past its remaining gates", release, comment, expect)
@@ -126,7 +137,7 @@ def promote(actor: Actor, release_id: int, comment: str = "", expect: str | None
 @contextmanager
 def deciding(actor: Actor, release_id: int, role: Role, doing: str) -> Iterator[Release]:
     seen = access.release(actor, release_id)
-    # An approval that the policy turns down for its comment is on record too.
+    # Also record an approval that the policy refuses because of its comment.
     recorded = audit_log.refusals_recorded(
         actor, doing, release=seen, bad_input=role is Role.APPROVER
     )
@@ -136,7 +147,7 @@ def deciding(actor: Actor, release_id: int, role: Role, doing: str) -> Iterator[
         release = access.release(actor, release_id)
         if not release.open:
             raise Conflict("ended", f"The release has ended: it is {release.state}")
-        # A freeze may have begun, or an approval lapsed, since the state was last derived.
+        # A freeze may have begun, or an approval expired, since the state was last derived.
         progress.store(release, progress.values_of(release))
         before = progress.values_of(release)
         yield release
@@ -153,7 +164,7 @@ def _awaiting(release: Release, batch: int, expect: str | None) -> progress.Offe
     return offer
 
 
-def _give(actor: Actor, release: Release, batch: int, opening: int, comment: str) -> None:
+def _store_approval(actor: Actor, release: Release, batch: int, opening: int, comment: str) -> None:
     if actor.machine:
         raise Forbidden("machine", "A CI account cannot approve")
     freshness.require_fresh(release)
@@ -176,7 +187,7 @@ def _give(actor: Actor, release: Release, batch: int, opening: int, comment: str
     )
 
 
-def _turn_back(release: Release, cause: Reason) -> None:
+def _start_rollback(release: Release, cause: Reason) -> None:
     release.turn_back(cause, timezone.now())
     _clear_drift_conflict(release)
     claims = Claim.objects.filter(workload=release.workload_id, ended_at=None)
@@ -186,7 +197,7 @@ def _turn_back(release: Release, cause: Reason) -> None:
         release.ended_at = timezone.now()
 
 
-def _moving(release: Release) -> str:
+def _release_or_rollback(release: Release) -> str:
     return "rollback" if release.rolling_back else "release"
 
 
@@ -206,6 +217,6 @@ def _record(
 
 
 def _clear_drift_conflict(release: Release) -> None:
-    """If we had stopped fighting another writer, a person now says to try again."""
+    """Make the controller correct drift again, if it had given up because of another writer."""
     claims = Claim.objects.filter(workload=release.workload_id, ended_at=None)
     claims.update(contested=False, drifts=[], yielded=[])

@@ -14,7 +14,7 @@ from dashboard.kube import masking
 from dashboard.kube.resources import Json
 from dashboard.models import Release, Role
 
-# Masking is a guess, so those who need not judge a change see no variable's value and no argument.
+# Masking can miss a secret, so lower roles see no values of variables and no arguments.
 VALUES_ROLE = Role.RELEASER
 MOST_CHANGES = 200
 _CONTEXT = 120  # characters kept on each side of the difference in a long value
@@ -39,12 +39,12 @@ class Diff:
 
 
 def of_release(release: Release, role: Role) -> Diff:
-    """Empty for a change of size."""
+    """The release's template diff. It is empty for a scale release."""
     return between(release.previous, release.template, role)
 
 
 def between(before: Json, after: Json, role: Role) -> Diff:
-    """For a reader with this role."""
+    """The diff of two templates, masked for a reader with this role."""
     found, values = _walk((), before, after), role.includes(VALUES_ROLE)
     listed = [_change(*each, values=values) for each in islice(found, MOST_CHANGES)]
     return Diff(listed, sum(1 for _ in found))
@@ -91,7 +91,10 @@ def _walk(path: Path, before: Any, after: Any) -> Iterator[tuple[Path, Any, Any]
 
 
 def _by_name(items: list[Json]) -> dict[str, Json]:
-    """Items without a name go by their position, and those that repeat one by their turn."""
+    """Key the items by name.
+
+    An item with no name, or a repeated name, gets its index in the key.
+    """
     named: dict[str, Json] = {}
     for index, item in enumerate(items):
         name = str(item.get("name", index))
@@ -136,7 +139,7 @@ def _shown(path: Path, value: Any) -> str:
 
 
 def _around_difference(old: str, new: str) -> tuple[str, str]:
-    """Without a long beginning or end that they share."""
+    """Shorten both values by cutting any long beginning or end that they share."""
     if old == new:
         return (old, new) if len(old) <= 4 * _CONTEXT else (old[:_CONTEXT] + "…",) * 2
     if (cut := _shared(old, new) - _CONTEXT) > _CONTEXT:

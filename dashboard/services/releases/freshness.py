@@ -1,4 +1,4 @@
-"""Whether what we show of a release is recent enough to let more pods go on the strength of it."""
+"""Whether a release's stored data is recent enough for someone to approve more pods."""
 
 from django.utils import timezone
 
@@ -7,9 +7,10 @@ from dashboard.services.common.errors import Conflict
 
 
 def why_stale(release: Release) -> str:
-    """Blank if a pass has just read the cluster, or if nothing has happened there since one did.
+    """Why the release's data may be out of date, or "" if it is current.
 
-    Only the watcher knows that nothing has happened, and only a worker stores what has.
+    It is current if a pass has just read the cluster, or if nothing has changed there since a pass
+    did. That needs both the watcher, which sees changes, and a worker, which stores them.
     """
     if not release.open:
         return ""

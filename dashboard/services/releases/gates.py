@@ -1,4 +1,4 @@
-"""The gate that each batch had or will have, also where a release was let past it."""
+"""The gate that each batch had or will have, including gates that the release skipped."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from dashboard.services.policy.rules import Rules
 @dataclass(frozen=True)
 class BatchGate:
     gate: Gate
-    skip: str  # who skipped it and which of its checks they did not, as a sentence; or empty
+    skip: str  # a sentence on who skipped the gate and which checks still apply; or empty
 
 
 def by_batch(release: Release, batches: Sequence[Batch]) -> dict[int, BatchGate]:

@@ -1,4 +1,4 @@
-"""Let an approver stand in for a lifecycle handler, on workloads that declare their own hooks."""
+"""Let an approver act as the lifecycle handler, on workloads that declare their own hooks."""
 
 from django.db import transaction
 
@@ -51,7 +51,8 @@ def _set_markers(
                 raise Conflict(
                     "not_waiting", f"Pod {name} is {state}, so there is no need to {doing}"
                 )
-            # Recorded first: a row without its patch can be seen and retried, the reverse cannot.
+            # Record before patching. An audit row with no patch is visible and can be retried, but
+            # a patch with no audit row would go unnoticed.
             with transaction.atomic():
                 wakeups.intend(release.workload_id)
                 verb = "Re-armed" if present else "Released"

@@ -1,4 +1,4 @@
-"""Releases by what they need from a person: the home page's sections, and its search."""
+"""Group releases into the home page's sections by what they need from a person, and search them."""
 
 import json
 from collections import defaultdict
@@ -42,7 +42,7 @@ class Filters:
 @dataclass(frozen=True)
 class Section:
     name: str
-    count: int | None  # the ended ones are not counted
+    count: int | None  # None for ended releases, which are not counted
     rows: list[Release]
     next: int | None  # the `before` of the page after this one
 
@@ -50,7 +50,7 @@ class Section:
 def sections(
     actor: Actor, filters: Filters, names: Sequence[str], size: int, before: int | None = None
 ) -> list[Section]:
-    """Newest first within each, in four queries however many releases there are."""
+    """The named sections, each newest first. It takes four queries for any number of releases."""
     releases = access.releases(actor).filter(matching(filters.search))
     if filters.cluster:
         releases = releases.filter(environment__cluster__name=filters.cluster)
@@ -66,7 +66,7 @@ def sections(
         ids[name].append(pk)
     counts = {name: len(ids[name]) for name in SECTIONS if name != "ended"}
     if "ended" in names:
-        # By state, whose index is in the order of ids, so that the query stops at its limit.
+        # Filter by state: that index is ordered by id, so the query stops at its limit.
         ended = releases.filter(Q(pk__lt=before) if before else Q(), state__in=sorted(ENDED))
         ids["ended"] = list(ended.values_list("pk", flat=True)[: size + 1])
     pages = {
@@ -87,7 +87,7 @@ def sections(
 
 
 def listed(releases: QuerySet[Release]) -> QuerySet[Release]:
-    """With what a row of a list shows and no more."""
+    """Load only the columns that a row of a list shows."""
     return (
         releases.select_related(None)
         .select_related("workload__cluster", "environment")
@@ -96,7 +96,7 @@ def listed(releases: QuerySet[Release]) -> QuerySet[Release]:
 
 
 def steps_of(releases: Iterable[Release]) -> dict[int, list[str]]:
-    """The states of each one's batches."""
+    """The states of each release's batches, by release id."""
     steps: dict[int, list[str]] = {release.pk: [] for release in releases}
     for pk, state in Batch.objects.filter(release__in=list(steps)).values_list("release", "state"):
         steps[pk].append(state)
@@ -104,19 +104,19 @@ def steps_of(releases: Iterable[Release]) -> dict[int, list[str]]:
 
 
 def waiting_for(actor: Actor) -> Q:
-    """At a gate that this person can approve, and has not."""
+    """Matches releases at a gate that this person can approve and has not yet approved."""
     roles = {} if actor.machine else access.roles(actor)
     teams = [team for team, role in roles.items() if role.includes(Role.APPROVER)]
     approved = Approval.objects.filter(
         release=OuterRef("pk"), opening=OuterRef("opening"), user=actor.user, void=False
     )
     name = json.dumps(actor.name)
-    own = _holds("authors", f"{name},") | _holds("authors", f"{name}]")
+    own = _contains("authors", f"{name},") | _contains("authors", f"{name}]")
     return _awaiting(teams) & ~Exists(approved) & ~(own & _bans_self_approval())
 
 
-def excused(teams: Collection[int]) -> dict[str, set[tuple[int, int]]]:
-    """By user name, the gates that `waiting_for` leaves out, as the ids of team and release."""
+def not_waiting_for(teams: Collection[int]) -> dict[str, set[tuple[int, int]]]:
+    """For each user name, the gates that `waiting_for` leaves out, as (team id, release id)."""
     releases = Release.objects.filter(_awaiting(teams)).order_by()
     given = Approval.objects.filter(release__in=releases, opening=F("release__opening"), void=False)
     found = defaultdict(set)
@@ -134,7 +134,7 @@ def _awaiting(teams: Collection[int]) -> Q:
 
 
 def _bans_self_approval() -> Q:
-    ban = _holds("policy", '"no_self_approval": true')
+    ban = _contains("policy", '"no_self_approval": true')
     return ban | Q(environment__in=Environment.objects.filter(ban))
 
 
@@ -143,7 +143,7 @@ def needs_attention() -> Q:
 
 
 def matching(search: str) -> Q:
-    """Each word is the id, or is in an image, the commit, or the name of a place or a person."""
+    """Each word must match the id, an image, the commit, a workload, its location or a person."""
     matches = Q()
     for word in words_of(search):
         workloads = Workload.objects.filter(
@@ -167,11 +167,11 @@ def matching(search: str) -> Q:
 
 
 def _in_images(word: str) -> Q:
-    # Past the words that every versioned JSON value begins with.
+    # Skip the prefix that every versioned JSON value has, so that it never matches.
     images = Substr(Cast("images", TextField()), len('{"version": 1, "value": ') + 1)
     return Q(IContains(images, word))
 
 
-def _holds(column: str, text: str) -> Q:
+def _contains(column: str, text: str) -> Q:
     """JSON columns are text, so this is the only way to look into one."""
     return Q(GreaterThan(StrIndex(Cast(column, TextField()), Value(text)), 0))

@@ -38,14 +38,14 @@ class PodDetail:
     message: str
     gone: bool = False
     failed: bool = False  # evicted, or refused by its node
-    unavailable: str = ""  # why the fields above are as last recorded rather than as they are now
+    unavailable: str = ""  # why the fields above are the recorded values, not the current ones
     containers: list[Container] = field(default_factory=list)
     events: list[PodEvent] = field(default_factory=list)
     events_unavailable: str = ""
 
 
 def detail(actor: Actor, release_id: int, name: str) -> PodDetail:
-    """A recorded pod is answered even if it has gone or its cluster is down."""
+    """A pod's details. A recorded pod is returned even if it is deleted or its cluster is down."""
     release = access.release(actor, release_id)
     recorded = _recorded(release, name)
     try:
@@ -55,7 +55,7 @@ def detail(actor: Actor, release_id: int, name: str) -> PodDetail:
             raise
         return replace(recorded, unavailable=refusal.message)
     if raw:
-        found = _as_it_is(Pod(raw, ""), recorded.batch if recorded else None)
+        found = _as_live(Pod(raw, ""), recorded.batch if recorded else None)
         if recorded and recorded.reason == LOST_READINESS and not (found.ready or found.reason):
             found = replace(found, reason=recorded.reason, message=recorded.message)
     else:
@@ -68,7 +68,8 @@ def detail(actor: Actor, release_id: int, name: str) -> PodDetail:
     except errors.ClusterError as error:
         return replace(found, events_unavailable=_explain(release, error, "list events"))
     if raw is None:
-        # A StatefulSet gives the name to other pods, before and after. Events have whole seconds.
+        # A StatefulSet reuses pod names, so keep only the events from the time of this release.
+        # Event times are in whole seconds.
         start, end = release.created_at - timedelta(seconds=1), release.ended_at or timezone.now()
         events = [event for event in events if start <= event.at <= end]
     return replace(found, events=events)
@@ -92,7 +93,7 @@ def log(
     if raw is None:
         raise Conflict("pod_gone", _GONE)
     known = diagnosis.containers(raw)
-    container = container or most_telling(known)
+    container = container or default_container(known)
     if container not in (names := [each.name for each in known]):
         message = f"The pod has no container '{container}'. It has: {', '.join(names)}"
         raise BadInput("unknown_container", message)
@@ -104,8 +105,8 @@ def log(
         raise Conflict(error.code, _explain(release, error, "get pods/log")) from error
 
 
-def most_telling(containers: list[Container]) -> str:
-    """The name of one that has crashed, or else is unready, or else of the main one."""
+def default_container(containers: list[Container]) -> str:
+    """The name of a container that has crashed, or else is unready, or else the main one."""
     return min(containers, key=lambda c: (c.ready or not c.restarts, c.init, c.ready)).name
 
 
@@ -121,7 +122,7 @@ def _recorded(release: Release, name: str) -> PodDetail | None:
 
 
 def _read(release: Release, name: str, recorded: PodDetail | None) -> tuple[Client, Json | None]:
-    """No pod is returned only for one that was recorded and has gone."""
+    """The client and the live pod. The pod is None only if it was recorded and has been deleted."""
     workload = release.workload
     unknown = NotFound("not_found", f"{workload} has no pod '{name}'")
     if not re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,252}", name):
@@ -137,7 +138,7 @@ def _read(release: Release, name: str, recorded: PodDetail | None) -> tuple[Clie
         raise Conflict(error.code, _explain(release, error, "list pods")) from error
     if raw is None and recorded is None:
         raise unknown
-    # A StatefulSet gives a pod's name to its successor, whose logs are not this release's.
+    # A StatefulSet reuses a pod's name, and the later pod's logs do not belong to this release.
     still_there = recorded and recorded.failed and dig(raw, "status.phase") == "Failed"
     past = recorded and (recorded.gone or not release.open) and not still_there
     if raw and past and Pod(raw, "").labels.get(RELEASE_LABEL) != str(release.pk):
@@ -146,7 +147,7 @@ def _read(release: Release, name: str, recorded: PodDetail | None) -> tuple[Clie
 
 
 def _templates(client: Client, release: Release) -> list[Json]:
-    """What a pod that has gone may have run. A scale release stores no template."""
+    """The templates that a deleted pod may have run. A scale release stores no template."""
     workload = release.workload
     obj = client.find(KINDS[workload.kind].resource, workload.namespace, workload.name)
     stored = [release.template, release.previous] if is_readable(release) else []
@@ -170,7 +171,7 @@ def _as_recorded(row: dict[str, Any], batch: int) -> PodDetail:
     )
 
 
-def _as_it_is(pod: Pod, batch: int | None) -> PodDetail:
+def _as_live(pod: Pod, batch: int | None) -> PodDetail:
     problem = pod.problem
     return PodDetail(
         name=pod.name,

@@ -94,12 +94,12 @@ def store(
         release.plan = dump_plan(plan)
     passed = plan.batches[before.get("opened", 0) : release.opened]
     if not release.promoted and any(batch.gate.approvals for batch in passed):
-        # These votes were too few for the gate just passed. They must not open the later ones.
+        # Too few people had promoted to open the last gate. Their votes must not open later gates.
         rules.approvals.void_votes()
     intent = rules.intent()
     _update_approvals(rules, intent, before, now)
     if release.pk and release.rolling_back and not before.get("rolling_back"):
-        release.problem_code = release.problem = ""  # it was in the way forward
+        release.problem_code = release.problem = ""  # it blocked the release, not the rollback
     _derive(release, intent, before, now)
     if any(result.look_at for result in intent.results):
         check_runs.stop_unwanted(release, intent)
@@ -146,7 +146,10 @@ def _has_passed_a_gate(release: Release, before: Mapping[str, Any]) -> bool:
 
 
 def _asked(release: Release, intent: Intent, before: Mapping[str, Any]) -> int:
-    """A request for approval stands while its gate comes and goes, until somebody acts."""
+    """The batch for which approval has been requested, or 0.
+
+    The request stays while its gate is withdrawn and offered again, until somebody acts.
+    """
     if release.state == State.AWAITING_APPROVAL and not intent.approvals:
         opening = decide.next_gate(intent, release.progress)
         return opening.number if opening else 0
@@ -156,7 +159,10 @@ def _asked(release: Release, intent: Intent, before: Mapping[str, Any]) -> int:
 
 
 def _make_storable(row: Model) -> None:
-    """Reasons quote the cluster. Text that PostgreSQL refuses would fail every pass, for ever."""
+    """Clean the row's text, which may quote the cluster.
+
+    Text that PostgreSQL refuses would make every later pass fail.
+    """
     for field in row._meta.concrete_fields:
         if isinstance(field, CharField | TextField):
             text = storable(getattr(row, field.attname))
@@ -167,12 +173,14 @@ def _store_batches(rules: Rules, intent: Intent, pods: PodRows | None, now: date
     release = rules.release
     rows = {batch.number: batch for batch in Batch.objects.filter(release=release.pk)}
     started = {number for number, batch in rows.items() if batch.opened_at} | {release.opened}
-    changed, needed, skipper = False, dict[int, Gate](), ""
+    changed, needed, skipped_by = False, dict[int, Gate](), ""
     if intent.promoted:
         whole = rules.with_every_gate(intent)
         statuses = status.batch_statuses(whole, release.progress, started)
         needed = {each.number: each.gate for each in statuses if each.gate}
-        skipper = "" if release.rolling_back or release.outcome else approvals.skipper(release)
+        skipped_by = (
+            "" if release.rolling_back or release.outcome else approvals.skipped_by(release)
+        )
     for derived in status.batch_statuses(intent, release.progress, started):
         batch = rows.get(derived.number) or Batch(release=release, number=derived.number)
         before = values_of(batch)
@@ -180,7 +188,7 @@ def _store_batches(rules: Rules, intent: Intent, pods: PodRows | None, now: date
         if derived.gate:
             gate = needed.get(derived.number, derived.gate)
             batch.approvals_needed, batch.wait = gate.approvals, gate.wait
-            batch.skipped_by = "" if gate == derived.gate else skipper
+            batch.skipped_by = "" if gate == derived.gate else skipped_by
         if derived.number == release.opened and batch.opened_at is None:
             batch.opened_at, batch.opening = now, release.opening
         if derived.state is BatchState.READY and batch.ready_at is None:

@@ -44,13 +44,13 @@ class Request:
     """New images, a new size, a restart or an earlier template: exactly one of them."""
 
     target: Target
-    plan: object  # anything that `plans.resolve` takes
+    plan: object  # anything that `saved_plans.resolve` takes
     images: Mapping[str, str] = field(default_factory=dict)
     replicas: int | None = None
     restart: bool = False
     template: Json = field(default_factory=dict)
-    source: str = ""  # whose template that is, in words
-    revert: bool = False  # an emergency one
+    source: str = ""  # where `template` comes from, in words
+    revert: bool = False  # an emergency revert
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Proposal:
     surge: Surge | None = None
     author_known: bool = True
     raised: bool = False  # the hold's plan has added approvals or checks to the one asked for
-    freeze: Reason | None = None  # that would hold it
+    freeze: Reason | None = None  # the freeze that would block the release now
 
     @property
     def scaled(self) -> bool:
@@ -73,7 +73,10 @@ class Proposal:
 
     @property
     def steps(self) -> list[Step]:
-        """With targets as batch rows show them: in a scale release, the replica count."""
+        """The batches, with targets as on batch rows.
+
+        In a scale release a target is a replica count.
+        """
         policy = Policy(**self.subject.environment.policy)
         required = rules.required_in(self.subject.environment)
         intent = Intent(self.plan, policy=policy, author_known=self.author_known, required=required)
@@ -103,7 +106,7 @@ def propose(environment: Environment, request: Request) -> Proposal:
 
 
 def _over_hold(proposal: Proposal, request: Request) -> Proposal:
-    """A change made by hand passes the approvals and checks that one from outside would."""
+    """Add the hold's approvals and checks, so that a person's release needs them too."""
     if not (holds := proposal.subject.holds()):
         return proposal
     plan = required_gates.with_required_gates(
@@ -112,14 +115,14 @@ def _over_hold(proposal: Proposal, request: Request) -> Proposal:
     try:
         parse_plan(dump_plan(plan))
     except PlanError as error:
-        if request.revert:  # it skips the gates, which are there only for its record
+        if request.revert:  # a revert skips the gates; they are only recorded
             return proposal
         raise PlanError(f"With the checks of its hold, the plan is too large: {error}") from error
     return replace(proposal, plan=plan, raised=plan != proposal.plan)
 
 
 def refuse_second(subject: Subject, *, scaling: bool) -> Release | None:
-    """Returns the halted rollback, if any, whose place a new version would take."""
+    """Refuse if a release is open. A halted rollback that can be replaced is returned instead."""
     other: Release | None = inventory.open_release(subject.uid)
     if other and other.replaceable and other.team == subject.environment.team and not scaling:
         return other
@@ -139,10 +142,10 @@ def _upgrade(
     check_upgrade(plan, snapshot.replicas)
     if refusal := kind.refusal(snapshot, subject.original, plan, hold=False):
         raise BadInput("unsupported", f"{subject} cannot be released with this plan. {refusal}")
-    # Under a hold the spec may be a rejected template, which is nothing to build on.
+    # Under a hold the spec may have a rejected template, so start from the stable one.
     base = subject.stable if subject.claim or request.restart else snapshot.template
     if halted and halted.halt_code == CONFIG_GONE and request.images:
-        base = halted.template  # the stable one cannot start a pod
+        base = halted.template  # the stable template cannot start a pod
     if request.restart:
         if refusal := kind.restart_refusal(snapshot, subject.original):
             raise BadInput("unsupported", f"{subject} cannot be restarted. {refusal}")

@@ -25,7 +25,7 @@ from dashboard.services.scheduling import wakeups
 from dashboard.services.workloads import inventory
 from dashboard.services.workloads.inspection import Subject, Target
 
-WARNINGS_LAST = timedelta(seconds=15)
+WARNINGS_MAX_AGE = timedelta(seconds=15)
 
 
 def preview(actor: Actor, request: Request) -> Proposal:
@@ -59,7 +59,7 @@ def start(
             proposal = proposals.propose(environment, request)
             return _create_once(actor, proposal, request, comment, replay)
         except (Refusal, IntegrityError):
-            # A copy of this request may have committed meanwhile, and be what refused it.
+            # A duplicate of this request may have committed meanwhile, and caused the refusal.
             if earlier := idempotency.started_by(actor, replay):
                 return earlier
             raise
@@ -101,9 +101,10 @@ def restart_plan(hold: Hold | None) -> Plan:
 
 
 def again(actor: Actor, release_id: int, plan: object = None, *, before: bool = False) -> Request:
-    """What to preview or start to bring back an earlier release's whole pod template.
+    """The request that brings back an earlier release's whole pod template.
 
-    With `before`, the one that it replaced. Without a plan it takes that release's own.
+    With `before`, it brings back the template that the earlier release replaced. Without a plan, it
+    uses the earlier release's plan.
     """
     earlier = access.release(actor, release_id)
     if earlier.change != Release.Change.TEMPLATE:
@@ -120,14 +121,14 @@ def again(actor: Actor, release_id: int, plan: object = None, *, before: bool = 
 
 
 def own_plan(release: Release) -> object:
-    """None for a revert or a restart, whose plans were made by taking the gates out."""
+    """The release's plan for reuse. None for a revert or a restart, whose plans have no gates."""
     made = release.emergency == EmergencyKind.REVERT or release.origin == Release.Origin.RESTART
     return None if made else release.plan
 
 
-def freshen(release: Release) -> None:
+def refresh_warnings(release: Release) -> None:
     """Somebody is looking at this release, so have its warnings checked again if they are old."""
-    old = release.warned_at is None or timezone.now() - release.warned_at > WARNINGS_LAST
+    old = release.warned_at is None or timezone.now() - release.warned_at > WARNINGS_MAX_AGE
     if release.open and release.offered_at and old:
         wakeups.wake([release.workload_id])
 
@@ -150,7 +151,7 @@ def change_in_words(release: Release) -> str:
 
 
 def _replace(actor: Actor, halted: Release, claim: Claim | None, subject: Subject) -> None:
-    """End a rollback that cannot go on. The pods that it left serve until batches replace them."""
+    """End a halted rollback. Its pods keep serving until the new release's batches replace them."""
     before = progress.values_of(halted)
     cause = Reason("replaced", f"{actor.name} started a new release in place of its rollback")
     if claim:
@@ -192,7 +193,7 @@ def create(actor: Actor, proposal: Proposal, request: Request, comment: str) -> 
         author=actor.acts_for,
         authors=actor.authors,
         author_known=actor.is_known_author,
-        # From the first moment, or approvers would be asked about its gate.
+        # Set at creation, or approvers would be notified about the first gate.
         emergency=EmergencyKind.REVERT if request.revert else "",
         total=proposal.total,
         offered_at=now,

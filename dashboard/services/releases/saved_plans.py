@@ -1,4 +1,4 @@
-"""Plans as people give them, and each team's saved ones."""
+"""Resolve the plan that a request gives, and manage each team's saved plans."""
 
 import re
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ _NAME = re.compile(r"[A-Za-z][\w .-]{0,99}")
 
 
 def resolve(team: Team, given: object) -> Plan:
-    """A plan from a Plan, its data, the short form, or the name of one of the team's."""
+    """Make a Plan from a Plan, its data, the short form, or the name of a saved plan."""
     if isinstance(given, Plan):
         return given
     if isinstance(given, str) and _NAME.fullmatch(given):
@@ -48,14 +48,14 @@ def resolve(team: Team, given: object) -> Plan:
 
 
 def version_of(saved: SavedPlan | None) -> str:
-    """The `expect` of a request that has seen this plan, or seen that there is none."""
+    """The `expect` value for this saved plan, or for the absence of one."""
     return fingerprint(saved.pk, saved.name, saved.plan) if saved else NO_PLAN
 
 
 def save_plan(
     actor: Actor, team: Team, given: object, name: str = "", expect: str | None = None
 ) -> SavedPlan:
-    """Save it under `name` or its own, replacing any plan of that name."""
+    """Save the plan under `name`, or else its own name. This replaces any plan of that name."""
     with audit_log.refusals_recorded(actor, "save a plan", team=team), transaction.atomic():
         access.require(actor, team, Role.RELEASER, "save a plan")
         plan = resolve(team, given)
@@ -65,7 +65,7 @@ def save_plan(
 
 @transaction.atomic
 def store(actor: Actor, team: Team, plan: Plan, expect: str | None = None) -> SavedPlan:
-    """It does not look for endpoints, since a configuration file may add those afterwards."""
+    """Save a plan without checking its endpoints, which a configuration file may add afterwards."""
     _check_name(plan.name)
     after = dump_plan(plan)
     saved, new = SavedPlan.objects.select_for_update().get_or_create(
@@ -112,7 +112,7 @@ def endpoint_warnings(team: Team, plan: Plan) -> list[Reason]:
 
 
 def _missing_endpoints(team: Team, plan: Plan) -> Iterator[tuple[Check, list[Environment], bool]]:
-    """A check for each endpoint, the environments that lack it, and whether those are all."""
+    """For each endpoint: a check that uses it, the environments without it, and if that is all."""
     needed = {(c.endpoint, c.kind.value): c for c in plan.every_check if c.endpoint}
     if not needed:
         return
@@ -132,7 +132,7 @@ def find(actor: Actor, plan_id: int) -> SavedPlan:
 
 
 def edit_plan(actor: Actor, plan_id: int, plan: Plan, seen: datetime) -> SavedPlan:
-    """Change or rename it. `seen` is its `updated_at` when the editing began."""
+    """Change or rename a saved plan. `seen` is its `updated_at` when the editing began."""
     team = find(actor, plan_id).team
     with audit_log.refusals_recorded(actor, "edit a plan", team=team), transaction.atomic():
         access.require(actor, team, Role.RELEASER, "edit a plan")

@@ -21,7 +21,10 @@ def latest(team_id: int, release_id: int) -> list[AuditEvent]:
 
 
 def comment(actor: Actor, release_id: int, comment: str) -> AuditEvent:
-    """It decides nothing, so it neither wakes the controller nor needs an open release."""
+    """Add a comment.
+
+    It decides nothing, so it does not wake the controller or need an open release.
+    """
     release, words = access.release(actor, release_id), comment.strip()
     with audit_log.refusals_recorded(actor, "comment", release=release), transaction.atomic():
         access.require(actor, release.team, COMMENT_ROLE, "comment")

@@ -1,1 +1,1 @@
-"""The workloads in each cluster: the stored copy, its status, and a look at the live one."""
+"""The workloads in each cluster: the stored copy, its status, and inspection of the live object."""

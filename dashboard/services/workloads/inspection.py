@@ -1,4 +1,4 @@
-"""Look at a live workload before anything is promised about it."""
+"""Read a workload from its cluster, and check that Rolloutweb can release or hold it."""
 
 import difflib
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ class Subject:
         return str(self.obj["metadata"]["uid"])
 
     def holds(self) -> list[Hold]:
-        """As `inventory.holds_on`, by its labels in the cluster: the mirror may be behind."""
+        """As `inventory.holds_on`, but by the live labels: the mirror may be out of date."""
         values = inventory.describe(self.kind, self.obj)
         return inventory.holds_on(Workload(cluster=self.environment.cluster, **values))
 
@@ -83,7 +83,7 @@ def inspect(client: Client, environment: Environment, target: Target) -> Subject
 
 
 def foreign_claim(obj: Json, claim: Claim | None) -> str | None:
-    """Who has claimed the workload, if not we."""
+    """Who else has claimed the workload, or None."""
     found = marks.read(obj)
     if found and not (claim and found.claim == str(claim.key)):
         return (

@@ -1,4 +1,4 @@
-"""The mirror of each cluster's workloads, and which hold covers each."""
+"""Keep the mirror, a database copy of each cluster's workloads, and find the holds on each."""
 
 from collections.abc import Collection, Iterable
 from functools import partial
@@ -41,7 +41,8 @@ def mirror(cluster: Cluster, kind: Kind, obj: Json) -> Workload:
     if changed:
         vars(workload).update(changed)
         Workload.objects.filter(pk=workload.pk).update(**changed)
-    # Afterwards: in a caller's transaction, its audit row would be locked before other workloads.
+    # After the commit. In the caller's transaction, this would lock the audit chain before other
+    # workloads, which is the wrong lock order.
     transaction.on_commit(partial(template_changes.see, workload, kind, obj))
     if workload.watched:
         wakeups.wake([workload.pk])
@@ -65,7 +66,7 @@ def record_running(workload: Workload, versions: list[Json]) -> bool:
 
 
 def forget(workloads: QuerySet[Workload]) -> None:
-    """Mark these as deleted. The controller looks for itself before it ends anything."""
+    """Mark the workloads as deleted. The controller checks the cluster before it ends anything."""
     ids = list(workloads.filter(gone_at=None).values_list("pk", flat=True))
     for start in range(0, len(ids), 500):
         rows = Workload.objects.filter(pk__in=ids[start : start + 500])
@@ -74,7 +75,7 @@ def forget(workloads: QuerySet[Workload]) -> None:
 
 
 def forget_missing(cluster: Cluster, kind: Kind, namespace: str, uids: Collection[str]) -> None:
-    """After a full listing of a namespace, or of the cluster if that is blank."""
+    """Forget the workloads that a full listing lacks. A blank namespace means the whole cluster."""
     known = Workload.objects.filter(cluster=cluster, kind=kind.name, gone_at=None)
     known = known.filter(namespace=namespace) if namespace else known
     for pk, uid in list(known.values_list("pk", "uid")):
@@ -94,7 +95,7 @@ def covers(hold: Hold, workload: Workload) -> bool:
 
 
 def covering(holds: Iterable[Hold], workload: Workload) -> list[Hold]:
-    """Those that cover the workload, with the one whose plan it follows first.
+    """The holds that cover the workload. The hold whose plan it follows comes first.
 
     That is a hold by name, or else the oldest hold by selector.
     """

@@ -1,4 +1,4 @@
-"""Where workloads stand: environment, hold, claim and open release, in three queries in all."""
+"""The environment, hold, claim and open release of many workloads, in three queries."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class WorkloadStatus:
 
     @property
     def unprotected(self) -> str:
-        """Why the owner's next apply would lift the hold, and what to do about it."""
+        """Why the owner's next apply would bypass the hold, and what to do about it."""
         return self.claim.unprotected if self.hold and self.claim else ""
 
     @property
@@ -53,7 +53,7 @@ class WorkloadStatus:
 
     @property
     def waiting_images(self) -> Images | None:
-        """Those of a change that has reached no pod yet, and has not been turned down."""
+        """The images of a change that has reached no pod yet, and has not been rejected."""
         release, workload = self.release, self.workload
         if release and release.images:
             begun = release.opened and self._runs(release.images)
@@ -65,7 +65,7 @@ class WorkloadStatus:
 
     @property
     def unused_images(self) -> Images | None:
-        """The spec's, if they neither run nor wait: with no pod at all, or after a rollback."""
+        """The spec's images if they neither run nor wait, as with no pods or after a rollback."""
         images = dict(self.workload.images)
         return None if self._runs(images) or images == self.waiting_images else images
 
@@ -74,7 +74,7 @@ class WorkloadStatus:
 
 
 def environment_name() -> Coalesce:
-    """For a query on workloads. A named namespace beats ALL."""
+    """A workload's environment name, for a query. A named namespace has priority over ALL."""
     owners = Namespace.objects.filter(cluster=OuterRef("cluster")).order_by()
     names = (OuterRef("namespace"), Namespace.ALL)
     return Coalesce(*(Subquery(owners.filter(name=n).values("environment__name")) for n in names))

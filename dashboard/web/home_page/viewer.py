@@ -31,7 +31,7 @@ class HomeViewer:
 def home_viewers(users: Collection[User]) -> dict[User, HomeViewer]:
     roles = _roles(users)
     all_teams = {team for own in roles.values() for team in own}
-    excused = overview.excused(all_teams)
+    excused = overview.not_waiting_for(all_teams)
     environments = Environment.current.filter(team__in=all_teams).order_by()
     with_cluster = set(environments.values_list("team", flat=True))
     return {

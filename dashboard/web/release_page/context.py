@@ -21,7 +21,7 @@ from dashboard.web.requests import missing_role
 
 def release_context(release: Release, viewer: ReleaseViewer, form: CommentForm) -> dict[str, Any]:
     role = viewer.role
-    releases.freshen(release)
+    releases.refresh_warnings(release)
     offer, plan = progress.offer_of(release), rules.plan_of(release)
     policy = rules.policy_of(release)
     rows, events = (

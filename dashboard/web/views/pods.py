@@ -45,7 +45,7 @@ def show(request: HttpRequest, pk: int, name: str) -> HttpResponse:
         "no_log": why_not,
     }
     if pod.containers and not why_not:
-        container = request.GET.get("container") or pods.most_telling(pod.containers)
+        container = request.GET.get("container") or pods.default_container(pod.containers)
         previous, lines = "previous" in request.GET, number(request, "lines") or pods.LINES
         context |= {"container": container, "previous": previous}
         context["more"] = pods.MOST_LINES if lines < pods.MOST_LINES else None
