@@ -1,7 +1,11 @@
 """Answer requests on a few threads that keep their database connections.
 
-Django's own ASGI handler gives each request a new thread and a new connection, and changes
-thread twice for each middleware. Two hundred live pages would open two hundred connections.
+Django's own ASGI handler gives each request a new thread and a new connection. When 200 live pages
+refresh at once, it opens 200 connections, and a person's request waits for seconds behind them.
+
+Django's connection pool limits the connections, but it does not put people first, and SQLite has
+no pool. It also makes each request wait for its timeout while the database is down, and for some
+seconds after the database is back.
 """
 
 import asyncio
@@ -19,15 +23,15 @@ from servestatic.middleware import ServeStaticMiddleware
 from dashboard.models.connections import drop_broken_connection
 from dashboard.web.live.streams import is_automatic
 
-FOR_PEOPLE, FOR_LIVE_PAGES = 4, 2
+FOR_PEOPLE, FOR_LIVE_PAGES = 4, 2  # threads
 
 Respond = Callable[[HttpRequest], HttpResponseBase]
 
 
 def static_files(respond: Respond) -> Respond:
-    """A middleware. ServeStatic's is asynchronous, which other requests need not pay for."""
+    """A middleware that calls ServeStatic's, which is asynchronous, only for static files."""
 
-    @cache  # and not before it is needed, as it reads through all the files
+    @cache  # created at first use, because it scans all the files
     def serve() -> Respond:
         return cast(Respond, async_to_sync(ServeStaticMiddleware(sync_to_async(respond))))
 
@@ -44,20 +48,22 @@ class Handler(ASGIHandler):
 
     async def run_get_response(self, request: HttpRequest) -> HttpResponseBase:
         if is_automatic(request):
-            return await self._on(self._live, request)
+            return await self._respond_on(self._live, request)
         if self._busy == FOR_PEOPLE:
             # A thread of its own, so that a rollback never waits for previews of a dead cluster.
             return await sync_to_async(self._respond)(request)
         self._busy += 1
         # A client that hangs up cancels this task, but the thread stays busy until it is done.
-        work = asyncio.ensure_future(self._on(self._people, request))
-        work.add_done_callback(self._free)
+        work = asyncio.ensure_future(self._respond_on(self._people, request))
+        work.add_done_callback(self._thread_freed)
         return await asyncio.shield(work)
 
-    def _free(self, work: object) -> None:
+    def _thread_freed(self, work: object) -> None:
         self._busy -= 1
 
-    async def _on(self, threads: ThreadPoolExecutor, request: HttpRequest) -> HttpResponseBase:
+    async def _respond_on(
+        self, threads: ThreadPoolExecutor, request: HttpRequest
+    ) -> HttpResponseBase:
         return await sync_to_async(self._respond, thread_sensitive=False, executor=threads)(request)
 
     def _respond(self, request: HttpRequest) -> HttpResponseBase:

@@ -32,8 +32,8 @@ class CheckEndpoint(models.Model):
     name = models.SlugField(max_length=63)
     kind = models.CharField(max_length=16, choices=EndpointKind)
     sealed = SealedField()  # {url, headers, secret}
-    hint = models.CharField(max_length=100)  # as much of the address as may be shown
-    credentials = models.CharField(max_length=100, blank=True)  # which it has, in words
+    hint = models.CharField(max_length=100)  # the part of the address that may be shown
+    credentials = models.CharField(max_length=100, blank=True)  # their kinds, in words
     updated_at = models.DateTimeField(auto_now=True)
     # Its latest test: see `services.checks.endpoint_tests`.
     tested_at = models.DateTimeField(null=True)
@@ -119,7 +119,7 @@ class CheckRun(Scheduled):
 
 
 def results_of(release: Release) -> tuple[Result, ...]:
-    """Those that bear on the release's next gate."""
+    """The results that affect the release's next gate."""
     runs = release.check_runs.filter(
         Q(opening=release.opening) | ACTIVE | Q(state=Verdict.DEFERRED, batch=release.opened)
     )

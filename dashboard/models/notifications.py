@@ -30,7 +30,7 @@ class Channel(models.Model):
     name = models.SlugField(max_length=63)
     kind = models.CharField(max_length=16, choices=ChannelKind)
     sealed = SealedField()  # {address, secret}, encrypted
-    hint = models.CharField(max_length=100)  # all of the address that may be shown
+    hint = models.CharField(max_length=100)  # the part of the address that may be shown
     events = VersionedJSONField(default=list)  # topics
     remind_minutes = models.PositiveIntegerField(default=60)
     created_at = models.DateTimeField(default=timezone.now)

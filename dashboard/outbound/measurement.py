@@ -29,16 +29,16 @@ def _reading(run: CheckRun) -> Reading:
     try:
         if endpoint:
             return _ask(run, vault.unseal(endpoint.sealed))
-        trouble = f"{environment} has no {check.kind} endpoint {check.endpoint}"
+        problem = f"{environment} has no {check.kind} endpoint {check.endpoint}"
     except Unreachable as error:
-        trouble = f"{error} ({endpoint})"
+        problem = f"{error} ({endpoint})"
     except vault.SealBroken as error:
-        trouble = f"the endpoint {endpoint} cannot be decrypted: {error}"
+        problem = f"the endpoint {endpoint} cannot be decrypted: {error}"
     except Exception as error:
         # Its message and traceback may hold the credentials.
         log.warning("%s: %s", run, type(error).__name__)
-        trouble = f"the request to {endpoint} failed ({type(error).__name__})"
-    return Reading(False, trouble, blank=check.kind is CheckKind.PROMETHEUS)
+        problem = f"the request to {endpoint} failed ({type(error).__name__})"
+    return Reading(False, problem, blank=check.kind is CheckKind.PROMETHEUS)
 
 
 def _ask(run: CheckRun, sealed: dict[str, Any]) -> Reading:

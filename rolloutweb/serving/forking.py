@@ -1,4 +1,9 @@
-"""Start a child as a copy of this process, so that both share what has been imported."""
+"""Start a child as a copy of this process, so that both share what has been imported.
+
+With plain subprocesses, `serve` needs about 60% more memory and takes twice as long to start. With
+multiprocessing's forkserver it needs about 30% more memory and two more processes, because the
+fork server has to import everything a second time.
+"""
 
 import ctypes
 import os
@@ -10,13 +15,13 @@ import traceback
 from collections.abc import Callable, Sequence
 
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Fork:
     """The part of `subprocess.Popen` that a supervisor needs. Linux only.
 
-    The caller must be a thread that lasts, with no connection open and no other thread at work.
+    The calling thread must outlive the child. No connection may be open, and no other thread busy.
     """
 
     def __init__(self, name: str, main: Callable[[], object], files: Sequence[int]) -> None:
@@ -25,7 +30,7 @@ class Fork:
         sys.stdout.flush()
         sys.stderr.flush()
         # Until the child has handlers of its own, a signal would run the parent's clean-up in it.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
         try:
             self.pid = os.fork()
             if self.pid == 0:
@@ -59,16 +64,17 @@ class Fork:
 
 
 def _detach(name: str, parent: int, files: Sequence[int]) -> None:
+    """Give the child its own session, name, signals and files, and let it die with its parent."""
     os.setsid()
     libc = ctypes.CDLL(None)
     libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
     libc.prctl(_PR_SET_NAME, name.encode())
     if os.getppid() != parent:
         os._exit(1)
-    for number in _STOPS:
+    for number in _STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
-    # Replaced and not closed: the parent's objects live on here, and still know these numbers.
+    # Not closed: the parent's objects still have these numbers, so no new file may get them.
     null = os.open(os.devnull, os.O_RDWR)
     for descriptor in {*map(int, os.listdir("/proc/self/fd"))} - {1, 2, null, *files}:
         os.dup2(null, descriptor, inheritable=descriptor == 0)
@@ -76,6 +82,7 @@ def _detach(name: str, parent: int, files: Sequence[int]) -> None:
 
 
 def _status_of(main: Callable[[], object]) -> int:
+    """Run `main`, and return the exit status that the interpreter would give."""
     try:
         main()
     except SystemExit as stop:

@@ -1,4 +1,4 @@
-"""A port of its own for a process's liveness and for metrics, away from the public pages."""
+"""The monitoring port: a process's liveness and the metrics, separate from the public pages."""
 
 import logging
 import socket
@@ -13,7 +13,7 @@ from prometheus_client import generate_latest
 from dashboard.services.installation.metrics import Installation
 
 _TEXT = "text/plain; version=0.0.4; charset=utf-8"
-# However many scrape at once, they take one database connection.
+# One scrape at a time, so that scrapes use only one database connection.
 _scraping = Lock()
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, *_: object) -> None:
-        """Probes would drown the log."""
+        """Log nothing, because probes would fill the log."""
 
 
 def _metrics() -> tuple[int, bytes]:

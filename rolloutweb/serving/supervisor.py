@@ -16,7 +16,7 @@ from rolloutweb.serving.forking import Fork
 
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 15
-STEADY_SECONDS = 15  # a child that lasted this long has its pauses start over
+STEADY_SECONDS = 15  # after a child has run this long, its pause is reset
 GRACE_SECONDS = 30  # a worker first finishes a step that must not be left half done
 
 log = logging.getLogger(__name__)
@@ -34,13 +34,13 @@ class Child:
 
     def fork(self) -> None:
         """Only the first start can be a fork: later, the parent has threads and connections."""
-        # On macOS, system libraries crash in a fork. If it fails, `tend` runs the command.
+        # On macOS, system libraries crash in a fork. If it fails, `keep_running` runs the command.
         if self.main and sys.platform == "linux":
             with suppress(OSError):
                 self.process = Fork(f"rw-{self.name}", self.main, self.files)
                 self.start_at = time.monotonic()
 
-    def tend(self) -> None:
+    def keep_running(self) -> None:
         now = time.monotonic()
         if self.process is None and now >= self.start_at:
             self.start_at = now
@@ -53,7 +53,7 @@ class Child:
             self._back_off(f"ended with status {status}")
 
     def kill(self) -> None:
-        """With all that it has started, such as a credential plugin."""
+        """Kill the process and everything that it has started, such as a credential plugin."""
         if self.process:
             if self.process.poll() is None:  # a new fork may not lead its group yet
                 os.kill(self.process.pid, signal.SIGKILL)
@@ -100,7 +100,7 @@ class Supervisor:
     def _run(self) -> None:
         while not self._stopped.is_set():
             for child in self._children:
-                child.tend()
+                child.keep_running()
             self._stopped.wait(0.1)
         running = [child.process for child in self._children if child.process]
         for process in running:

@@ -12,7 +12,7 @@ GRACE_SECONDS = 2
 
 def serve_web(listener: socket.socket) -> None:
     listener.set_inheritable(False)
-    logging.getLogger("uvicorn.error").addFilter(_is_news)
+    logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
     config = uvicorn.Config(
         "rolloutweb.asgi:application",
         lifespan="off",
@@ -26,7 +26,7 @@ def serve_web(listener: socket.socket) -> None:
     uvicorn.Server(config).run([listener])
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_worth_logging(record: logging.LogRecord) -> bool:
     """Cutting off live pages is part of every shutdown, and no error."""
     cancelled = record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError)
     return not cancelled and "timeout graceful shutdown exceeded" not in str(record.msg)

@@ -1,4 +1,4 @@
-"""Try an endpoint. An outbound worker does it, as it has the route that real checks take."""
+"""Test an endpoint. An outbound worker sends the request, so it takes the route of real checks."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -17,7 +17,7 @@ from dashboard.services.common import bus
 from dashboard.services.common.access import Actor
 
 # The person is waiting, so a test that gets lost is not sent again.
-PATIENCE = timedelta(minutes=1)
+RESULT_TIMEOUT = timedelta(minutes=1)
 
 
 class Outcome(StrEnum):
@@ -53,18 +53,18 @@ def latest(endpoint: CheckEndpoint) -> EndpointTest | None:
         return None
     if endpoint.test_state != Outcome.PENDING:
         return EndpointTest(at, Outcome(endpoint.test_state), endpoint.test_text)
-    if timezone.now() - at < PATIENCE:
+    if timezone.now() - at < RESULT_TIMEOUT:
         return EndpointTest(at, Outcome.PENDING, "Waiting for the result")
     text = "No result came within a minute. Is the outbound worker running?"
     return EndpointTest(at, Outcome.FAILED, text)
 
 
 def waiting(endpoint_id: int) -> CheckEndpoint | None:
-    recent = CheckEndpoint.objects.filter(tested_at__gt=timezone.now() - PATIENCE)
+    recent = CheckEndpoint.objects.filter(tested_at__gt=timezone.now() - RESULT_TIMEOUT)
     return recent.filter(pk=endpoint_id, test_state=Outcome.PENDING).first()
 
 
 def report(endpoint: CheckEndpoint, state: Outcome, text: str) -> None:
-    """Unless the endpoint has been replaced since, which forgets its test."""
+    """Store the result, unless the endpoint has been replaced since the test began."""
     same = CheckEndpoint.objects.filter(pk=endpoint.pk, tested_at=endpoint.tested_at)
     same.update(test_state=state, test_text=storable(text))

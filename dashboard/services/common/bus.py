@@ -1,4 +1,4 @@
-"""Messages over Redis. All are hints: one that is lost costs a moment, never a decision."""
+"""Messages over Redis. All are hints: a lost one causes a short delay, and nothing else."""
 
 import json
 import logging
@@ -15,7 +15,7 @@ DELIVER = "dashboard.deliver"
 MEASURE = "dashboard.measure"
 TEST_ENDPOINT = "dashboard.test_endpoint"
 BEAT = "dashboard.beat"
-OUTBOUND = "outbound"  # the queue of all that waits for somebody else's server
+OUTBOUND = "outbound"  # the queue for all requests to other people's servers
 LIVE = "rolloutweb:live"  # {"team": id, "release": id or null}: a page has something new to show
 WATCHLIST = "rolloutweb:watchlist"  # the watcher should read again what to watch
 
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def announce(team_id: int, release_id: int | None = None) -> None:
+    """Tell live pages of a change, once it is committed."""
     message = json.dumps({"team": team_id, "release": release_id})
     transaction.on_commit(partial(_publish, LIVE, message))
 

@@ -1,4 +1,4 @@
-"""Whether workers and a watcher are at work. One row per kind, however many of them run."""
+"""Whether workers and a watcher are working. There is one row for each kind of process."""
 
 from datetime import datetime, timedelta
 
@@ -21,5 +21,6 @@ def last_beats() -> dict[str, datetime | None]:
 
 
 def silent() -> dict[str, datetime | None]:
+    """The last beat of each kind of process that has had none recently."""
     limit = timezone.now() - SILENT_AFTER
     return {process: at for process, at in last_beats().items() if at is None or at < limit}
