@@ -68,6 +68,8 @@ def is_wanted(delivery: Delivery) -> bool:
 def dispatch() -> None:
     """Queue each channel's oldest due message, so that a dead receiver takes only one thread."""
     now = timezone.now()
+    if not Delivery.objects.filter(due_at__lte=now).exists():
+        return  # the usual case, and SQLite would read the whole table for the query below
     busy_channels = Delivery.objects.filter(MESSAGES.is_busy(now)).values("channel")
     ready = MESSAGES.ready(now).exclude(channel__in=busy_channels)
     oldest = ready.values("channel").annotate(first=Min("pk")).values_list("first", flat=True)
