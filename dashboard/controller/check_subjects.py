@@ -1,8 +1,8 @@
-"""Which pods a check is about, as its run stores them.
+"""Work out a check's subject: the pods that it is about, as its run stores them.
 
-A restart limit has `before`: the restart counts to ignore. The others have `pods` and `batch_pods`.
-A query also has `since`, when it first saw each pod ready, and `reused`, the pods whose names may
-have belonged to another pod or version.
+A restart limit has `before`, the restart counts to ignore. Other checks have `pods` and
+`batch_pods`. A query also has `since`, when it first saw each pod ready, and `reused`, the pods
+whose names may have belonged to another pod or version.
 """
 
 from collections.abc import Sequence
@@ -28,10 +28,10 @@ class Measured:
     """The pods that a release's checks are about."""
 
     pods: Sequence[Pod]
-    survivors: bool = False  # of a scale-down, and so older than the release
+    survivors: bool = False  # the pods remain from a scale-down, so they are older than the release
 
     def inherited(self) -> dict[str, int]:
-        """The restart counts of pods that had a life before this release."""
+        """The restart counts of pods that existed before this release."""
         return {p.name: p.restarts for p in self.pods if self.survivors or _updated_in_place(p)}
 
     def restarts(self, before: dict[str, int]) -> dict[str, int]:
@@ -82,7 +82,7 @@ def _names(context: Pass, release: Release, pods: set[str]) -> Subject:
 
 
 def _counts(release: Release, measured: Measured) -> Subject:
-    """The first count seen stands, or resuming would forgive every restart since."""
+    """The restart counts to ignore. Keep the first ones seen, or resuming would reset the limit."""
     before = measured.inherited()
     for subject in release.check_runs.filter(endpoint="").values_list("subject", flat=True):
         before |= subject.get("before", {})

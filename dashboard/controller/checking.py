@@ -1,4 +1,4 @@
-"""The controller's part in checks: begin those that are due, count restarts, and notice silence.
+"""Start the checks that are due, count restarts, and notice checks that get no report.
 
 Each function says whether it changed anything, after which the pass must decide again.
 """
@@ -22,7 +22,11 @@ from dashboard.services.checks import check_runs
 
 
 def watch(context: Pass, release: Release, intent: Intent, measured: Measured) -> bool:
-    """Before the decision, so that no gate opens on a pass that these pods have since undone."""
+    """Update the running checks.
+
+    Call this before the decision, so that no gate opens on a passed check that the pods have since
+    failed.
+    """
     if not intent.checked or release.halt_code:
         return False
     opening = decide.next_gate(intent, release.progress)
@@ -42,7 +46,7 @@ def watch(context: Pass, release: Release, intent: Intent, measured: Measured) -
         )
         awaited = decide.awaited_checks(intent, release.progress, context.now)
         changes = [
-            _tend(context, release, run, measured, awaited=run.rule in awaited)
+            _update_run(context, release, run, measured, awaited=run.rule in awaited)
             for run in runs.defer("measurements")
             if run.rule in guarding
         ]
@@ -50,8 +54,8 @@ def watch(context: Pass, release: Release, intent: Intent, measured: Measured) -
 
 
 def start(context: Pass, release: Release, intent: Intent, measured: Measured) -> bool:
-    """After the decision, so that nothing starts for a gate that it has withdrawn."""
-    # While scaling leaves the batch short of pods, what runs goes on and nothing new begins.
+    """Start checks. Call this after the decision, so that none starts for a withdrawn gate."""
+    # While scaling leaves the batch short of pods, running checks continue and no new one starts.
     if not release.ready or not (live := decide.live_checks(intent, release.progress, context.now)):
         return False
     opening = decide.next_gate(intent, release.progress)
@@ -71,7 +75,8 @@ def start(context: Pass, release: Release, intent: Intent, measured: Measured) -
             run = check_runs.begin(release, intent, check, checks.batch_of(opening), subject)
             if check.kind is CheckKind.RESTARTS:
                 _count_restarts(release, run, measured)
-        # Also those begun earlier: scaling can take the last new pod and leave the gate on offer.
+        # Include runs that began earlier. Scaling can remove the last new pod while the gate stays
+        # on offer.
         for run in release.check_runs.filter(ACTIVE) if endings else ():
             if run.rule in endings:
                 check_runs.end(run, *endings[run.rule])
@@ -86,7 +91,10 @@ def _fail_early(
     guarding: Sequence[Check],
     opening: Opening | None,
 ) -> bool:
-    """A pod that keeps crashing never lets its batch reach the gate, and need not be waited for."""
+    """Fail a restart limit before its gate is offered.
+
+    A crashing pod never lets the batch get there.
+    """
     for check in guarding if release.opened else ():
         if check.kind is not CheckKind.RESTARTS:
             continue
@@ -104,7 +112,7 @@ def _fail_early(
     return False
 
 
-def _tend(
+def _update_run(
     context: Pass, release: Release, run: CheckRun, measured: Measured, *, awaited: bool
 ) -> bool:
     if not run.endpoint:
@@ -120,7 +128,8 @@ def _tend(
         return True
     if run.look_at is None or context.now < run.look_at:
         return False
-    # In two steps: after an outage of our own, the outbound worker gets its time to come back.
+    # Fail only on the second miss, so that the outbound worker has time to return after our own
+    # outage.
     if run.missed_at and awaited:
         minutes = SILENT_FOR.seconds // 60
         text = f"no outbound worker has reported on it for over {minutes} minutes"

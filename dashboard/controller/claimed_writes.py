@@ -15,7 +15,7 @@ from dashboard.services.policy import rules
 
 def at_rest(context: Pass, claim: Claim, snapshot: Snapshot) -> Writes:
     """The writes that keep every pod on the stable version, whatever the spec shows."""
-    # What a halted rollback has left stays, until the release in its place has begun.
+    # Pods that a halted rollback has left stay until the release that replaces it has begun.
     frozen = bool(claim.leftovers)
     pending = snapshot.digest != templates.digest(claim.stable) and not frozen
     goal = Goal(
@@ -35,10 +35,11 @@ def at_rest(context: Pass, claim: Claim, snapshot: Snapshot) -> Writes:
 def towards(
     context: Pass, claim: Claim, snapshot: Snapshot, goal: Goal, release: Release | None
 ) -> Writes:
-    """`release` is the one that the workload's marks should name, if any."""
+    """The writes towards a goal. `release` is the release that the marks should name, if any."""
     kind, obj = context.kind, snapshot.obj
     move = kind.move(snapshot, goal)
-    given_up = set(goal.yielded) - {"strategy"}  # which the move has allowed for
+    # `move` has already taken a yielded strategy into account.
+    given_up = set(goal.yielded) - {"strategy"}
     move = replace(move, settings={p: v for p, v in move.settings.items() if p not in given_up})
     context.unfinished = move.brief
     health = _health(context, claim, snapshot, release)
@@ -51,7 +52,8 @@ def towards(
     if patch := control.control(kind, obj, wanted, goal.wrote, claim.original, template, health):
         claims.record_owners(claim, snapshot)
     if patch or not snapshot.observed:
-        # Until it has seen the patch, the native controller would answer our writes by old rules.
+        # Until the native controller has seen the patch, it would react to our writes with the old
+        # settings.
         return Writes(patch, busy=True, blocker=move.blocker)
     ordered = [*move.writes, *_return_fields(context, claim, snapshot)]
     return Writes(ordered, _hook_writes(context, snapshot, goal, move), move.busy, move.blocker)
@@ -82,13 +84,16 @@ def _template(
         return None
     if not release.rolling_back:
         return dict(release.template)
-    # Under a hold only once: a GitOps tool would put the rejected template back for ever.
+    # Under a hold, restore the stable template only once. A GitOps tool would keep undoing it.
     done = context.hold and rollbacks.has_begun(context, release, snapshot)
     return claim.stable if _is_going_back(release) and not done else None
 
 
 def _is_going_back(release: Release) -> bool:
-    """Not while stopped: with the stable template in the spec, Kubernetes may remove new pods."""
+    """Whether a rollback is running.
+
+    A stopped one must not put the stable template in the spec, or Kubernetes may remove new pods.
+    """
     return release.rolling_back and not release.stopped
 
 
@@ -97,7 +102,7 @@ def _health(context: Pass, claim: Claim, snapshot: Snapshot, release: Release | 
     if (opened := context.release) and opened.halt_code:
         return Health("degraded", f"Release {opened.pk} is halted: {opened.halt}")
     if release and release.rolling_back and release.cause_code != "reverted":
-        # Otherwise the sync that brought the change would pass once the stable version is back.
+        # Otherwise the sync that brought the change would succeed once the stable version is back.
         return Health("degraded", f"Release {release.pk} is rolling back: {release.cause}")
     spec = claims.spec_digest(context, snapshot)
     if not release and spec == claim.rejected:
@@ -106,7 +111,7 @@ def _health(context: Pass, claim: Claim, snapshot: Snapshot, release: Release | 
 
 
 def _return_fields(context: Pass, claim: Claim, snapshot: Snapshot) -> list[Write]:
-    """Give up all that we wrote but the hold, so that the owner's apply meets no conflict."""
+    """Return our fields to their owners, except the hold's, so that their apply has no conflict."""
     # These stay ours, so that a server-side apply cannot lift the hold unasked.
     holding = context.kind.holding(claims.overrides(context, snapshot))
     kept = [*(f"spec.{path}" for path in holding), "metadata.annotations"]
@@ -129,6 +134,8 @@ def _hook_writes(context: Pass, snapshot: Snapshot, goal: Goal, move: Move) -> l
     ):
         writes += lifecycle.open_gates(snapshot.pods, context.now) if hook.mark_not_ready else []
         writes += (
-            lifecycle.unpin(snapshot.leaving, hook) if context.template_release.rolling_back else []
+            lifecycle.remove_hook_finalizers(snapshot.leaving, hook)
+            if context.template_release.rolling_back
+            else []
         )
     return writes

@@ -1,4 +1,4 @@
-"""Read a claim's marks on its workload, and keep the claim's record true."""
+"""Read a claim's marks on its workload, and keep the claim's record up to date."""
 
 from dataclasses import replace
 from uuid import UUID
@@ -27,8 +27,9 @@ def overrides(context: Pass, snapshot: Snapshot) -> Json:
         return found.wrote
     if context.claim is None or context.claim.phase != Claim.Phase.HELD:
         return {}
-    # Someone removed the marks. What differs from the record must not become the original.
-    own = context.claim.original  # one recorded by an earlier version may lack a setting
+    # Someone removed the marks. A value that differs from the record must not be saved as the
+    # workload's own.
+    own = context.claim.original
     live = {path: dig(snapshot.obj, f"spec.{path}") for path in context.kind.settings}
     return {path: value for path, value in live.items() if value != own.get(path, value)}
 
@@ -53,7 +54,7 @@ def rewound(context: Pass, snapshot: Snapshot) -> bool:
 
 
 def copied_from(context: Pass, snapshot: Snapshot) -> Claim | None:
-    """The claim of ours whose marks have reached this workload by way of a backup."""
+    """Our earlier claim, if this workload has its marks because it was restored or copied."""
     found = marks.read(snapshot.obj)
     if found is None or our_marks(context, snapshot):
         return None
@@ -136,7 +137,10 @@ def unready(snapshot: Snapshot) -> int:
 
 
 def cancel_pre_delete(context: Pass, snapshot: Snapshot) -> list[Write]:
-    """Return the pods that wait for a handler on our account. Done once it writes nothing."""
+    """Return the pods that we put into PreparingDelete to Normal.
+
+    Finished when it returns nothing.
+    """
     writes = (
         lifecycle.cancel_pre_delete(snapshot.pods, (), context.now)
         if context.kind.drives_hooks

@@ -1,4 +1,4 @@
-"""How a workload differs from what a release out of a backup says of it."""
+"""After a restore, find out how a workload differs from its release's record."""
 
 from dataclasses import replace
 from enum import Enum
@@ -31,7 +31,7 @@ class Course(Enum):
 
 
 def of_templates(context: Pass, release: Release, snapshot: Snapshot) -> Course | None:
-    """For a release of a template. None if the records and the workload agree."""
+    """Compare a template release with its workload. None if they agree."""
     found = snapshot.read_marks()
     previous, spec = templates.digest(release.previous), meant_digest(snapshot)
     if found and found.release:
@@ -51,7 +51,7 @@ def of_templates(context: Pass, release: Release, snapshot: Snapshot) -> Course 
 
 
 def meant_digest(snapshot: Snapshot) -> str:
-    """As `claims.spec_digest`, but by the marks alone."""
+    """Like `claims.spec_digest`, but using only the marks."""
     found = snapshot.read_marks()
     rewound = found and found.behind and snapshot.digest == found.stable
     return found.behind if found and rewound else snapshot.digest
@@ -84,7 +84,7 @@ def _yet_to_begin(context: Pass, release: Release, snapshot: Snapshot) -> bool:
         return False
     if release.applied:
         return marked and not release.opened and not marks.says_rejected(snapshot.obj)
-    # A rollback leaves the workload as it was, but for the revision that the release made.
+    # A rollback leaves the workload as it was, except for the revision that the release created.
     started = release.created_at.strftime("%Y-%m-%dT%H:%M:%SZ")
     return not any(
         revision.digest == release.digest != release.base_digest

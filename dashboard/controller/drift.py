@@ -1,4 +1,4 @@
-"""Drift: somebody else has overwritten a value that we wrote, and we may have to stop fighting."""
+"""Handle drift, which is when somebody else overwrites a value that we wrote."""
 
 from datetime import timedelta
 
@@ -17,7 +17,7 @@ REVERT_WINDOW = timedelta(days=1)
 
 
 def follow_settings(context: Pass, claim: Claim, snapshot: Snapshot) -> None:
-    """A setting that the owner has applied over ours stays theirs, unless the hold needs it."""
+    """Stop overriding a setting that the owner has applied over ours, unless the hold needs it."""
     wrote, kind, release = (
         claims.overrides(context, snapshot),
         context.kind,
@@ -31,14 +31,17 @@ def follow_settings(context: Pass, claim: Claim, snapshot: Snapshot) -> None:
             context.note("drift", f"{who} reverted spec.{path}; it is being put right")
         elif path in claim.yielded or (path == "strategy" and needs_strategy):
             continue
-        elif kind.gives_way(snapshot.obj, path, wrote[path]):
+        elif kind.yields_to_owner(snapshot.obj, path, wrote[path]):
             claim.yield_setting(path)
             text = f"{who} applied its own spec.{path}, which the release now keeps to"
             context.note("drift", text)
 
 
 def count_template_reverts(context: Pass, claim: Claim, snapshot: Snapshot) -> None:
-    """Some kinds can replace an unapproved pod only while the spec shows the stable template."""
+    """Count how often someone undoes our rewind, and stop rewinding after too many times.
+
+    Some kinds can replace an unapproved pod only while the spec shows the stable template.
+    """
     generation, now = snapshot.obj["metadata"]["generation"], int(context.now.timestamp())
     counted = claim.contested or any(seen == generation for seen, _ in claim.drifts)
     if counted or not claims.rewind_undone(context, snapshot):

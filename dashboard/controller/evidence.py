@@ -109,7 +109,7 @@ def _open_targets(release: Release, intent: Intent, total: int) -> list[int]:
 
 def _record_left_out(release: Release, snapshot: Snapshot) -> None:
     texts = [reason.text for reason in snapshot.left_out]
-    # The preview may have had the same under another code.
+    # The preview may have stored the same text under another code.
     others = [w for w in release.warnings if w["code"] != LEFT_OUT and w["text"] not in texts]
     release.warnings = [*others, *({"code": LEFT_OUT, "text": text} for text in texts)]
 
@@ -118,7 +118,7 @@ def refresh_warnings(context: Pass, release: Release, snapshot: Snapshot) -> Non
     fresh = release.warned_at and context.now - release.warned_at < WARNINGS_MAX_AGE
     if fresh or not release.offered_at:
         return
-    # A warning that cannot be checked must not hold up the release.
+    # A warning that cannot be checked must not block the release.
     with suppress(ClusterError):
         configs = config_maps.fingerprints(context.client, snapshot.obj, release.template)
         found = release_warnings.find(

@@ -1,9 +1,11 @@
-"""Keep the record of whether a hold would survive the owner's next apply.
+"""Record whether a hold would survive the owner's next apply.
 
-A server-side apply shows that its manifest sets the holding field only by owning that field. Our
-write takes the field away, so we give the applier a share back, which it loses once its manifest
-drops the field. Our own share makes an apply that is not forced conflict instead of lifting the
-hold. Under the admission policy no apply can lift it, so there we give our share up.
+The only sign that a server-side manifest sets the holding field is that its applier owns the field.
+Our write takes that ownership away, so we make the applier a co-owner again. The applier loses its
+share once its manifest drops the field.
+
+We stay a co-owner, so that an apply without force conflicts instead of lifting the hold. Under the
+admission policy no apply can lift the hold, so there we give up our share.
 """
 
 from dashboard.controller.passes import Pass
@@ -37,7 +39,8 @@ def assess(context: Pass, snapshot: Snapshot) -> list[Write]:
     if unshared or ownership.owns(obj, field) == kept:
         entries = ownership.with_our_share(shared, field, owned=not kept)
         return Patch(kind.resource, obj).field("metadata.managedFields", entries).writes()
-    # From here on the workload itself tells, and the record must not bring a dropped share back.
+    # From now on the workload's managedFields are the source. Our record must not restore a share
+    # that the applier has dropped.
     claim.owners = ownership.without_appliers(claim.owners, field)
     return []
 

@@ -1,4 +1,4 @@
-"""One pass over one workload: what it read, and its two ways of having an effect."""
+"""One pass over one workload: the rows that it read, its commits and its cluster writes."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -28,7 +28,7 @@ from dashboard.services.policy.rules import Rules
 from dashboard.services.releases import progress
 from dashboard.services.workloads import inventory
 
-# The watcher's wake-ups do the work. These bound the cost of one that is lost.
+# Normally the watcher wakes the controller. These intervals limit the delay if a wake-up is lost.
 SOON = timedelta(seconds=1)
 WHILE_MOVING = timedelta(seconds=10)
 AT_REST = timedelta(minutes=30)
@@ -209,16 +209,20 @@ class Pass:
         return self.kind.resource.path(self.workload.namespace, self.workload.name)
 
     def as_admitted(self, write: Write) -> Json:
-        """The template that this write to the workload will leave. It is known for its version."""
+        """The template that the workload will have after this write, according to a dry run.
+
+        The result is recorded as an alias of the write's version.
+        """
         if self._tried is None or self._tried[0] is not write:
-            self.writing = True  # a refusal of the trial is a refusal of the write
+            self.writing = True  # a refusal of the dry run counts as a refusal of the write
             self._tried = write, self.client.send(write, dry_run=True)["spec"]["template"]
             self._alias(templates.digest(self._tried[1]), write.version or self.spec)
         return self._tried[1]
 
     def _alias(self, key: str, version: str) -> None:
         claim = self.claim
-        # A write that admission turns into the stable template has been undone, not added to.
+        # If admission turns our template into the stable one, it has undone the write. That is no
+        # alias.
         if (
             claim
             and claim.aliases.get(key, key) != version
@@ -228,14 +232,20 @@ class Pass:
             self.commit()
 
     def fence_unanswered_write(self) -> None:
-        """Before anything is read, so that what is read stays true of our own writes."""
+        """Send the fence of an unanswered write.
+
+        Call this first, so that it cannot land after a read.
+        """
         for write in self._lease.fence:
             with suppress(errors.Stale, errors.Missing, errors.Denied, errors.Rejected):
                 self.client.send(write)
         self._lease.fence = []
 
     def write_pods(self, writes: Iterable[Write]) -> None:
-        """One write per pod, as a second would be stale. A pod that changed or went is normal."""
+        """Send one write per pod, as a second would be stale.
+
+        Skip pods that have changed or are gone.
+        """
         first: dict[str, Write] = {}
         for write in writes:
             first.setdefault(write.path.removesuffix("/status"), write)

@@ -1,7 +1,8 @@
-"""What a release remembers of its pods between passes: which have been ready, and which failed.
+"""Remember between passes which of a release's pods have been ready, and which have failed.
 
-A snapshot shows neither for long. Every kind but a Deployment deletes a failed pod at once, so when
-a pod vanishes, its events are asked why. A pod that was deleted on purpose has no such event.
+A snapshot shows neither for long. Every kind but a Deployment deletes a failed pod at once. So when
+a pod disappears, we look for the cause in its events. A pod that was deleted on purpose has no such
+event.
 """
 
 from collections.abc import Sequence
@@ -25,22 +26,24 @@ LOOK_AGAIN_AFTER = timedelta(seconds=5)
 class History:
     """`Release.pod_history`. Pods are known by the start of their UID, as names are used again."""
 
-    batches: dict[str, int] = field(default_factory=dict)  # of the pods that were last active
+    # The batch of each pod that was active in the last pass.
+    batches: dict[str, int] = field(default_factory=dict)
     been_ready: list[str] = field(default_factory=list)
-    vanished: dict[str, int] = field(default_factory=dict)  # with no event so far, and their batch
+    # The batch of each pod that disappeared and has no event yet.
+    vanished: dict[str, int] = field(default_factory=dict)
     look_again_at: str = ""
     recorded: list[str] = field(default_factory=list)  # failed pods that the cluster still shows
     failures: list[dict[str, Any]] = field(default_factory=list)  # the latest, oldest first
     counted: int = 0  # failures that count against a restart limit
     failed_at: str = ""  # when the last one was found
-    troubled: int = 0  # the batch that has not been ready since then
+    troubled: int = 0  # the batch that has not been ready since the last failure
 
     @staticmethod
     def of(release: Release) -> "History":
         return History(**release.pod_history)
 
     def lost(self, pods: Sequence[Pod]) -> list[Pod]:
-        """Those that have been ready and are not now, unless a lifecycle hook has made them so."""
+        """The pods that were ready and no longer are, unless a lifecycle hook made them unready."""
         been_ready = set(self.been_ready)
         return [
             pod
@@ -64,7 +67,7 @@ class History:
 
 
 def update(context: Pass, release: Release, snapshot: Snapshot, pods: Sequence[Pod]) -> History:
-    """Bring the history up to date. `pods` are the active ones that the release answers for."""
+    """Bring the history up to date. `pods` are the release's active pods."""
     old, pods = History.of(release), pods if release.opened else []
     been_ready = set(old.been_ready)
     new = History(
@@ -96,7 +99,10 @@ def update(context: Pass, release: Release, snapshot: Snapshot, pods: Sequence[P
 
 
 def reset_count(release: Release) -> None:
-    """Failed pods fail a check once. They cannot be deleted to have fresh ones judged."""
+    """Count failed pods against a check only once.
+
+    A person can delete a restarting pod to reset its count, but cannot do that for a failed pod.
+    """
     release.pod_history = release.pod_history | {"counted": 0}
 
 
@@ -120,7 +126,10 @@ def _newly_failed(release: Release, snapshot: Snapshot, old: History) -> list[di
 def _explain_vanished(
     context: Pass, snapshot: Snapshot, old: History, new: History, gone: dict[str, int]
 ) -> list[dict[str, Any]]:
-    """The rows of those that failed. Those that have just gone with no event get one more look."""
+    """The rows of vanished pods that failed.
+
+    A pod without an event is looked up once more later.
+    """
     due = old.due is not None and context.now >= old.due
     if not (gone or due):
         new.vanished, new.look_again_at = old.vanished, old.look_again_at

@@ -33,17 +33,19 @@ log = logging.getLogger(__name__)
 
 
 def reconcile(workload_id: int, again: wakeups.Send | None = None) -> bool:
-    """Returns False if the cluster did not answer. `again` is told if another pass is due.
+    """Run a pass. Returns False if the cluster did not answer.
 
-    A worker that is told to stop finishes this call first. So it goes on, pass after pass, for as
-    long as the workload is in a state that it must not be left in.
+    `again` is told if another pass is due.
+
+    A worker that is told to stop finishes this call first. So the call runs more passes while the
+    workload is in a temporary state that it must not be left in.
     """
-    patience, unfinished, answered = time.monotonic() + FINISH_SECONDS, False, True
+    stop_at, unfinished, answered = time.monotonic() + FINISH_SECONDS, False, True
     try:
         while lease := Lease.take(workload_id):
             answered, seen = _one_pass(lease)
             unfinished = unfinished if seen is None else seen
-            if not unfinished or time.monotonic() > patience:
+            if not unfinished or time.monotonic() > stop_at:
                 break
             time.sleep(LOOK_AGAIN_SECONDS[-1] if seen else SOON.total_seconds() / 4)
     finally:
@@ -65,7 +67,8 @@ def _one_pass(lease: Lease) -> tuple[bool, bool | None]:
     except Interrupted:
         due = timezone.now()
     except Exception:
-        drop_broken_connection()  # or the lease would have to run out
+        # Otherwise the lease could not be given up, and would have to expire.
+        drop_broken_connection()
         raise
     finally:
         lease.give_up(due)
@@ -108,12 +111,12 @@ def _observe(context: Pass) -> Snapshot | None:
     snapshot = context.kind.observe(context.client, obj)
     snapshot = versions.resolved(context.claim, context.template_release, snapshot)
     context.spec, context.observed = snapshot.digest, True
-    _discount_absence(context)
+    _extend_deadline_after_outage(context)
     return snapshot
 
 
 def _find(context: Pass) -> Json | None:
-    """Until the native controller has seen the spec, a pass can do little. So give it a moment."""
+    """Read the workload. Wait briefly for the native controller to see the spec, to save a pass."""
     where = context.kind.resource, context.workload.namespace, context.workload.name
     obj = context.client.find(*where)
     for pause in LOOK_AGAIN_SECONDS if context.claim else ():
@@ -124,8 +127,8 @@ def _find(context: Pass) -> Json | None:
     return obj
 
 
-def _discount_absence(context: Pass) -> None:
-    """Time in which nobody could act, with us or the cluster down, is not held against a batch."""
+def _extend_deadline_after_outage(context: Pass) -> None:
+    """Extend the deadline by any time in which Rolloutweb or the cluster was down."""
     release, last = context.release, context.workload.observed_at
     if release and last and (gap := context.now - last) > 3 * WHILE_MOVING:
         waiting = (release.offered_at and release.ready) or release.stopped
@@ -134,7 +137,10 @@ def _discount_absence(context: Pass) -> None:
 
 
 def _is_last_recorded(context: Pass, reason: Reason) -> bool:
-    """Each pass clears the notice before it tries a refused write again."""
+    """Whether this reason is the workload's last audit row.
+
+    The notice cannot tell, because each pass clears it before it retries a refused write.
+    """
     workload = context.workload
     owner = access.owner_of(workload.cluster_id, workload.namespace)
     events = AuditEvent.objects.filter(
@@ -154,7 +160,8 @@ def _recover(context: Pass, error: errors.ClusterError, *, refused: bool) -> dat
     log.warning("%s: %s", context.workload, reason.text)
     release = context.release
     if release is None:
-        # A notice that an outage had displaced would be recorded again when it came back.
+        # An outage must not replace another notice, or that notice would be audited again
+        # afterwards.
         if not error.retry or context.workload.notice_code in ("", reason.code):
             context.notify(reason, audited=refused and not _is_last_recorded(context, reason))
     elif refused and not (release.stopped or release.outcome):

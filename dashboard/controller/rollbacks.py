@@ -15,7 +15,10 @@ def has_begun(context: Pass, release: Release, snapshot: Snapshot) -> bool:
 
 
 def halt_if_stable_cannot_start(context: Pass, release: Release, snapshot: Snapshot) -> None:
-    """A deploy tool deletes the ConfigMaps that the newer version no longer names."""
+    """Halt a rollback if a ConfigMap that the stable version needs is gone.
+
+    A deploy tool deletes the ConfigMaps that the newer version no longer names.
+    """
     if release.stopped or release.forced or has_begun(context, release, snapshot):
         return
     found = config_maps.fingerprints(context.client, snapshot.obj, release.previous)

@@ -1,4 +1,4 @@
-"""Decide whether a release can afford its workload's spare pods, and record what it runs with."""
+"""Decide whether a release must reduce its spare pods, and record the surge that it uses."""
 
 from dataclasses import asdict, replace
 
@@ -34,7 +34,7 @@ def _waits_for_room(snapshot: Snapshot, goal: Goal) -> bool:
 
 
 def _override_again(context: Pass, goal: Goal) -> Goal:
-    """A surge that the owner has applied over ours stands only until its spare pods do harm."""
+    """Override a maxSurge that the owner applied over ours, because its spare pods now do harm."""
     if context.claim is None or "strategy" in goal.wrote:
         return goal
     context.claim.override_again("strategy")

@@ -11,7 +11,7 @@ from dashboard.kube.pods import Pod, on_node
 from dashboard.kube.workloads.base import Goal, Snapshot
 from dashboard.models import Release
 
-# Until a move has been still for this long, its unready pods are taken to be starting.
+# Unready pods count as starting until there has been no progress for this long.
 PATIENCE_SECONDS = 10
 
 
@@ -35,7 +35,7 @@ def explain(
     waited_for = [pod for pod in pods if not pod.ready and (stalled or _is_needed(release, pod))]
     if not release.rolling_back:
         failure = history.last_failure if history.troubled else None
-        # The successor of a pod that has just failed is not the cause.
+        # Report the pod that has just failed, and not its replacement that is still starting.
         if failure and not any(_older(context, pod, patience) for pod in waited_for):
             return failure
         if stalled and not waited_for:

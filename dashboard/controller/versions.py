@@ -1,9 +1,9 @@
-"""Tell versions apart although admission changes their templates.
+"""Identify versions even though admission changes their templates.
 
 A mutating policy can add to a template on any write: ours, the owner's, and Kubernetes' own
-resizing of a ReplicaSet. That is no new version. A claim's aliases say which version such a
-template stands for, by its digest or by its ReplicaSet's name. One for a write of ours is
-committed before that write.
+resizing of a ReplicaSet. The result is not a new version. A claim's aliases map such a template to
+its version, by its digest or by its ReplicaSet's name. The alias for one of our writes is committed
+before that write.
 """
 
 from contextlib import suppress
@@ -38,9 +38,9 @@ def remember_sets(claim: Claim, snapshot: Snapshot) -> None:
 
 
 def recognize(context: Pass, snapshot: Snapshot) -> bool:
-    """Whether the spec shows a version in play with only what admission adds, which is now noted.
+    """Whether the spec is a known version plus what admission adds. If so, record the alias.
 
-    So it is when the owner applies a manifest that is older than an admission policy.
+    This happens when the owner applies a manifest that is older than an admission policy.
     """
     claim, shown = context.claim, templates.digest(snapshot.template)
     if claim is None or shown in claim.aliases:
@@ -71,7 +71,7 @@ def recognize(context: Pass, snapshot: Snapshot) -> bool:
 
 
 def named_as_shown(claim: Claim, snapshot: Snapshot) -> str:
-    """Know the spec's version by its present template from now on, as a release of it must."""
+    """Identify the spec's version by its current template from now on, as a release requires."""
     old, new = snapshot.digest, templates.digest(snapshot.template)
     if old != new:
         aliases = {key: each for key, each in claim.aliases.items() if key != new} | {old: old}
@@ -81,9 +81,9 @@ def named_as_shown(claim: Claim, snapshot: Snapshot) -> str:
 
 
 def _follow_pods(claim: Claim, release: Release | None, snapshot: Snapshot) -> None:
-    """Correct records of format 1, to which templates that differ only in `{}` were one version.
+    """Correct records of format 1, which treated templates that differ only in `{}` as one version.
 
-    It recorded the oldest such revision as the stable one, which may be one that no pod runs.
+    Format 1 recorded the oldest such revision as the stable one, even if no pod runs it.
     """
     recorded = templates.digest(claim.stable)
     stable = templates.completed(recorded, snapshot.running)
@@ -93,7 +93,8 @@ def _follow_pods(claim: Claim, release: Release | None, snapshot: Snapshot) -> N
             release.previous = template
         if release and release.base_digest == recorded:
             release.base_digest = stable
-    # Pods that ran one version then still do, or they would be replaced with nobody's approval.
+    # Pods that counted as one version in format 1 must still do so. Otherwise they would be
+    # replaced without approval.
     known = [templates.digest(claim.stable), release.digest if release else ""]
     others = []
     for digest in (each for each in snapshot.running if each not in known):

@@ -1,4 +1,4 @@
-"""Which checks guard a gate, and what their results amount to."""
+"""Say which checks guard a gate, and whether their results let it open."""
 
 from datetime import datetime
 
@@ -12,7 +12,10 @@ _CLEARING = (Verdict.PASSED, Verdict.DEFERRED, Verdict.SKIPPED)
 
 
 def guarding(intent: Intent, opened: int, opening: Opening | None) -> tuple[Check, ...]:
-    """The checks between batch `opened` and this opening or, with none, the release's success."""
+    """The checks between batch `opened` and `opening`.
+
+    If `opening` is None, these are the checks between the last batch and the release's success.
+    """
     if intent.rolling_back or not intent.checked:
         return ()
     plan = intent.plan
@@ -25,7 +28,8 @@ def guarding(intent: Intent, opened: int, opening: Opening | None) -> tuple[Chec
     found += opening.gate.checks if opening else ()
     found += [r.check for r in intent.results if (r.verdict, r.batch) == (Verdict.DEFERRED, opened)]
     if intent.promoted:
-        # Promoting waives the evidence. It does not mean "ship this without its migration".
+        # Promoting skips the optional checks that only measure. A hook that acts, such as a
+        # migration, must still run.
         kept = {*intent.required, *intent.of_hold}
         found = [check for check in found if check.acts or check in kept]
     return tuple(dict.fromkeys(found))
@@ -38,20 +42,20 @@ def batch_of(opening: Opening | None) -> int:
 def without_pods(
     intent: Intent, check: Check, opening: Opening | None, *, to_zero: bool, by_hand: bool
 ) -> tuple[Verdict, str] | None:
-    """What becomes of a check while the release has no pod, or None if it can run all the same."""
+    """A check's verdict while the release has no pod, or None if the check can run without pods."""
     if opening and _needs_new_pods(intent, check):
         return Verdict.DEFERRED, f"there is no new pod yet; it runs after batch {opening.number}"
     if opening or not check.reads_pods:
         return None
     required = check in intent.required or (by_hand and check in intent.of_hold)
     if required and not to_zero:
-        # Or scaling to nothing and back would ship a version that nobody has measured.
+        # Otherwise, scaling to zero and back would release a version that nobody has measured.
         return Verdict.FAILED, "it is required, and there is no pod to measure"
     return Verdict.SKIPPED, "the workload has no pod to measure"
 
 
 def _needs_new_pods(intent: Intent, check: Check) -> bool:
-    """Whether a result from before there is a new pod would say nothing of the new version."""
+    """Whether the check says nothing about the new version until a new pod exists."""
     if check.reads_pods or check.when is When.AFTER_BATCH:
         return True
     later = (batch.gate.checks for batch in intent.plan.batches[1:])
@@ -59,7 +63,7 @@ def _needs_new_pods(intent: Intent, check: Check) -> bool:
 
 
 def results(intent: Intent, progress: Progress, opening: Opening | None) -> dict[Check, Result]:
-    """Those of the gate on offer. A result of any other opening counts for nothing."""
+    """The results for the gate on offer. Results from any other opening do not count."""
     place = (progress.opening, batch_of(opening))
     return {
         result.check: result

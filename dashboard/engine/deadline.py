@@ -1,4 +1,4 @@
-"""When a move has been still for too long, and what to tell people about it."""
+"""Decide when a batch or a rollback has missed its deadline, and explain why."""
 
 from datetime import datetime, timedelta
 
@@ -6,7 +6,8 @@ from dashboard.engine import readiness
 from dashboard.engine.values import NOT_READY, Intent, Motion, Progress, Reason, Tally
 from dashboard.plans.parse import format_duration
 
-# A rollback that only failing pods keep from going on is not given the plan's whole deadline.
+# A rollback that is blocked only by failing pods halts after this time, if that is before the
+# plan's deadline.
 BLOCKED_ROLLBACK_SECONDS = 30
 
 

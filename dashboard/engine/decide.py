@@ -1,7 +1,8 @@
-"""What to do next: the ready rule, gates and deadlines, as pure functions.
+"""Decide what a release does next. Every function here is pure.
 
-`aim` says what the workload should look like. `advance` moves the progress on by what was seen.
-The target in an aim depends only on gates that `advance` has opened, which is promise 1.
+`aim` says what the workload should look like. `advance` updates the progress from what was seen.
+The target in an aim depends only on gates that `advance` has opened. This is what keeps a pod from
+getting the new version before its gate opens.
 """
 
 from dataclasses import dataclass, replace
@@ -13,7 +14,8 @@ from dashboard.plans.check import Check, CheckKind
 from dashboard.plans.plan import Gate, OnFailure
 from dashboard.plans.schedule import Opening, allowed, closed, next_opening
 
-# A move that has been still for this long is parked, so that it is safe if we die meanwhile.
+# After this long without progress, the workload is put to rest (see `Aim.rest`). It is then safe
+# even if the controller dies.
 STALL = timedelta(seconds=3)
 
 
@@ -31,12 +33,17 @@ def next_gate(intent: Intent, progress: Progress) -> Opening | None:
     opening = next_opening(plan, progress.total, progress.opened, progress.covered, progress.limit)
     if opening is None:
         return None
-    return replace(opening, gate=bound(intent, progress.opened, opening))
+    return replace(opening, gate=effective_gate(intent, progress.opened, opening))
 
 
-def bound(intent: Intent, opened: int, opening: Opening) -> Gate:
-    """A gate of the plan as it stands for this release, with batch `opened` before it."""
-    gate = intent.policy.bind(opening.gate, first=opened == 0, author_known=intent.author_known)
+def effective_gate(intent: Intent, opened: int, opening: Opening) -> Gate:
+    """A gate of the plan with the policy, any promotion and the checks applied.
+
+    `opened` is the batch before the gate.
+    """
+    gate = intent.policy.apply_to_gate(
+        opening.gate, first=opened == 0, author_known=intent.author_known
+    )
     return replace(
         Gate() if intent.promoted else gate, checks=checks.guarding(intent, opened, opening)
     )
@@ -45,8 +52,8 @@ def bound(intent: Intent, opened: int, opening: Opening) -> Gate:
 def awaited_checks(intent: Intent, progress: Progress, now: datetime) -> list[Check]:
     """The checks that the release is waiting for now.
 
-    Evidence comes first, for the approver to see. Hooks that act come last, one by one, and each
-    begins only while every query's latest measurement is good.
+    Checks that only measure come first, so that the approver sees their results. Hooks that act
+    come last, one by one. Each begins only while every query's latest measurement is good.
     """
     if intent.paused or intent.freeze or not progress.offered_at or not _checking(intent, progress):
         return []
@@ -104,7 +111,7 @@ def aim(intent: Intent, progress: Progress, tally: Tally, now: datetime) -> Aim:
     opening = next_gate(intent, progress)
     gated = not opening.gate.auto if opening else progress.offered_at is not None
     at_gate = gated and readiness.is_ready(intent.plan, target, tally)
-    # What is seen to have moved just now has not stalled, however late the look comes.
+    # If this pass sees progress, the batch has not stalled, however late the pass is.
     advanced_at = _note_movement(progress, tally, target, now, []).advanced_at
     return Aim(target, rest=at_gate or now - advanced_at >= STALL)
 
@@ -114,7 +121,7 @@ def advance(
 ) -> Decision:
     if progress.outcome:
         return Decision(progress)
-    # Before anything can withdraw the gate, which would make the failure stale.
+    # Look for a failed check first. If the gate were withdrawn, its results would no longer count.
     failed = intent.results and checks.failure(intent, progress, next_gate(intent, progress))
     if failed and not progress.halt:
         # A pause promises that no pod is replaced, which rules out a rollback.
@@ -156,7 +163,7 @@ def _move_on(
     """Offer or open the next gate, finish the release, or fail it at its deadline."""
     opening, target = next_gate(intent, progress), target_of(intent, progress)
     if opening and progress.ready and (not intent.freeze or _has_pods_to_watch(progress, opening)):
-        progress = _tend_gate(intent, progress, opening, motion, now, events)
+        progress = _offer_or_open_gate(intent, progress, opening, motion, now, events)
         if not progress.ready:  # it has opened
             target = target_of(intent, progress)
             return Decision(_note_movement(progress, tally, target, now, events))
@@ -173,13 +180,13 @@ def _move_on(
 
 
 def _has_pods_to_watch(progress: Progress, opening: Opening) -> bool:
-    """Such a gate is offered during a freeze too, or its queries would not run."""
+    """A gate with queries on new pods is offered even during a freeze, so that the queries run."""
     queries = any(check.kind is CheckKind.PROMETHEUS for check in opening.gate.checks)
     return queries and progress.opened > 0
 
 
 def fail(intent: Intent, progress: Progress, reason: Reason, now: datetime) -> Decision:
-    """Halt, or turn back if the plan says so and there is still a way back."""
+    """Halt the release, or roll it back if the plan says so and it is not rolling back already."""
     if intent.plan.on_failure is OnFailure.ROLLBACK and not intent.rolling_back:
         event = Event("rollback", reason.text, progress.opened or None)
         return Decision(turned_back(progress, reason, now), (event,), turn_back=True)
@@ -207,11 +214,11 @@ def concluded(progress: Progress, outcome: State, cause: Reason) -> Progress:
 
 
 def next_look(intent: Intent, progress: Progress, now: datetime) -> datetime | None:
-    """When time alone can change the decision."""
+    """The next time at which the decision can change without any event."""
     if progress.halt or progress.outcome or (intent.paused and not intent.results):
         return None
     if intent.paused or intent.freeze:
-        # A restart limit that has no pod to count stays due, and must not make the passes spin.
+        # A restart limit that has no pod to count stays due. That must not cause a busy loop.
         due = intent.changes_at
         return now + STALL if due and due <= now else due
     opening = next_gate(intent, progress)
@@ -232,12 +239,16 @@ def _arrived(
     if not intent.rolling_back:
         settled = motion.quiet and tally.arrived >= tally.total
         return progress.ready and (settled or progress.offered_at is not None)
-    # Once no new pod is left, waiting on for the stable ones would only block the next release.
+    # No new pod is left. Waiting past the deadline for stable pods would only block the next
+    # release.
     return overdue or (motion.quiet and tally.ready + tally.tolerated >= tally.total)
 
 
 def _finish(intent: Intent, progress: Progress, now: datetime) -> Progress:
-    """Checks after the last batch are a gate too, offered while there is still a way back."""
+    """Decide the outcome, or first offer a final gate for the checks after the last batch.
+
+    That gate comes before the outcome, so that a rollback is still possible.
+    """
     if checks.all_clear(intent, progress, None, now):
         outcome = State.ROLLED_BACK if intent.rolling_back else State.SUCCEEDED
         return replace(progress, outcome=outcome, offered_at=None)
@@ -256,7 +267,7 @@ def _follow_total(
     scaled = replace(progress, total=total, best=None, rescaled=True, pinned=pinned)
     after = next_gate(intent, scaled)
     same = before and after and (before.number, before.covers) == (after.number, after.covers)
-    # What was put off for want of a pod can be measured now.
+    # Checks that were deferred because there was no pod can run now.
     measurable = intent.checked and not target_of(intent, progress) and target_of(intent, scaled)
     if same and not measurable:
         return scaled
@@ -265,7 +276,8 @@ def _follow_total(
     text = f"The workload was scaled from {progress.total} to {total}, which changed the gate"
     withdrawn = _withdraw(intent, scaled, text, now, events)
     if after and progress.offered_at and not measurable:
-        # It is another question to approvers and checks, but the pods have run for as long.
+        # Approvals and checks start again for the changed gate. Its wait does not, because the pods
+        # have kept running.
         return replace(withdrawn, offered_at=progress.offered_at, opening=progress.opening + 1)
     return withdrawn
 
@@ -273,13 +285,14 @@ def _follow_total(
 def _note_movement(
     progress: Progress, tally: Tally, target: int, now: datetime, events: list[Event]
 ) -> Progress:
-    # A halted or paused move reaches here too; resuming restarts its deadline anyway.
+    # This also runs while the release is paused or halted. Resuming restarts the deadline anyway.
     score = min(tally.ready, target)
     if target == tally.total or not progress.rescaled:  # scaling adds and removes pods by itself
         score += min(tally.arrived, target) - tally.remaining
     if progress.best is None:
         progress = replace(progress, best=score)
-    elif score > progress.best and progress.losses < 2:  # or scaling would let a flap count
+    # After repeated losses, scaling must not make a flapping pod count as progress.
+    elif score > progress.best and progress.losses < 2:
         progress = replace(progress, best=score, advanced_at=now)
     excess = max(0, tally.arrived - target) if target < tally.total else 0
     if excess > progress.excess:
@@ -312,7 +325,7 @@ def _note_readiness(
         events.append(Event("readiness_lost", text, progress.opened))
     text = f"Batch {progress.opened} is no longer ready"
     withdrawn = _withdraw(intent, progress, text, now, events)
-    # The deadline runs on across losses.
+    # Losing readiness does not restart the deadline.
     return replace(withdrawn, best=progress.best, advanced_at=progress.advanced_at)
 
 
@@ -327,7 +340,7 @@ def _withdraw(
     return replace(progress, offered_at=None, best=None, advanced_at=now)
 
 
-def _tend_gate(
+def _offer_or_open_gate(
     intent: Intent,
     progress: Progress,
     opening: Opening,
@@ -337,7 +350,7 @@ def _tend_gate(
 ) -> Progress:
     approvals, offered_at = intent.approvals, progress.offered_at
     if offered_at is None:
-        # People are asked only once the workload is parked: they may never answer.
+        # Ask for approval only once the workload is at rest, because people may never answer.
         if not (motion.quiet or opening.gate.auto):
             return progress
         approvals, offered_at = 0, now

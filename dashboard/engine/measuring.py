@@ -1,4 +1,4 @@
-"""Judge measurements. Only a finite number within the threshold is a good one."""
+"""Judge a check's measurements. Only a finite number within the threshold is good."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,8 @@ from dashboard.plans.check import Check, CheckKind
 from dashboard.plans.check_format import format_number
 
 LEAST_WINDOW = 10
-OLDEST_SECONDS = 60  # of a measurement that opens a gate, besides the query's timeout
+# The maximum age of a measurement that opens a gate, not counting the query's timeout.
+OLDEST_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,10 @@ def blank(note: str, *, excused: bool = False) -> Reading:
 
 
 def of_series(check: Check, series: Sequence[tuple[str, float]]) -> Reading:
-    """Every series must be within the threshold, so the one nearest to breaking it counts."""
+    """Judge the series that is nearest to the threshold, or furthest beyond it.
+
+    Every series must be within the threshold.
+    """
     if not series:
         return blank("the query returned no data")
     low = -math.inf if check.minimum is None else check.minimum
@@ -57,7 +61,10 @@ def of_series(check: Check, series: Sequence[tuple[str, float]]) -> Reading:
 def of_restarts(
     check: Check, restarts: Mapping[str, int], failed: int = 0, last_failure: str = ""
 ) -> Reading:
-    """A failed pod's successor starts at 0 restarts, so each failed pod counts as one more."""
+    """Judge a restart limit.
+
+    Each failed pod counts as one restart, because its replacement starts at 0.
+    """
     name, most = max(restarts.items(), key=lambda pair: pair[1], default=("", 0))
     facts = [f"pod {name} has restarted {_times(most)}"] if most else []
     if failed:
@@ -70,7 +77,10 @@ def of_restarts(
 
 
 def window(check: Check) -> int:
-    """Over how many measurements failures are counted, so that those of days do not add up."""
+    """The number of recent measurements in which failures are counted.
+
+    Without this window, rare failures would add up over days.
+    """
     return max(check.count + check.failure_limit, LEAST_WINDOW)
 
 
@@ -80,7 +90,7 @@ def good_for(check: Check) -> timedelta:
 
 
 def verdict(check: Check, readings: Sequence[Reading]) -> tuple[Verdict, str]:
-    """A bad measurement that is tolerated still does not count towards a pass."""
+    """The verdict so far, and its text. A bad measurement never counts towards a pass."""
     recent, last = [each for each in readings if not each.excused][-window(check) :], readings[-1]
     good = sum(reading.ok for reading in recent)
     bad = len(recent) - good
@@ -94,7 +104,7 @@ def verdict(check: Check, readings: Sequence[Reading]) -> tuple[Verdict, str]:
 
 
 def summary(readings: Sequence[Reading]) -> str:
-    """Of a query whose latest measurement is good."""
+    """Describe the measurements of a query whose latest measurement is good."""
     good, total, last = sum(reading.ok for reading in readings), len(readings), readings[-1].note
     if total == 1:
         return f"within the limit, at {last}"

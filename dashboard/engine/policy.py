@@ -1,4 +1,4 @@
-"""An environment's approval policy: a floor under every plan."""
+"""An environment's approval policy: the minimum rules that apply to every plan."""
 
 import re
 from dataclasses import astuple, dataclass, replace
@@ -23,12 +23,12 @@ class Policy:
         return replace(both, approval_expiry=min(expiries, default=0))
 
     def quorum(self, asked: int, *, author_known: bool) -> int:
-        """How many must approve where the plan asks for so many."""
+        """The number of approvals needed at a gate where the plan asks for `asked`."""
         needed = max(asked, self.approvers, self.every_batch)
         # Of two people, at least one is not the author.
         return max(needed, 2) if needed and self.no_self_approval and not author_known else needed
 
-    def bind(self, gate: Gate, *, first: bool, author_known: bool) -> Gate:
+    def apply_to_gate(self, gate: Gate, *, first: bool, author_known: bool) -> Gate:
         if not (first or self.every_batch or gate.approvals):
             return gate
         return replace(gate, approvals=self.quorum(gate.approvals, author_known=author_known))

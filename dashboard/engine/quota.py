@@ -1,14 +1,14 @@
-"""Which batch each new pod belongs to."""
+"""Assign each new pod to a batch."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 
 def assign(labelled: Mapping[str, int | None], targets: Sequence[int]) -> dict[str, int]:
-    """A batch for each pod that has one or can have one, given the open batches' targets.
+    """Map pods to batch numbers, given the pods' labels and the open batches' targets.
 
-    A batch's quota is its target less the one before, so a pod that is recreated later fills the
-    free slot in its own batch. Pods beyond the last target get none.
+    A batch's quota is its target minus the previous target. So a pod that is recreated later fills
+    the free slot in its own batch. Pods beyond the last target get no batch.
     """
     batches = {pod: number for pod, number in labelled.items() if number is not None}
     taken = Counter(batches.values())

@@ -1,8 +1,8 @@
-"""Whether the open batch is ready, and what it means when it stops being so.
+"""Decide whether the open batch is ready, and whether it has lost readiness.
 
-A batch that is short of pods because of scaling has lost nothing, and its gate stays on offer. Any
-other drop is a loss. After a loss the batch must stay ready for a while before it counts as ready,
-so that a pod that flaps passes no gate. The deadline runs on across losses that follow each other.
+A batch that lacks pods because of scaling has not lost readiness, and its gate stays on offer. Any
+other drop in ready pods is a loss. After a loss the batch must stay ready for a while before it
+counts as ready, so that a flapping pod passes no gate. Repeated losses do not restart the deadline.
 """
 
 from dataclasses import replace
@@ -13,7 +13,8 @@ from dashboard.plans.plan import Plan, Size
 
 # How long a batch must stay ready after its first loss, its second, and so on.
 STEADY_SECONDS = (10, 20, 40, 60)
-# Ready for this long, or for the deadline if that is longer, a batch has its losses forgotten.
+# A batch's losses are forgotten once it has been ready for this long, or for the plan's deadline if
+# that is longer.
 FORGET_AFTER = timedelta(minutes=10)
 
 
@@ -38,7 +39,7 @@ def steady_at(progress: Progress) -> datetime | None:
 def follow(
     plan: Plan, progress: Progress, target: int, tally: Tally, motion: Motion, now: datetime
 ) -> tuple[Progress, bool]:
-    """The progress after this look, and whether the batch has just lost readiness."""
+    """The updated progress, and whether the batch has just lost readiness."""
     steady = steady_at(progress)
     if steady and now - steady >= max(FORGET_AFTER, timedelta(seconds=plan.deadline)):
         progress, steady = forgotten(progress), None
@@ -64,7 +65,7 @@ def follow(
 
 
 def recovering(progress: Progress, now: datetime) -> bool:
-    """Whether the batch's pods are ready, and only have to stay so."""
+    """Whether the batch's pods are ready again after a loss, but not yet for long enough."""
     steady = steady_at(progress)
     return steady is not None and now < steady
 
@@ -78,7 +79,10 @@ def losses_in_words(progress: Progress) -> str:
 
 
 def _start_deadline(progress: Progress, steady: datetime | None, now: datetime) -> Progress:
-    """Afresh or, after a recent loss, from where it stood when the batch became ready again."""
+    """Restart the deadline.
+
+    After a recent loss, continue it from when the batch became ready again.
+    """
     if steady is None:
         return replace(progress, best=None, advanced_at=now)
     return replace(progress, advanced_at=min(now, progress.advanced_at + (now - steady)))

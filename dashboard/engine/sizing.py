@@ -1,11 +1,12 @@
-"""The next step for a paused Deployment's ReplicaSets, within its own limits.
+"""Choose the next sizes for a paused Deployment's ReplicaSets, within its own limits.
 
-Kubernetes keeps the total of several sets at replicas plus maxSurge, and gives any difference to
-the largest. So one write moves pods between two sets: we resize one, and Kubernetes the other.
-`rebalanced` is that rule, and `next_step` tries every single write against it.
+While several ReplicaSets have pods, Kubernetes keeps their total at replicas plus maxSurge, and
+applies any difference to the largest. So one write moves pods between two ReplicaSets: we resize
+one, and Kubernetes resizes the other. `rebalanced` models that rule, and `next_step` tries every
+single write against it.
 
-Sizes are derived from the target and the replica count each time, never from the previous
-proportions, which would let the new share creep up as the workload scales.
+Sizes are derived from the target and the replica count each time. Deriving them from the previous
+proportions would let the new version's share grow as the workload scales.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 
 from dashboard.plans.plan import Size
 
-NEW, STABLE = 0, 1  # their places among the groups; abandoned versions follow
+NEW, STABLE = 0, 1  # indexes into the groups; the groups of older, unfinished releases follow
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,15 @@ class Group:
     allowed: int = 0  # the most pods that it should have. The stable group has no such limit
 
     def available_at(self, size: int) -> int:
-        """The fewest available pods that a cut to this size can leave."""
-        # Unready pods go first, but among ready ones the controller may pick any.
+        """The fewest available pods that can remain after scaling down to this size."""
+        # The controller deletes unready pods first. Among ready pods it may pick any.
         lost = (self.ready if self.sure else self.pods) - size
         return max(0, self.available - max(0, lost))
 
 
 @dataclass(frozen=True)
 class Step:
-    sizes: list[int]  # afterwards
+    sizes: list[int]  # the size of each group after the step
     # The one group to resize and the size to write, or None if every group must be written while
     # Kubernetes is kept from rebalancing.
     write: tuple[int, int] | None
@@ -66,7 +67,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Sets:
-    """A Deployment's groups, and what they should come to."""
+    """A Deployment's groups, and the sizes that they should reach."""
 
     groups: Sequence[Group]
     replicas: int
@@ -91,18 +92,18 @@ class Sets:
         return self._distance(self.sizes) == (0, 0)
 
     def rebalanced(self, sizes: Sequence[int]) -> list[int]:
-        """What Kubernetes makes of these sizes under RollingUpdate."""
+        """The sizes after Kubernetes has rebalanced them under RollingUpdate."""
         sizes = list(sizes)
         while len(active := [i for i, size in enumerate(sizes) if size]) > 1:
             if not (gap := self.total - sum(sizes)):
                 return sizes
-            # Of equals, it grows the newer and shrinks the older.
+            # If sizes are equal, Kubernetes grows the newer ReplicaSet and shrinks the older.
             largest = max(active, key=lambda i: (sizes[i], self.groups[i].order * gap))
             sizes[largest] = max(0, sizes[largest] + gap)
         return [self.replicas if size else 0 for size in sizes]
 
     def next_step(self) -> Step | None:
-        """None if no pod can safely move now."""
+        """The next step, or None if no pod can safely move now."""
         if not self.balanced:
             return Step(self._resized_directly(), None)
         if self.arrived:
@@ -117,9 +118,9 @@ class Sets:
         return self.wanted == self.replicas
 
     def _distance(self, sizes: Sequence[int]) -> tuple[int, int]:
-        """The pods that are wrong or missing, and then the old ones left at the end.
+        """The number of wrong or missing pods, and the number of old pods left in the last batch.
 
-        A pod that should not run counts double, so that it goes before a stable one does.
+        A pod that should not run counts double, so that it is removed before a stable pod is.
         """
         pairs = [*zip(self.groups, sizes, strict=True)]
         del pairs[STABLE]
@@ -133,15 +134,15 @@ class Sets:
         return sum(group.available_at(min(size, group.size)) for group, size in pairs)
 
     @property
-    def _floor(self) -> int:
+    def _min_available(self) -> int:
         return min(self.replicas - self.limits.unavailable, self._available(self.sizes))
 
     def _single_writes(self) -> Iterator[Step]:
-        """Those that get closer to the aim, and are safe both at once and when rebalanced."""
-        distance, floor = self._distance(self.sizes), self._floor
+        """The writes that get closer to the aim, and are safe both before and after rebalancing."""
+        distance, min_available = self._distance(self.sizes), self._min_available
         ceilings = [max(group.size, group.allowed) for group in self.groups]
         ceilings[NEW], ceilings[STABLE] = max(self.sizes[NEW], self.wanted), self.total
-        # While no new pod is wanted, nothing would bring back a pod that could have stayed.
+        # While no new pod is wanted, keep every pod that may stay. Nothing would bring it back.
         least = [0 if self.wanted else min(group.size, group.allowed) for group in self.groups]
         for index, ceiling in enumerate(ceilings):
             for size in range(ceiling + 1):
@@ -152,25 +153,25 @@ class Sets:
                     and self._distance(after) < distance
                     and all(map(int.__le__, after, ceilings))
                     and all(map(int.__le__, least, after))
-                    and self._available([*map(min, written, after)]) >= floor
+                    and self._available([*map(min, written, after)]) >= min_available
                 ):
                     yield Step(after, (index, size))
 
     def _rank(self, step: Step) -> tuple[int, ...]:
-        """The furthest step. Of equals, the one that asks for the fewest pods on its way."""
+        """A sort key: the step that gets furthest, then the one with the smallest detour."""
         assert step.write
         index, size = step.write
         detour = abs(size - step.sizes[index])
         return *self._distance(step.sizes), detour, size - self.groups[index].size
 
     def _resized_directly(self) -> list[int]:
-        """The furthest balanced sizes that are safe, where every group can be written."""
-        sizes, floor = self.sizes, self._floor
+        """The safe, balanced sizes that are closest to the aim, if every group can be written."""
+        sizes, min_available = self.sizes, self._min_available
 
         def cut(index: int, size: int) -> None:
             while sizes[index] > max(size, 0):
                 sizes[index] -= 1
-                if self._available(sizes) < floor:
+                if self._available(sizes) < min_available:
                     sizes[index] += 1
                     return
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from dashboard.engine import checks, readiness
-from dashboard.engine.decide import awaited_checks, bound, next_gate, opens_at
+from dashboard.engine.decide import awaited_checks, effective_gate, next_gate, opens_at
 from dashboard.engine.values import LOST_READINESS, BatchState, Intent, Progress, Reason, State
 from dashboard.plans.plan import Gate
 from dashboard.plans.schedule import Opening, Step, allowed, closed, schedule, targets
@@ -21,13 +21,14 @@ class BatchStatus:
     number: int
     target: int
     state: BatchState
-    gate: Gate | None  # None once passed: the gate it had then still stands on record
+    # None once the gate has opened; the batch's row keeps the gate as it was then.
+    gate: Gate | None
 
 
 def open_status(
     intent: Intent, progress: Progress, problem: Reason | None, now: datetime
 ) -> Status:
-    """The state of a release that has not ended. `problem` is what ails it, short of a halt."""
+    """The state of an open release. `problem` is a fault that has not halted it."""
     if progress.halt:
         return Status(State.HALTED, progress.halt)
     moving = State.ROLLING_BACK if intent.rolling_back else State.PROGRESSING
@@ -130,11 +131,11 @@ def batch_statuses(intent: Intent, progress: Progress, started: set[int]) -> lis
 def steps_ahead(
     intent: Intent, total: int, opened: int = 0, covered: int = 0, limit: int = 0
 ) -> list[Step]:
-    """The schedule, with each gate as the policy and the checks make it."""
+    """The remaining batches, with the policy and the checks applied to each gate."""
     steps = schedule(intent.plan, total, opened, covered, limit)
     for index, step in enumerate(steps):
         if not step.skipped:
             opening = Opening(step.number, step.number, step.target, step.gate)
-            steps[index] = replace(step, gate=bound(intent, opened, opening))
+            steps[index] = replace(step, gate=effective_gate(intent, opened, opening))
             opened = step.number
     return steps

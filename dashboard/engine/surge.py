@@ -6,7 +6,7 @@ from typing import Any
 
 
 class Cause(StrEnum):
-    """Why a release moves under another surge than the workload's own."""
+    """Why a release uses a maxSurge that is not the workload's own."""
 
     PLAN = "plan"
     OVERLAP = "overlap"

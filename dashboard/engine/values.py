@@ -1,7 +1,7 @@
-"""What the engine reasons about.
+"""The values that the engine works with.
 
-People write the intent, the controller writes the progress, the cluster gives the tally, and a
-release's state is derived from the first two.
+People write the intent, the controller writes the progress, and the tally comes from the cluster. A
+release's state is derived from the intent and the progress.
 """
 
 from dataclasses import dataclass, field
@@ -47,7 +47,7 @@ class Reason:
 
 NOT_READY = "not_ready"  # the code for a pod that is slow and reports no fault
 CONFIG_GONE = "config_gone"
-LOST_READINESS = "LostReadiness"  # and for one that was ready before
+LOST_READINESS = "LostReadiness"  # the code for a pod that was ready and no longer is
 
 
 class Verdict(StrEnum):
@@ -56,19 +56,19 @@ class Verdict(StrEnum):
     FAILED = "failed"
     DEFERRED = "deferred"  # there is no new pod yet, so it joins the next gate
     SKIPPED = "skipped"  # the release ends with no pod to measure
-    STOPPED = "stopped"  # unfinished when its gate closed or the release was held up
+    STOPPED = "stopped"  # unfinished when its gate closed or the release stopped
 
 
 @dataclass(frozen=True)
 class Result:
-    """Where one check stands, at one opening of the gate before one batch."""
+    """The state of one check, at one opening of the gate before one batch."""
 
     check: Check
     opening: int
     batch: int
     verdict: Verdict
     text: str = ""
-    look_at: datetime | None = None  # when time alone can change it
+    look_at: datetime | None = None  # when the result can change without any event
     good_until: datetime | None = None  # how long a query's latest measurement can open the gate
 
 
@@ -78,15 +78,16 @@ class Intent:
     paused: bool = False
     rolling_back: bool = False
     promoted: bool = False  # the remaining gates are skipped
-    emergency: bool = False  # and so is every check
-    can_force: bool = True  # forcing a rollback would let it do more
+    emergency: bool = False  # the remaining gates and every check are skipped
+    can_force: bool = True  # forcing a rollback would let it replace more pods
     approvals: int = 0  # given for the gate's current opening
     policy: Policy = field(default_factory=Policy)
     author_known: bool = True
-    freeze: Reason | None = None  # in force now, and binding this release
-    changes_at: datetime | None = None  # time changes a freeze, an approval or a check
+    freeze: Reason | None = None  # the freeze that applies to this release now
+    # When a freeze, an approval or a check next changes without any event.
+    changes_at: datetime | None = None
     required: tuple[Check, ...] = ()  # by the environment
-    of_hold: tuple[Check, ...] = ()  # the plan's checks that are its hold's
+    of_hold: tuple[Check, ...] = ()  # the checks in the plan that come from the hold's plan
     results: tuple[Result, ...] = ()
 
     @property
@@ -103,13 +104,14 @@ class Progress:
     ready: bool = True  # whether batch `opened` is ready now
     offered_at: datetime | None = None  # since when the next gate can be passed
     opening: int = 0  # counts the offers; an approval belongs to exactly one
-    best: int | None = None  # the furthest this move has come, so that flapping is not progress
+    # The best score so far; only a better one is progress, so flapping is not.
+    best: int | None = None
     excess: int = 0
     rescaled: bool = False  # the total has changed, and the batch has not settled since
     losses: int = 0  # how often batch `opened` has lost readiness lately
     recovered_at: datetime | None = None  # since when its pods are ready after the last loss
     pinned: int = 0  # the last batch that the gate on offer covered when the total changed
-    frozen: bool = False  # a freeze was in force at the last look
+    frozen: bool = False  # a freeze was in force during the last pass
     halt: Reason | None = None
     outcome: State | None = None  # decided; the release stays open until the hand-back is seen
     cause: Reason | None = None  # why it is rolling back, or ending early
@@ -122,12 +124,15 @@ class Progress:
 
 @dataclass(frozen=True)
 class Tally:
-    """Active pods, counted towards where the release is heading: in a rollback, the stable side."""
+    """Counts of active pods. A pod has arrived if it runs the version that the release moves to.
+
+    In a rollback, that is the stable version.
+    """
 
     total: int
     arrived: int
-    ready: int  # of those that have arrived
-    remaining: int  # pods that a finished move would not have
+    ready: int  # ready pods among those that have arrived
+    remaining: int  # pods that must still be replaced or removed
     problem: Reason | None = None
     tolerated: int = 0  # pods that were unready before the release, and need not recover
     soak: int = 0  # seconds that a pod must be ready to count; the deadline allows for them

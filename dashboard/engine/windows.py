@@ -1,4 +1,4 @@
-"""When a freeze is in force."""
+"""Calculate when a freeze is in force."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Weekly:
     def _from(self, monday: date) -> Iterator[Span]:
         length = (self.end - self.start) % MINUTES_A_WEEK
         while True:
-            # A clock change makes some times happen twice or never; take the wider reading.
+            # A clock change repeats or skips some times. Choose the longer freeze.
             yield Span(
                 min(self._readings(monday, self.start)),
                 max(self._readings(monday, self.start + length)),

@@ -1,4 +1,4 @@
-"""A workload's HorizontalPodAutoscaler, and how it would answer to spare pods."""
+"""Find a workload's HorizontalPodAutoscaler, and predict how it reacts to spare pods."""
 
 from dashboard.kube.client import Client
 from dashboard.kube.errors import Denied
@@ -7,10 +7,11 @@ from dashboard.kube.workloads.base import Kind
 
 
 def driven_by_spares(client: Client, obj: Json, kind: str) -> bool:
-    """An autoscaler asks for usage over target, times the ready pods.
+    """Whether spare pods would make the workload's autoscaler scale up.
 
-    Load that spreads over the pods gives the same answer with spares. A figure that each pod has
-    regardless, such as memory, asks for the spares as replicas, and those get spares in turn.
+    An autoscaler asks for usage / target * ready pods. If the load spreads over the pods, as CPU
+    does, spare pods do not change the result. If each pod has its own usage, as with memory, the
+    autoscaler adds a replica for each spare pod. Those replicas then get spare pods too.
     """
     try:
         scalers = client.list(AUTOSCALERS, obj["metadata"]["namespace"])

@@ -22,7 +22,8 @@ from dashboard.kube.resources import ACCESS_REVIEWS, Json, Resource, Write, crea
 FIELD_MANAGER = "rolloutweb"
 PAGE = 500
 WATCH_SECONDS = 30
-# A write that has waited longer for its credentials is not sent: its lease may be running out.
+# A write that has waited longer than this for credentials is not sent, because its lease may be
+# about to expire.
 WRITE_WITHIN_SECONDS = 5
 _TIMEOUT = urllib3.Timeout(connect=3, read=10)
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
@@ -44,7 +45,10 @@ class Client:
         self._pooled = self._source.fixed, transport.pool_for(self._cluster, self._source.fixed)
 
     def get(self, path: str, about: Sequence[Json] = (), /, **query: str | int) -> Json:
-        """An event has no spec to be masked by, so `about` gives its pod or the templates."""
+        """Get JSON. `about` gives the pods or templates whose secrets must be masked in messages.
+
+        Events need this, because they have no spec of their own.
+        """
         return self._json("GET", path, query, about=about)
 
     def read(self, path: str, limit: int, **query: str | int) -> bytes:
@@ -93,7 +97,7 @@ class Client:
     def watch(
         self, resource: Resource, namespace: str, version: str, *, metadata_only: bool = False
     ) -> Iterator[tuple[str, Json]]:
-        """Events after `version`, until the server ends the watch. A silent one times out."""
+        """Yield the events after `version`, until the server ends the watch or it times out."""
         query: dict[str, str | int] = {
             "watch": "true",
             "resourceVersion": version,
@@ -166,7 +170,7 @@ class Client:
         deadline: float = math.inf,
         **options: Any,
     ) -> urllib3.BaseHTTPResponse:
-        """After a 401 the cluster has done nothing, so even a write can be sent again."""
+        """Retry once after a 401. The cluster has done nothing then, so this is safe for writes."""
 
         def attempt(credential: credentials.Credential) -> urllib3.BaseHTTPResponse:
             if time.monotonic() > deadline:

@@ -12,7 +12,7 @@ GONE = "gone"
 
 
 def fingerprints(client: Client, obj: Json, template: Json) -> dict[str, str]:
-    """A digest of each ConfigMap that the template reads; empty where we may not look."""
+    """A digest of each ConfigMap that the template reads. It is empty if reading is forbidden."""
     found = {}
     for name in sorted(templates.config_maps(template)):
         try:

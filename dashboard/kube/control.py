@@ -1,4 +1,4 @@
-"""Patches to the workload itself: try one, take it over, keep it, hand it back."""
+"""Build patches to the workload itself: to claim it, to keep the claim, and to hand it back."""
 
 import json
 from collections.abc import Collection
@@ -13,7 +13,11 @@ from dashboard.kube.workloads.base import Kind
 
 
 def own_settings(kind: Kind, obj: Json, known: Json, wrote: Json) -> Json:
-    """The workload's own settings: as `known` where our value stands, elsewhere as they are now."""
+    """The workload's own settings, without our overrides.
+
+    A field that still has the value we wrote is taken from `known`. So is the holding field, if we
+    wrote it. Other fields are taken from the workload.
+    """
 
     def own(path: str) -> object:
         live = dig(obj, f"spec.{path}")
@@ -111,10 +115,10 @@ def _carrying(template: Json | None, writes: list[Write]) -> list[Write]:
 
 
 def _with_health(kind: Kind, obj: Json, patch: Patch, health: Health) -> list[Write]:
-    """Add the health, and the generation it is about where a new template would make it a lie.
+    """Add the health annotations, with the generation if a new template could make them wrong.
 
-    An idle workload that has pods needs none: its own status shows a template that they lack. So
-    an autoscaler causes no writes, and is not kept waiting for us.
+    An idle workload that has pods needs no generation: its own status shows when its pods lack the
+    template. So scaling causes no writes, and an autoscaler never waits for us.
     """
     patch.annotations({marks.STATUS: health.status, marks.MESSAGE: health.message[:500] or None})
     if health.status == "progressing" or (health.status == "idle" and kind.replicas(obj)):
@@ -122,7 +126,7 @@ def _with_health(kind: Kind, obj: Json, patch: Patch, health: Health) -> list[Wr
     generation, writes = obj["metadata"]["generation"], patch.writes()
     if not writes and dig(obj, "metadata.annotations", {}).get(marks.GENERATION) == str(generation):
         return []
-    # The patch applies to this very version, so the generation that it leads to is known.
+    # The patch applies only to this resourceVersion, so the resulting generation is known.
     rises = kind.annotations_count or any("spec" in write.body for write in writes)
     return patch.annotations({marks.GENERATION: str(generation + rises)}).writes()
 
@@ -138,5 +142,5 @@ def _recovery(original: Json, wrote: Json) -> str:
         added = dict.fromkeys(wrote[path]) if isinstance(wrote[path], dict) else None
         section[last] = added | value if added and value else value
     patch = {"metadata": {"annotations": dict.fromkeys(marks.KEYS)}, "spec": spec}
-    # Text that differed for equal settings would be written again on every pass.
+    # Sort the keys. If equal settings gave different text, every pass would write it again.
     return json.dumps(patch, sort_keys=True)

@@ -1,4 +1,4 @@
-"""Who we are to a cluster, at this moment.
+"""Provide the current credentials for a cluster.
 
 The official loader is not used: it hides a plugin's failure, runs one without a time limit, and
 leaves client keys in temporary files.
@@ -21,7 +21,7 @@ EARLY_SECONDS = 10  # a credential is renewed this long before it expires
 PAUSE_SECONDS = 5  # between runs of a plugin that fails, or whose credentials are refused
 _UNSUPPORTED = {
     "auth-provider": "Use the provider's exec plugin instead",
-    # Ignoring these would act with more rights than the kubeconfig means to give.
+    # Ignoring impersonation would give us more rights than the kubeconfig intends.
     **dict.fromkeys(["as", "as-uid", "as-groups"], "Give it that account's own credentials"),
 }
 
@@ -43,7 +43,7 @@ class Source:
         return self.fixed
 
     def refused(self, credential: Credential) -> None:
-        """The cluster has answered 401 to it."""
+        """Called when the cluster has answered 401 to this credential."""
 
 
 class _TokenFile(Source):
@@ -71,7 +71,8 @@ class _FromPlugin(Source):
         self._renew_at = self._refused_at = -math.inf
 
     def current(self) -> Credential:
-        # While it is failing only one thread waits for it, so other clusters keep the rest.
+        # While the plugin is failing, only one thread waits for it. The other threads stay free for
+        # other clusters.
         if not self._running.acquire(blocking=not self._failure):
             raise Unauthorized(self._failure or f"{self._plugin.name} is still running")
         try:
@@ -127,7 +128,7 @@ def source_of(user: Json, cluster: Json) -> Source:
 
 def decoded(section: Json, name: str) -> bytes:
     try:
-        # Without `validate`, characters that do not belong would be dropped unseen.
+        # Without `validate`, invalid characters would be dropped silently.
         return base64.b64decode(re.sub(r"\s", "", section.get(name) or ""), validate=True)
     except (ValueError, TypeError):
         raise BadKubeconfig(f"The kubeconfig's {name} is not base64") from None
@@ -146,7 +147,7 @@ def _inline_header(user: Json) -> str:
 
 
 def _bearer(token: object) -> str:
-    """Checked here, because the HTTP library quotes a header that it refuses."""
+    """Validate the token here, because the HTTP library's error would quote it."""
     text = str(token).strip()
     if not re.fullmatch("[ -~]+", text):
         raise ValueError

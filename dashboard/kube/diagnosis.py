@@ -1,4 +1,4 @@
-"""One pod, read when somebody asks: its containers, events and logs."""
+"""Read one pod's containers, events and logs on request."""
 
 import re
 from collections.abc import Sequence
@@ -48,7 +48,7 @@ class Log:
 
 
 def find(client: Client, namespace: str, name: str, workload_uid: str) -> Json | None:
-    """The pod, if this workload controls it. Labels prove nothing: selectors may overlap."""
+    """The pod, if this workload controls it. Labels cannot show that, as selectors may overlap."""
     pod = _named(client, PODS, namespace, name)
     if pod is None or controller_of(pod) == workload_uid:
         return pod
@@ -87,7 +87,7 @@ def containers(pod: Json) -> list[Container]:
 def events(
     client: Client, namespace: str, name: str, uid: str, about: Sequence[Json]
 ) -> list[PodEvent]:
-    """Newest first. Without a UID, those of every pod that has had this name."""
+    """The pod's events, newest first. Without a UID, the events of every pod with this name."""
     selector = f"involvedObject.kind=Pod,involvedObject.name={name}"
     selector += f",involvedObject.uid={uid}" if uid else ""
     items = client.get(EVENTS.path(namespace), about, fieldSelector=selector, limit=500)["items"]
@@ -108,7 +108,7 @@ def log(client: Client, pod: Json, container: str, lines: int, *, previous: bool
 
 
 def _named(client: Client, resource: Resource, namespace: str, name: str) -> Json | None:
-    """By listing, which is the permission that Rolloutweb has."""
+    """Find an object by listing, because Rolloutweb has the permission `list` but not `get`."""
     items = client.get(resource.path(namespace), fieldSelector=f"metadata.name={name}")["items"]
     return next(iter(items or ()), None)
 

@@ -34,7 +34,7 @@ class Missing(ClusterError):
 
 
 class Stale(ClusterError):
-    """The object or the watch has moved on since we read it."""
+    """The object has changed since we read it, or the watch's version has expired."""
 
     code = "stale"
     retry = True

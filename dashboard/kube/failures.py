@@ -1,4 +1,4 @@
-"""Failures that only events tell of: a pod that cannot be created or start, or that has gone."""
+"""Find failures that only events report: a pod that cannot be created or start, or is gone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -80,7 +80,7 @@ def last_seen(event: Json) -> datetime:
 
 
 def _events(client: Client, namespace: str, selector: str, about: Sequence[Json]) -> list[Json]:
-    """The permission to list them is optional."""
+    """List events. The permission is optional, so a refusal gives an empty list."""
     try:
         return list(
             client.get(EVENTS.path(namespace), about, fieldSelector=selector)["items"] or ()

@@ -1,8 +1,8 @@
 """Make sure that a write which got no answer cannot take effect later.
 
-Such a write may still wait in a proxy, or in a frozen worker. Nothing can call it back, but its
-precondition fails once its object has changed. So each write carries a fence: other writes, after
-which it gets a conflict. A write of the fence may get a conflict itself, which does no harm.
+Such a write may still be waiting in a proxy, or in a frozen worker. It cannot be cancelled, but its
+precondition fails once its object has changed. So each write carries a fence: other writes that
+make it fail with a conflict. A write of the fence may get a conflict itself, which does no harm.
 """
 
 from dashboard.kube.resources import MERGE, Json, Resource, Write, create

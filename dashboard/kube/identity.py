@@ -15,11 +15,11 @@ from dashboard.kube.workloads import KINDS
 
 NAMESPACES = Resource("", "v1", "namespaces")
 
-Sample = dict[str, str]  # by API path, the UID of that object or of the first in that list
+Sample = dict[str, str]  # by API path: the UID of that object, or of the first object in that list
 
 
 def sample(client: Client, namespaces: Iterable[str]) -> Sample:
-    """What the credentials can read of these namespaces, where a blank one stands for all."""
+    """The UIDs that the credentials can read in these namespaces. A blank name means all."""
     paths = [NAMESPACES.path(name="kube-system")]
     for namespace in namespaces:
         if namespace:
@@ -32,7 +32,7 @@ def sample(client: Client, namespaces: Iterable[str]) -> Sample:
 
 
 def read(client: Client, paths: Iterable[str]) -> Sample:
-    """It stops at the first sign that the cluster is away, or is no Kubernetes API server."""
+    """Read UIDs. Stop as soon as the server is unreachable or is not a Kubernetes API server."""
     found = {}
     with suppress(errors.ClusterError, KeyError, TypeError, AttributeError):
         for path in paths:
@@ -44,7 +44,7 @@ def read(client: Client, paths: Iterable[str]) -> Sample:
 
 
 def same(one: Sample, other: Sample) -> bool | None:
-    """None if they have read nothing that can be compared."""
+    """Whether two samples come from one cluster. None if they have nothing to compare."""
     if set(one.values()) & set(other.values()):
         return True
     return False if one.keys() & other.keys() else None

@@ -1,4 +1,4 @@
-"""Cut a kubeconfig down to one self-contained context, fit to be stored."""
+"""Reduce a kubeconfig to one self-contained context that can be stored."""
 
 import base64
 import os
@@ -21,7 +21,7 @@ MAX_FILE_BYTES = 50_000_000  # a person's own file may list hundreds of clusters
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _INLINED = ("certificate-authority", "client-certificate", "client-key")
 _FLAGS = ("insecure-skip-tls-verify", "disable-compression")
-# All that may come from a browser or the API: none of these reads a file or runs a program.
+# The only keys accepted from a browser or the API. None of them reads a file or runs a program.
 _INLINE_CLUSTER = ("server", "certificate-authority-data", "tls-server-name", *_FLAGS)
 _INLINE_USER = ("token", "client-certificate-data", "client-key-data", "username", "password")
 _LEFT_OUT = ("DATA+OMITTED", "REDACTED")  # what `kubectl config view` shows for a secret
@@ -92,7 +92,7 @@ def _document(source: str | bytes) -> Field:
 
 
 def _check_address(cluster: Json) -> None:
-    """It is shown on pages."""
+    """Refuse an address that is malformed or has a password, because pages show the address."""
     try:
         address = urlsplit(cluster["server"])
         usable = address.port != 0 and (address.hostname or "").encode("idna")
@@ -129,7 +129,10 @@ def _named(config: Field, section: str, name: object) -> Field:
 
 
 def _section(field: Field) -> Field:
-    """A slip can make a secret the whole section, or part of a key, so neither is quoted."""
+    """Check a section's shape.
+
+    Errors quote nothing, as a typo can put a secret in a key or here.
+    """
     if field.given and not isinstance(field.value, dict):
         field.refuse("expected keys and values, with a space after each colon")
     for key in field.mapping():

@@ -1,7 +1,7 @@
-"""Lifecycle hooks, under OpenKruise's keys so that existing handlers work.
+"""Run lifecycle hooks, with OpenKruise's labels and annotations so that existing handlers work.
 
-On native workloads nobody else writes the states, and a finalizer does not keep containers
-running. So the wait for a handler comes before the pod is removed, and we need no finalizer.
+On Kubernetes' own kinds, only we write the lifecycle states. A finalizer does not keep containers
+running, so we wait for the handler before we remove a pod, and need no finalizer ourselves.
 """
 
 import json
@@ -20,7 +20,8 @@ from dashboard.plans.plan import Hook
 STATE = "lifecycle.apps.kruise.io/state"
 TIMESTAMP = "lifecycle.apps.kruise.io/timestamp"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
-# Says that the wait is ours, and keeps the pod's own deletion cost for its return.
+# Marks a pod that we put into PreparingDelete. It saves the pod's deletion cost and hook markers,
+# so that they can be restored.
 WAITING = "rolloutweb.io/preparing-delete"
 
 NORMAL = "Normal"
@@ -48,7 +49,7 @@ class Wait:
 
 @dataclass(frozen=True)
 class Removal:
-    """Where the pods chosen for removal stand with their handlers."""
+    """The state of the preDelete hook for the pods that were chosen for removal."""
 
     writes: list[Write]
     cleared: set[str]
@@ -106,14 +107,16 @@ def admit(pods: Iterable[Pod], hook: Hook | None, now: datetime) -> list[Write]:
 def prepare(
     victims: Sequence[Pod], hook: Hook | None, now: datetime, *, rank_all: bool = False
 ) -> Removal:
-    """Tell the handlers of hooked victims, and say which victims may go.
+    """Start the preDelete hook on the victims that have it, and say which victims may be removed.
 
-    `rank_all` marks unhooked victims too, where a controller picks the pods by deletion cost.
+    `rank_all` also marks victims without the hook, for a controller that picks pods by deletion
+    cost.
     """
     writes: list[Write] = []
     for pod in victims:
         if hook and (rank_all or hooked(pod, hook) or waiting(pod)):
-            # The condition goes first and each pass repeats it, which repairs a half-done change.
+            # Write the condition first. Each pass checks it again, which repairs a half-done
+            # change.
             gate = _ready_gate(pod, held=True, now=now) if hook.mark_not_ready else []
             writes += gate or _announce(pod, hook, now)
     held = [pod for pod in victims if hooked(pod, hook)]
@@ -128,7 +131,7 @@ def cancel_pre_delete(pods: Iterable[Pod], keep: Collection[str], now: datetime)
         if pod.name in keep:
             continue
         if waiting(pod):
-            # One patch, or the handler would see a Normal pod that it no longer holds.
+            # Use one patch, or the handler would see a Normal pod without its markers.
             saved = _decoded(pod.raw["metadata"]["annotations"][WAITING], {})
             patch = _state(pod, NORMAL, now).labels(saved.get("labels", {}))
             patch.add_finalizers(saved.get("finalizers", []))
@@ -139,10 +142,11 @@ def cancel_pre_delete(pods: Iterable[Pod], keep: Collection[str], now: datetime)
     return writes
 
 
-def unpin(leaving: Iterable[Pod], hook: Hook) -> list[Write]:
-    """Take the hook's finalizers off pods that were deleted without their handler being asked.
+def remove_hook_finalizers(leaving: Iterable[Pod], hook: Hook) -> list[Write]:
+    """Remove the hook's finalizers from pods that were deleted without asking their handler.
 
-    It would never remove them, and a StatefulSet's next pod cannot start until its name is free.
+    The handler would never remove them, and a StatefulSet's next pod cannot start until its name is
+    free.
     """
     patches = [Patch(PODS, pod.raw).remove_finalizers(hook.finalizers) for pod in leaving]
     return [write for patch in patches for write in patch.writes()]
@@ -203,7 +207,10 @@ def _set_gate(pod: Pod, entries: list[dict[str, str]], now: datetime) -> list[Wr
 
 
 def _decoded(text: str, empty: Any) -> Any:
-    """Anyone may edit a pod, and nothing they write may keep it from returning to Normal."""
+    """Parse JSON from a pod.
+
+    Anyone may edit it, so invalid JSON must not block its return to Normal.
+    """
     try:
         value = json.loads(text)
     except ValueError:

@@ -1,7 +1,8 @@
 """Find a pod's own env values and arguments in a message, however the message quotes them.
 
-Go, JSON, YAML, shells and URLs each quote in their own way, and often one inside another. So both
-sides are compared squeezed: with escapes undone, and without quotes, commas and white space.
+Go, JSON, YAML, shells and URLs each quote in their own way, and often one inside another. So the
+value and the message are both "squeezed" before they are compared: escapes are undone, and quotes,
+commas and white space are removed.
 """
 
 import html
@@ -16,9 +17,10 @@ from urllib.parse import unquote
 from dashboard.kube import masking
 from dashboard.kube.resources import Json, dig
 
-# Shorter secrets are hidden only as whole words, or a value of "1" would ruin every number.
+# Shorter secrets are hidden only as whole words. Otherwise a value of "1" would mask every digit 1.
 _WHOLE_WORD_BELOW = 6
-_PART = 12  # this much of a longer secret is hidden too, since Kubernetes cuts messages short
+# Any part of a secret that is this long is hidden too, since Kubernetes truncates messages.
+_PART = 12
 _DISTINCT = 8  # a shorter word or number may be in a message by chance
 _NAMES = {"name", "namespace", "image", "nodeName", "secretName", "claimName", "mountPath", "key"}
 _ESCAPE = re.compile(
@@ -33,7 +35,7 @@ Span = tuple[int, int]
 
 @dataclass(frozen=True)
 class _Value:
-    text: str  # squeezed, as are the others
+    text: str  # squeezed, like all text in `_Value` and `Literals`
     before: tuple[str, ...] = ()  # its name or the previous argument, as a message may write it
 
 
@@ -45,7 +47,7 @@ class Literals:
 
     @staticmethod
     def of(objects: Iterable[Json]) -> "Literals":
-        """From pods, templates, workloads, or patches of them."""
+        """Collect the literals of pods, templates, workloads, or patches of them."""
         secrets: set[str] = set()
         values: set[_Value] = set()
         names: set[str] = set()
@@ -70,7 +72,7 @@ class Literals:
 
 
 class _Message:
-    """Spans count the characters of its squeezed form."""
+    """A message to mask. Spans are positions in its squeezed form."""
 
     def __init__(self, original: str, names: Iterable[str]) -> None:
         self._original = original
@@ -83,7 +85,7 @@ class _Message:
     def secrets(self, secrets: Iterable[str]) -> Iterator[Span]:
         for secret in secrets:
             for span in self._find(secret):
-                # A gap in an image's name would give the secret away, not hide it.
+                # Masking part of a public name, such as an image's, would reveal the secret.
                 in_name = self._name_around(span) not in (None, span)
                 if not in_name and (len(secret) >= _WHOLE_WORD_BELOW or self._is_word(span)):
                     yield span
@@ -138,7 +140,7 @@ def _squeeze(text: str) -> str:
 
 
 def _characters(text: str) -> Iterator[tuple[str, Span]]:
-    """With escapes undone, each with its place in the text."""
+    """Yield each character with escapes undone, and its position in the text."""
     done = 0
     for found in _ESCAPE.finditer(text):
         yield from ((text[i], (i, i + 1)) for i in range(done, found.start()))
@@ -154,7 +156,7 @@ def _unescaped(escape: str) -> str:
     if escape[0] == "&":
         return html.unescape(escape)
     characters = "".join(chr(int(code, 16)) for code in re.findall(r"[uUx](\w+)", escape))
-    # JSON writes some characters as two halves.
+    # JSON writes some characters as surrogate pairs.
     return characters.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
@@ -171,7 +173,7 @@ _Found = tuple[Iterable[str], Iterable[_Value]]
 
 
 def _literals_in(section: Json) -> Iterator[_Found]:
-    """Each field is masked as `services.releases.diffs` masks it, to learn what that hides."""
+    """Find the secrets by masking each field as `services.releases.diffs` does."""
     if isinstance(value := section.get("value"), str) and "name" in section:
         yield _variable(str(section["name"]), value)
     if "command" in section or "args" in section:
@@ -180,7 +182,8 @@ def _literals_in(section: Json) -> Iterator[_Found]:
         yield _secrets(path, masking.text(path)), ()
     for values in (section.get(key) for key in masking.FREE_MAPS):
         for name, value in values.items() if isinstance(values, dict) else ():
-            # Ours and kubectl's are long, and hold nothing of a pod's that is not found above.
+            # Skip our annotations and kubectl's. They are long, and only repeat values that are
+            # found above.
             if isinstance(value, str) and not name.startswith(("rolloutweb.io/", "kubectl.")):
                 yield _variable(name, value)[0], ()
 
@@ -201,7 +204,7 @@ def _command(command: tuple[str, ...], args: tuple[str, ...]) -> _Found:
     words = [*command, *args]
     shown = [*masking.arguments(command), *masking.arguments(args, " ".join(command))]
     secrets = [found for pair in zip(words, shown, strict=True) for found in _secrets(*pair)]
-    # The program stays, or "executable file not found" would not say which.
+    # Keep the program's name visible, so that "executable file not found" says which file.
     if command and (first := command[0].split(maxsplit=1)) and "=" not in first[0]:
         words[:1] = first
     else:
@@ -220,7 +223,7 @@ def _values(value: str, before: Iterable[str]) -> list[_Value]:
 
 
 def _secrets(value: str, shown: str) -> list[str]:
-    """What each mask in `shown` stands for, and its words, as a mask may cover more than one."""
+    """The parts of `value` that are masked in `shown`, and each of their words."""
     if shown == value:
         return []
     first, *between, last = shown.split(masking.MASK)

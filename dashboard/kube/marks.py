@@ -1,7 +1,7 @@
-"""Our annotations on a claimed workload.
+"""Read and write the marks: our annotations on a claimed workload.
 
-They are written in the same patch as the fields they describe, so the workload itself always says
-which of its fields are ours, whatever moment a process died at.
+The marks are written in the same patch as the fields that they describe. So the workload always
+says which of its fields are ours, even after a crash.
 """
 
 import json
@@ -19,7 +19,7 @@ ORIGINAL = "rolloutweb.io/original"
 STATUS = "rolloutweb.io/status"
 MESSAGE = "rolloutweb.io/status-message"
 GENERATION = "rolloutweb.io/status-generation"
-# A person's reason for getting past the admission policy. It is good until we next let go.
+# A person's reason for bypassing the admission policy. It is valid until the next hand-back.
 BYPASS = "rolloutweb.io/bypass"
 KEYS = (CLAIM, ORIGINAL, STATUS, MESSAGE, GENERATION, BYPASS)
 
@@ -34,17 +34,18 @@ class Marks:
     claim: str
     release: int | None = None  # the release whose template the spec has been given
     restored: bool = False  # that release's rollback has put the stable template back
-    behind: str = ""  # the template that the spec stands for while it shows the stable one
+    # The digest of the template that we have temporarily replaced with the stable one.
+    behind: str = ""
     wrote: Json = field(default_factory=dict)  # the spec fields we override, and their values
-    stable: str = ""  # the stable template, for records that come from a backup
-    exact: bool = True  # False in format 1, whose digests are only the start of today's
+    stable: str = ""  # the stable template's digest, needed after a restore from a backup
+    exact: bool = True  # False in format 1, which stored only the first part of each digest
 
     def encode(self) -> str:
         values = {key: value for key, value in vars(self).items() if value and key != "exact"}
         return json.dumps({"version": 2, **values}, sort_keys=True)
 
     def completed(self, known: Sequence[str]) -> "Marks":
-        """With each digest of format 1 replaced by the first known one that it could mean."""
+        """The marks with each short digest of format 1 replaced by the first known match."""
         if self.exact:
             return self
         stable, behind = (templates.completed(each, known) for each in (self.stable, self.behind))

@@ -1,4 +1,4 @@
-"""Hide what looks like a secret. It is a guess, and it errs towards hiding.
+"""Hide text that looks like a secret. This is a guess, and in doubt it hides the text.
 
 The text comes from clusters, so every pattern is anchored or bounded to take linear time.
 """
@@ -7,7 +7,8 @@ import re
 from collections.abc import Sequence
 
 MASK = "••••••"
-FREE_MAPS = ("annotations", "options", "volumeAttributes")  # their keys name their values
+# In these maps, a key is treated like a variable's name.
+FREE_MAPS = ("annotations", "options", "volumeAttributes")
 LONGEST = 20_000  # characters of one value; a longer one is hidden whole
 
 _NAME = re.compile(
@@ -40,7 +41,7 @@ _RUN = re.compile(r"[A-Za-z0-9+/_=-]{16,}")
 
 
 def named(name: str, value: str) -> str:
-    """The value of a variable, annotation or header."""
+    """Mask the value of a variable, annotation or header."""
     if is_secret_name(name) and not _PLAIN.fullmatch(value):
         return MASK
     value = text(value)
@@ -48,7 +49,10 @@ def named(name: str, value: str) -> str:
 
 
 def arguments(words: Sequence[str], program: str = "") -> list[str]:
-    """A command line, where a flag names the word after it. `program` may come from elsewhere."""
+    """Mask a command line. A flag is treated as the name of the next word.
+
+    `program` is the command, if it is not among the words.
+    """
     shown = []
     program = " ".join([program, *(word for word in words[:1] if not word.startswith("-"))])
     for before, word in zip(["", *words], words, strict=False):
@@ -66,7 +70,7 @@ def arguments(words: Sequence[str], program: str = "") -> list[str]:
 
 
 def text(value: str) -> str:
-    """Free text, such as a log. Random strings stay, since there they are mostly ids."""
+    """Mask free text, such as a log. Random strings stay visible, since most of them are ids."""
     value = _KNOWN.sub(MASK, value)
     value = _URL_USER.sub(lambda found: (found[1] or "") + MASK, value)
     for pattern in (_LOGIN, _SCHEME, _USER_FLAG, _GLUED_FLAG):
@@ -85,14 +89,14 @@ def _words(name: str) -> str:
 
 
 def _hides_end(context: str, word: str) -> bool:
-    """Whether the word is the password of a short flag, which only the words before it tell."""
+    """Whether the words before this word show that it is the password of a short flag."""
     line = context + word
     matches = (found for pattern in (_USER_FLAG, _GLUED_FLAG) for found in pattern.finditer(line))
     return any(found.start() < len(context) < found.end() for found in matches)
 
 
 def _hide_blocks(value: str) -> str:
-    """The lines that YAML indents under a name."""
+    """Mask the lines that are indented under a secret's name, as in YAML."""
     lines, depth = [], None
     for line in value.split("\n"):
         indent = len(line) - len(line.lstrip())
@@ -106,7 +110,7 @@ def _hide_blocks(value: str) -> str:
 
 
 def _hide_assigned(value: str) -> str:
-    """After `name=`, `name:` or `--name `."""
+    """Mask the value after `name=`, `name:` or `--name `, if the name suggests a secret."""
     parts, done = [], 0
     for lead in _LEAD.finditer(value):
         if lead.start() < done or not is_secret_name(lead[1] or lead[2]):
@@ -130,7 +134,7 @@ def _hide_random(run: re.Match[str]) -> str:
 
 
 def _is_random(run: str) -> bool:
-    """Words and numbers stay in one class of character for a while; keys keep changing."""
+    """Whether this looks like a key. Keys switch between letters, capitals and digits often."""
     if re.fullmatch(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9a-f]{24,}", run):
         return True
     for part in re.findall(r"[A-Za-z0-9+]{12,}", run):

@@ -1,4 +1,4 @@
-"""Mask what a cluster says. The client does so as it reads, so no other code has the clear text.
+"""Mask secrets in a cluster's messages. The client does this, so no other code sees them.
 
 A kubelet quotes commands, and an admission webhook may quote a whole pod. These messages go to
 viewers, the audit history, webhooks and our own annotations.
@@ -13,16 +13,17 @@ from dashboard.kube.literals import Literals
 from dashboard.kube.resources import Json, dig
 
 LONGEST = 4000  # characters
-# Its message is a list that we edit and write back. It is never shown.
+# This condition's message is a list that we edit and write back. It is never shown.
 READY_GATE = "KruisePodReady"
-# Kubernetes words these by itself, from names and numbers. Most messages are among them.
+# Kubernetes builds the messages for these reasons from names and numbers only, so they need no
+# masking. Most messages are of this kind.
 _FIXED_WORDING = {
     *("ContainersNotReady", "ContainersNotInitialized", "Unschedulable"),
     *("MinimumReplicasAvailable", "MinimumReplicasUnavailable", "ProgressDeadlineExceeded"),
     *("NewReplicaSetAvailable", "NewReplicaSetCreated", "FoundNewReplicaSet", "ReplicaSetUpdated"),
     *("DeploymentPaused", "DeploymentResumed"),
 }
-# For what no template tells of, such as a container that admission adds.
+# Finds variables that are in no template, such as those of a container that admission adds.
 _VARIABLE = re.compile(
     r"""\b[Nn]ame[\\"]{0,8}: ?[\\"]{0,8}([\w.-]{1,100})[\\", ]{1,18}[Vv]alue[\\"]{0,8}: ?"""
     r"""("(?:[^"\\]|\\.)*"|[^,}\]]+)"""
@@ -32,12 +33,15 @@ _QUOTED_WORD = re.compile(r'"((?:[^"\\]|\\.)*)"')
 
 
 def masked(message: str, about: Sequence[Json]) -> str:
-    """`about` are the pods, templates or workloads that the message may quote."""
+    """Mask a message. `about` has the pods, templates or workloads that it may quote."""
     return _masked(message[: 4 * LONGEST], Literals.of(about))
 
 
 def mask_answer(answer: Json, about: Sequence[Json] = ()) -> None:
-    """In place: the messages of an object, or of each in a list. No spec is touched."""
+    """Mask the messages of an object, or of each object in a list, in place.
+
+    Specs stay unchanged.
+    """
     common = Literals.of(about)
     for obj in dig(answer, "items") or [answer]:
         if sources := list(_with_messages(obj)):

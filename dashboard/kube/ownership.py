@@ -1,8 +1,8 @@
-"""Field ownership, as server-side apply records it in `managedFields`.
+"""Read and edit field ownership, as server-side apply records it in `managedFields`.
 
-Every field we change becomes ours, and its owner's next apply would conflict with us. Giving back
-works field by field rather than by restoring a snapshot, so that whatever others have applied in
-the meantime stays theirs.
+Every field that we change becomes ours, so its owner's next apply would conflict with us. We return
+fields one by one instead of restoring a snapshot. That way, fields that others have applied in the
+meantime stay theirs.
 """
 
 import json
@@ -20,7 +20,10 @@ def entries(obj: Json) -> list[Json]:
 
 
 def without_us(obj: Json, before: list[Json]) -> list[Json]:
-    """Who would own what had we never written, given the same record from before we last did."""
+    """The entries as they would be if we had never written.
+
+    `before` is this function's result from before our last write.
+    """
     ours = _our_paths(obj)
     # A field that we removed is owned by nobody until we put it back.
     taken = {path for entry in _others(obj) for path in _paths(entry)}
@@ -47,7 +50,7 @@ def without_appliers(before: list[Json], field: str) -> list[Json]:
 
 
 def with_our_share(obj: Json, field: str, *, owned: bool) -> list[Json]:
-    """The entries, with us among the field's owners or not."""
+    """The entries, with us added to the field's owners or removed from them."""
     paths = {path for path in _our_paths(obj) if not _under(path, field)}
     if owned:
         paths.add(tuple(f"f:{key}" for key in field.split(".")))

@@ -33,7 +33,7 @@ class Patch:
         self._body: Json = {}
         self._finalizers: list[str] = list(dig(obj, "metadata.finalizers", []))
         self._conditions: dict[str, Json] = {}
-        self._thinned: set[str] = set()  # objects from which `field` has removed a key
+        self._lost_a_key: set[str] = set()  # objects from which `field` has removed a key
 
     def labels(self, changes: Mapping[str, str | None]) -> Self:
         """Set each label, or remove it where the value is None."""
@@ -59,9 +59,10 @@ class Patch:
         return self
 
     def field(self, path: str, value: Any) -> Self:
-        """Make the field at a dotted path exactly this value, or absent where it is None.
+        """Set the field at a dotted path to exactly this value, or remove it if the value is None.
 
-        An object that loses its last field goes too: to Kubernetes, an empty one is still set.
+        An object that loses its last field is removed too, because Kubernetes treats an empty
+        object as set.
         """
         current = dig(self._obj, path)
         *parents, last = path.split(".")
@@ -73,7 +74,7 @@ class Patch:
             raise PatchError(f"Strategic merge would merge the lists in {path}, not replace them")
         self._section(*parents)[last] = change
         if value is None and len(parents) > 1:
-            self._thinned.add(".".join(parents))
+            self._lost_a_key.add(".".join(parents))
         return self
 
     def writes(self) -> list[Write]:
@@ -104,8 +105,8 @@ class Patch:
         return section
 
     def _without_emptied(self) -> Json:
-        body = deepcopy(self._body) if self._thinned else self._body
-        for path in self._thinned:
+        body = deepcopy(self._body) if self._lost_a_key else self._body
+        for path in self._lost_a_key:
             if dig(body, path) == dict.fromkeys(dig(self._obj, path)):
                 parent, _, last = path.rpartition(".")
                 dig(body, parent)[last] = None

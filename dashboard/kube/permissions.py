@@ -1,4 +1,4 @@
-"""What a cluster's credentials allow, against all that Rolloutweb may ask of them."""
+"""Compare what a cluster's credentials allow with the permissions that Rolloutweb needs."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -26,14 +26,14 @@ from dashboard.plans.plan import Plan
 Need = tuple[str, Resource]
 POD_STATUS = Resource("", "v1", "pods/status")
 
-# Releases work without these, with no logs, fewer warnings or one hook option less.
+# Releases work without these permissions, but lose logs, some warnings or one hook option.
 OPTIONAL: list[Need] = [
     ("list", AUTOSCALERS),
     ("get", CONFIG_MAPS),
     ("list", EVENTS),
     ("get", Resource("", "v1", "pods/log")),
     ("patch", POD_STATUS),
-    # Only where owner references are policed, as on OpenShift, to create a ReplicaSet.
+    # Needed to create a ReplicaSet only where owner references are enforced, as on OpenShift.
     ("update", Resource("apps", "v1", "deployments/finalizers")),
 ]
 
@@ -47,7 +47,7 @@ class Lacking:
 
 
 def required_for(kinds: Iterable[Kind]) -> list[Need]:
-    """`rolloutweb rbac` prints these and the optional ones, so a new need belongs here."""
+    """The required permissions. `rolloutweb rbac` prints this list, so add any new need here."""
     needs = [(verb, r) for r in (PODS, REPLICA_SETS) for verb in ("list", "watch")]
     for kind in kinds:
         needs += [(verb, kind.resource) for verb in ("get", "list", "watch")]
@@ -56,7 +56,7 @@ def required_for(kinds: Iterable[Kind]) -> list[Need]:
 
 
 def lacking(client: Client, namespaces: Sequence[str]) -> dict[str, Lacking]:
-    """By namespace, where a blank one stands for all at once."""
+    """The missing permissions by namespace. A blank name means all namespaces."""
     required = required_for(kind for kind in KINDS.values() if _installed(client, kind))
     with ThreadPoolExecutor(8) as pool:
 
@@ -77,9 +77,10 @@ def lacking(client: Client, namespaces: Sequence[str]) -> dict[str, Lacking]:
 
 
 def namespace_is_missing(client: Client, namespace: str) -> bool:
-    """Permissions hold in a namespace that does not exist, and ours do not let us read one.
+    """Whether the namespace does not exist.
 
-    So it tries a dry run of an invalid object: the server looks for the namespace first.
+    Access reviews succeed in a missing namespace, and we have no permission to read namespaces. So
+    this sends a dry run of an invalid object, because the server looks for the namespace first.
     """
     empty = {"metadata": {"name": "rolloutweb-check", "namespace": namespace}}
     try:

@@ -49,7 +49,7 @@ class Plugin:
         self._env["KUBERNETES_EXEC_INFO"] = json.dumps(request)
 
     def run(self) -> Json:
-        """The status of the ExecCredential that it prints."""
+        """Run the plugin, and return the status of the ExecCredential that it prints."""
         env = {k: v for k, v in os.environ.items() if not k.startswith(_OUR_SETTINGS)}
         try:
             with _process_group() as group:
@@ -68,28 +68,30 @@ class Plugin:
             raise Unauthorized(f"{self.name} cannot be run: {why}") from None
         except subprocess.TimeoutExpired as error:
             raise Unauthorized(
-                f"{self.name} did not finish in {TIMEOUT_SECONDS} s{_said(error.stderr)}"
+                f"{self.name} did not finish in {TIMEOUT_SECONDS} s{_stderr_excerpt(error.stderr)}"
             ) from None
         if done.returncode:
             raise Unauthorized(
-                f"{self.name} ended with status {done.returncode}{_said(done.stderr)}"
+                f"{self.name} ended with status {done.returncode}{_stderr_excerpt(done.stderr)}"
             )
         # Standard output is never quoted: even when it is malformed, it may hold the credential.
         with suppress(ValueError):
             if isinstance(status := dig(json.loads(done.stdout), "status"), dict):
                 return status
-        raise Unauthorized(f"{self.name} did not print an ExecCredential{_said(done.stderr)}")
+        raise Unauthorized(
+            f"{self.name} did not print an ExecCredential{_stderr_excerpt(done.stderr)}"
+        )
 
 
 @contextmanager
 def _process_group() -> Iterator[int]:
-    """Whatever joins it is killed when the block ends, or when this process dies."""
+    """Yield a process group that is killed when the block ends, or when this process dies."""
     keeper = ["/bin/sh", "-c", "read _; kill -s KILL 0"]
     with subprocess.Popen(keeper, stdin=subprocess.PIPE, env={}, process_group=0) as leader:
         yield leader.pid
 
 
-def _said(stderr: bytes | None) -> str:
+def _stderr_excerpt(stderr: bytes | None) -> str:
     text = _LIKE_A_SECRET.sub("[hidden]", (stderr or b"").decode(errors="replace"))
     line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     return f": {line[-400:]}" if line else ""

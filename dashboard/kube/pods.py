@@ -12,7 +12,7 @@ from dashboard.kube.resources import Json, dig
 RELEASE_LABEL = "rolloutweb.io/release"
 BATCH_LABEL = "rolloutweb.io/batch"
 _STARTING = {"ContainerCreating", "PodInitializing"}
-# In the order in which a pod meets them.
+# In the order in which they become true while a pod starts.
 _CONDITIONS = (
     "PodScheduled",
     "PodReadyToStartContainers",
@@ -96,14 +96,15 @@ class Pod:
             if waiting.get("reason") and waiting["reason"] not in _STARTING:
                 return self._reason(waiting["reason"], waiting)
             if (ended := dig(status, "state.terminated", {})).get("exitCode"):
-                # Its message can be the end of the log, which is not for notifications or history.
+                # Omit the message. It can be the end of the log, which must not reach notifications
+                # or the audit history.
                 said = {"message": f"exit code {ended['exitCode']}"}
                 return self._reason(ended.get("reason", "Error"), said)
         return None
 
     @property
     def unmet_condition(self) -> str:
-        """How far an unready pod has come, in the cluster's words."""
+        """The first condition that an unready pod does not meet, with the cluster's message."""
         for name in _CONDITIONS:
             if (found := condition(self.raw, name)).get("status") not in (None, "True"):
                 said = quoted(found.get("message") or found.get("reason") or "")
@@ -147,7 +148,7 @@ def controller_of(obj: Json) -> str | None:
 
 
 def owned(objects: Iterable[Json], owners: Collection[str]) -> list[Json]:
-    """Those controlled by one of these UIDs, neither terminating nor run to completion."""
+    """The objects that one of these UIDs controls, except terminating and finished ones."""
     return [
         obj
         for obj in objects
@@ -166,7 +167,7 @@ def terminating(objects: Iterable[Json], owners: Collection[str]) -> list[Json]:
 
 
 def failed(objects: Iterable[Json], owners: Collection[str]) -> list[Json]:
-    """Those that ended by themselves. A deleted pod may end as Failed too, which says nothing."""
+    """The pods that failed by themselves. A deleted pod may also end as Failed, and is ignored."""
     return [
         obj
         for obj in objects

@@ -1,7 +1,7 @@
-"""Whether a hold survives the owner's next apply.
+"""Find out whether a hold survives the owner's next apply.
 
-It does not if the manifest sets the holding field, unless the policy that `rolloutweb gitops
-keep-holds` prints puts the field back on admission.
+If the manifest sets the holding field, the apply lifts the hold. The admission policy that
+`rolloutweb gitops keep-holds` prints prevents that, by putting the field back.
 """
 
 from dashboard.engine.values import Reason
@@ -40,14 +40,17 @@ def unprotected(kind: Kind, who: str) -> Reason:
 
 
 def lifted_by(kind: Kind, obj: Json) -> str | None:
-    """Who applies a manifest in which the holding field has a value that does not hold."""
+    """Who applies a manifest that sets the holding field to a value that lifts the hold."""
     if _applied_client_side(kind, obj):
         return "kubectl apply"
-    return next(iter(_dissenters(kind, obj, "Apply")), None)
+    return next(iter(_conflicting_managers(kind, obj, "Apply")), None)
 
 
 def policy_keeps_hold(client: Client, kind: Kind, obj: Json) -> bool:
-    """Asks by a dry run, which needs no permission to read policies and respects their bindings."""
+    """Test for the admission policy with a dry run.
+
+    A dry run needs no permission to read policies, and respects their bindings.
+    """
     probe = {"metadata": {"annotations": {PROBE: "asked"}}}
     try:
         answer = client.send(Write("PATCH", kind.resource.path_of(obj), probe, MERGE), dry_run=True)
@@ -57,7 +60,10 @@ def policy_keeps_hold(client: Client, kind: Kind, obj: Json) -> bool:
 
 
 def _applied_client_side(kind: Kind, obj: Json) -> bool:
-    """A null at or above the holding field removes it, and an empty chart value renders as null."""
+    """Whether the manifest of the last client-side apply lifts the hold.
+
+    A null at or above the holding field removes the field. An empty chart value renders as null.
+    """
     value: object = ownership.last_applied(obj)
     for key in f"spec.{kind.hold_field}".split("."):
         if not isinstance(value, dict) or key not in value:
@@ -71,12 +77,15 @@ def _applied_client_side(kind: Kind, obj: Json) -> bool:
 
 
 def helm_may_lift(kind: Kind, obj: Json) -> bool:
-    """Applying client-side, Helm owns the server's defaults too, so there is no telling."""
-    return bool(HELM & set(_dissenters(kind, obj, "Update")))
+    """Whether Helm owns the holding field through a client-side apply.
+
+    Helm then owns the server's defaults too, so we cannot tell whether the chart sets the field.
+    """
+    return bool(HELM & set(_conflicting_managers(kind, obj, "Update")))
 
 
-def _dissenters(kind: Kind, obj: Json, operation: str) -> list[str]:
-    """The field's other owners, unless the workload's own value holds it too."""
+def _conflicting_managers(kind: Kind, obj: Json, operation: str) -> list[str]:
+    """The holding field's other owners, unless the workload's own value also holds the workload."""
     found = marks.read(obj)
     recorded = control.recorded_settings(obj, found.wrote) if found else None
     own = (recorded or {}).get(kind.hold_field, dig(obj, f"spec.{kind.hold_field}"))
@@ -86,7 +95,10 @@ def _dissenters(kind: Kind, obj: Json, operation: str) -> list[str]:
 
 
 def _holds_with(kind: Kind, value: object) -> bool:
-    """At any size: a partition that covers today's pods lets a later pod through."""
+    """Whether the value holds a workload of any size.
+
+    A partition that covers only today's pods would let a later pod get the new template.
+    """
     for key in reversed(kind.hold_field.split(".")):
         value = {key: value}
     assert isinstance(value, dict)

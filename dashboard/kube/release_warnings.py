@@ -1,4 +1,4 @@
-"""What else affects a release: autoscalers, deploy tools, ConfigMaps, permissions."""
+"""Warn about what else affects a release: autoscalers, deploy tools, ConfigMaps, permissions."""
 
 from dashboard.engine.values import Reason
 from dashboard.kube import autoscalers, config_maps, deploy_tools, permissions, protection

@@ -41,7 +41,7 @@ class Write:
     content_type: str = "application/json"
     version: str = ""  # the digest of the pod template that it sets, if it sets one
     replica_set: str = ""  # the name of the ReplicaSet that it creates, if it creates one
-    # What to send if this write gets no answer: see `fencing`. A pass sends no write without one.
+    # What to send if this write gets no answer: see `fencing`. Every write of a pass needs a fence.
     fence: Sequence["Write"] = field(default=(), compare=False, repr=False)
     # The object as it was read. A refusal may quote any of it, not only what the body changes.
     target: Json = field(default_factory=dict, compare=False, repr=False)

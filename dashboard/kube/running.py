@@ -8,7 +8,10 @@ from dashboard.kube.workloads.base import Kind, Snapshot, is_observed
 
 
 def from_status(kind: Kind, obj: Json) -> list[Json] | None:
-    """None unless every pod runs the spec's template, as the status describes no other."""
+    """The versions according to the status, or None unless every pod runs the spec's template.
+
+    The status says nothing about other templates.
+    """
     pods, updated, ready = (int(dig(obj, f"status.{name}", 0)) for name in kind.counted)
     # A DaemonSet's counts leave out the pods on nodes that it no longer selects.
     if not is_observed(obj) or pods != updated or dig(obj, "status.numberMisscheduled"):
@@ -21,7 +24,7 @@ def from_pods(snapshot: Snapshot) -> list[Json]:
     known = {digest: snapshot.template_of(digest) for digest in snapshot.running}
     versions = defaultdict(list)
     for pod in snapshot.pods:
-        # A pod's own images come second, because admission may have added to them.
+        # Prefer the template's images, because admission may have changed the pod's own.
         images = templates.images(known[pod.revision] or pod.raw)
         versions[pod.revision, tuple(images.items())].append(pod.ready)
     ranked = sorted(versions.items(), key=lambda version: (-len(version[1]), version[0]))

@@ -36,7 +36,7 @@ def parse(text: str) -> Json:
 
 
 def canonical(text: str) -> str:
-    """One spelling, whatever the spaces, the signs and the order of terms and values."""
+    """Normalize a selector, so that spaces, operator spelling and order make no difference."""
     terms = set()
     for term in parse(text)["matchExpressions"]:
         values = sorted(set(term["values"]))

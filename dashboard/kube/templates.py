@@ -14,8 +14,8 @@ HASH_LABEL = "pod-template-hash"
 _VALUES = 32  # the length of a digest's first part
 _RESTARTED = "kubectl.kubernetes.io/restartedAt"
 _SELECTORS = ("labelSelector", "namespaceSelector")
-# Kubernetes makes no difference between these fields being empty and being absent, since they are
-# maps, have a default, or are always there. A custom resource keeps them as they were typed.
+# For these fields, Kubernetes treats empty and absent alike, because they are maps, have a default,
+# or are always present. A custom resource keeps them as they were typed.
 _SAME_IF_EMPTY = re.compile(
     r"\.spec\.securityContext|.*(\[\d+\]|\.volumeClaimTemplate\.spec)\.resources|.*\.(metadata|labels"
     r"|annotations|nodeSelector|overhead|limits|requests|matchLabels|volumeAttributes|options"
@@ -29,7 +29,7 @@ def bare(template: Json) -> Json:
 
 
 def digest(template: Json) -> str:
-    """Equal for templates that Kubernetes takes for the same revision.
+    """A digest that is equal for templates that Kubernetes treats as the same revision.
 
     It hashes the values, and then any empty fields that count, such as `securityContext: {}`.
     Format 1 stored only the first part.
@@ -38,7 +38,7 @@ def digest(template: Json) -> str:
 
 
 def completed(start: str, known: Iterable[str]) -> str:
-    """The first known digest that is equal to this one in its values, or else this one."""
+    """The first digest in `known` that has the same first part as `start`, or else `start`."""
     return next((each for each in known if each[:_VALUES] == start[:_VALUES]), start)
 
 
@@ -50,7 +50,7 @@ def _stripped(text: str) -> Json:
     return template
 
 
-# A pass asks for the same few again and again.
+# Cached, because a pass asks for the same few digests many times.
 @lru_cache(maxsize=512)
 def _digest_of(template: str) -> str:
     stripped = _stripped(template)
@@ -135,7 +135,7 @@ def _containers(template: Json) -> list[Json]:
 
 
 def _canonical(value: Any) -> Any:
-    """Without empty values."""
+    """The value with its empty fields removed."""
     if isinstance(value, list):
         return [_canonical(item) for item in value]
     if not isinstance(value, dict):

@@ -13,7 +13,7 @@ from dashboard.kube.credentials import Credential, decoded
 from dashboard.kube.errors import BadKubeconfig
 from dashboard.kube.resources import Json
 
-# Its modules import each other in circles, so a second thread can find one half loaded.
+# The official client has circular imports, so a second thread can find a module half loaded.
 _IMPORTING = threading.Lock()
 
 
@@ -65,7 +65,11 @@ def _trust(context: ssl.SSLContext, cluster: Json) -> None:
 
 
 def _present(context: ssl.SSLContext, credential: Credential) -> None:
-    """OpenSSL wants a file. Its key has a one-time password, so a crash leaves nothing usable."""
+    """Load the client certificate.
+
+    OpenSSL needs a file. The key in that file has a one-time password, so a crash leaves nothing
+    usable.
+    """
     password = secrets.token_hex(32).encode()
     try:
         locked = serialization.load_pem_private_key(credential.key, None).private_bytes(

@@ -1,3 +1,5 @@
+"""The database models."""
+
 from dashboard.models.accounts import Attempt, CiAccount, Identity, Token
 from dashboard.models.audit import AuditEvent, AuditHead
 from dashboard.models.changes import TemplateChange, TemplateWrite

@@ -1,3 +1,5 @@
+"""CI accounts, single sign-on identities, API tokens and sign-in attempts."""
+
 from datetime import datetime
 
 from django.conf import settings
@@ -18,7 +20,10 @@ class CiAccount(models.Model):
 
 
 class Identity(models.Model):
-    """Who a user is at the OpenID provider. Names and addresses can change hands; these cannot."""
+    """Who a user is at the OpenID provider.
+
+    Unlike names and addresses, these ids are never reused.
+    """
 
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identity")
     issuer = models.CharField(max_length=500)
@@ -33,7 +38,7 @@ class Identity(models.Model):
         return f"{self.subject} at {self.issuer}"
 
     @property
-    def lapses_at(self) -> datetime:
+    def tokens_expire_at(self) -> datetime:
         return self.signed_in_at + settings.SSO_TOKENS_LAPSE
 
 
@@ -44,7 +49,8 @@ class Token(models.Model):
     name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64, unique=True)
     hint = models.CharField(max_length=12)  # its first characters, to tell tokens apart
-    role = models.CharField(max_length=16, choices=Role, blank=True)  # a ceiling; blank is none
+    # The highest role that it can use; blank for no limit.
+    role = models.CharField(max_length=16, choices=Role, blank=True)
     created_by = models.CharField(max_length=150, blank=True)  # blank: the server's command line
     parent = models.ForeignKey("self", models.CASCADE, null=True)  # the token that made it
     created_at = models.DateTimeField(auto_now_add=True)
@@ -62,7 +68,7 @@ class Token(models.Model):
             return "revoked"
         if self.expires_at <= now:
             return "expired"
-        if hasattr(self.user, "identity") and self.user.identity.lapses_at <= now:
+        if hasattr(self.user, "identity") and self.user.identity.tokens_expire_at <= now:
             return "lapsed"
         return "active"
 

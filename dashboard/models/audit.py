@@ -1,3 +1,5 @@
+"""The audit history: one hash chain for each team, and one for the installation."""
+
 from django.db import models
 from django.db.models import Value
 from django.db.models.functions import StrIndex, Substr
@@ -30,7 +32,7 @@ class AuditEvent(models.Model):
     release = models.PositiveBigIntegerField(null=True)
     batch = models.PositiveIntegerField(null=True)
     summary = models.TextField()  # what happened, in our words
-    comment = models.TextField(blank=True)  # in the actor's
+    comment = models.TextField(blank=True)  # in the actor's words
     data = VersionedJSONField(default=dict)
 
     encoding = models.PositiveSmallIntegerField()

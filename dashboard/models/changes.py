@@ -1,3 +1,5 @@
+"""The record of every change to a workload's pod template."""
+
 from django.db import models
 from django.utils import timezone
 
@@ -9,7 +11,7 @@ class TemplateChange(models.Model):
     """A pod template that a workload was seen to take on. It outlives the workload's row."""
 
     class Cause(models.TextChoices):
-        FOUND = "found"  # what it had before we knew it, so no change
+        FOUND = "found"  # the template that it had when first seen, which is not a change
         RESTORED = "restored"  # we rolled back, rewound, or wrote a release's template again
         RELEASE = "release"
         CREATED = "created"
@@ -26,7 +28,8 @@ class TemplateChange(models.Model):
     at = models.DateTimeField(default=timezone.now)  # when it was seen
     cause = models.CharField(max_length=16, choices=Cause)
     digest = models.CharField(max_length=64)
-    # False in rows of format 1, whose digest is only the start of today's: see `templates.digest`.
+    # False in rows of format 1, which have only the first part of the digest: see
+    # `templates.digest`.
     exact = models.BooleanField(default=True)
     images = VersionedJSONField(default=dict)
     previous_digest = models.CharField(max_length=64, blank=True)
@@ -36,7 +39,7 @@ class TemplateChange(models.Model):
     commit = models.CharField(max_length=200, blank=True)
     held = models.BooleanField(default=False)  # it arrived behind our gates
 
-    # What became of it.
+    # What happened to the change.
     release = models.ForeignKey(Release, models.SET_NULL, null=True, related_name="changes")
     bypassed = models.BooleanField(default=False)
 

@@ -1,3 +1,5 @@
+"""Clusters, and the environments that divide their namespaces among teams."""
+
 from datetime import timedelta
 from typing import TypeVar
 
@@ -16,7 +18,10 @@ class NotRemoved(models.Manager[Row]):
 
 
 class Cluster(models.Model):
-    """A removed one keeps its row, without credentials, for the releases that name it."""
+    """A connection to a cluster.
+
+    A removed cluster keeps its row, without credentials, for its releases.
+    """
 
     STALE_AFTER = timedelta(seconds=60)
 
@@ -24,7 +29,8 @@ class Cluster(models.Model):
     server = models.CharField(max_length=500)
     credentials = SealedField()  # an encrypted kubeconfig
     simulated = models.BooleanField(default=False)  # its nodes run no real containers
-    contacted_at = models.DateTimeField(null=True)  # by the watcher: the age of what pages show
+    # By the watcher; it tells how old the data on pages is.
+    contacted_at = models.DateTimeField(null=True)
     error = models.TextField(blank=True)
     down_since = models.DateTimeField(null=True)  # it does not answer the watcher at all
     removed_at = models.DateTimeField(null=True)
@@ -76,14 +82,15 @@ class Environment(models.Model):
 
 
 class Namespace(models.Model):
-    """Who owns a namespace. A named one beats ALL."""
+    """The environment that owns a namespace. A row with the name takes precedence over ALL."""
 
     ALL = "*"
 
     environment = models.ForeignKey(Environment, models.CASCADE, related_name="namespaces")
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="namespaces")
     name = models.CharField(max_length=63)
-    # The order of giving. Of two connections to one cluster, the one that had it first counts.
+    # The order in which namespaces were assigned. If two connections lead to one cluster, the one
+    # that got the namespace first owns it.
     rank = models.PositiveBigIntegerField(default=0)
 
     class Meta:

@@ -1,3 +1,5 @@
+"""Model fields for versioned JSON and for encrypted values."""
+
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -41,14 +43,17 @@ class VersionedJSONField(models.JSONField[Any, Any]):
 
 @dataclass(frozen=True)
 class Unreadable:
-    """Stands in for a value that no key opens. Saving its row leaves the column as it is."""
+    """Replaces a value that no key can decrypt. Saving its row leaves the column as it is."""
 
     sealed: str
     cause: str
 
 
 class _Opened(DeferredAttribute):
-    """A row always loads. Code that uses an unreadable value fails, and never gets a wrong one."""
+    """Raises when an unreadable value is used.
+
+    So a row always loads, and no value is ever wrong.
+    """
 
     def __get__(self, instance: models.Model | None, cls: Any = None) -> Any:
         value = super().__get__(instance, cls)
@@ -91,5 +96,5 @@ class SealedJSONField(VersionedJSONField):
 
 
 def is_readable(row: models.Model) -> bool:
-    """Whether our keys open all that has been loaded of this row."""
+    """Whether our keys can decrypt every loaded field of this row."""
     return not any(isinstance(value, Unreadable) for value in vars(row).values())

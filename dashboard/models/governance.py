@@ -1,3 +1,5 @@
+"""Freezes and emergencies."""
+
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -55,20 +57,21 @@ class Freeze(models.Model):
 
 
 class EmergencyKind(models.TextChoices):
-    REVERT = "revert"  # back to the predecessor, past gates, policy and freezes
-    OVERRIDE = "override"  # forward, past the same
-    FREEZE = "freeze"  # past freezes only
+    REVERT = "revert"  # back to the previous version, skipping gates, policy and freezes
+    OVERRIDE = "override"  # forward, skipping gates, policy and freezes
+    FREEZE = "freeze"  # skips only freezes
 
 
 class Emergency(models.Model):
-    """A rule set aside for one release. It stays flagged until someone else has reviewed it."""
+    """A revert or override of one release. It stays flagged until someone else has reviewed it."""
 
     release = models.ForeignKey(Release, models.CASCADE, related_name="emergencies")
     kind = models.CharField(max_length=16, choices=EmergencyKind)
     reason = models.TextField()
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
     name = models.CharField(max_length=150)
-    authors = VersionedJSONField(default=list)  # with those behind a CI account; none may review
+    # Includes the people behind a CI account; none of them may review.
+    authors = VersionedJSONField(default=list)
     at = models.DateTimeField(default=timezone.now)
     reviewed_by = models.CharField(max_length=150, blank=True)
     reviewed_at = models.DateTimeField(null=True, db_index=True)
@@ -82,7 +85,7 @@ class Emergency(models.Model):
         return f"Emergency {self.kind} of release {self.release_id} by {self.name}"
 
     @property
-    def deed(self) -> str:
+    def action_text(self) -> str:
         return {
             EmergencyKind.REVERT: "began a revert without gates",
             EmergencyKind.OVERRIDE: "set aside the gates, the checks and the policy",

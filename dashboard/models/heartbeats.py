@@ -1,3 +1,5 @@
+"""Heartbeats, which show whether the background processes work."""
+
 from django.db import models
 
 

@@ -1,8 +1,13 @@
+"""Fingerprints of the keys that this database has been used with."""
+
 from django.db import models
 
 
 class KnownKey(models.Model):
-    """A key that has been in use with this database, by which a process can tell a wrong set."""
+    """A key that has been used with this database.
+
+    It lets a process notice that it has wrong keys.
+    """
 
     ring = models.CharField(max_length=16)
     key_id = models.CharField(max_length=32)

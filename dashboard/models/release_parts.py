@@ -26,7 +26,7 @@ class ReleaseChange(models.Model):
     template = SealedJSONField(default=dict)
     previous = SealedJSONField(default=dict)  # the stable template that it replaces
     digest = models.CharField(max_length=64, blank=True)  # of `template`
-    base_digest = models.CharField(max_length=64, blank=True)  # of the spec's at the start
+    base_digest = models.CharField(max_length=64, blank=True)  # of the spec's template at the start
     from_replicas = models.PositiveIntegerField(null=True)
     to_replicas = models.PositiveIntegerField(null=True)
     starter = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
@@ -48,7 +48,8 @@ class ReleaseIntent(models.Model):
     paused = models.BooleanField(default=False)
     rolling_back = models.BooleanField(default=False)
     forced = models.BooleanField(default=False)  # its rollback may lower availability
-    emergency = models.CharField(max_length=16, blank=True)  # past gates, policy and freezes
+    # The kind of emergency that skips gates, policy and freezes.
+    emergency = models.CharField(max_length=16, blank=True)
     freezes_waived = VersionedJSONField(default=list)  # [id, start] of each occurrence
 
     class Meta:
@@ -103,7 +104,7 @@ class ReleaseProgress(models.Model):
 class ReleaseEvidence(models.Model):
     """What the controller has seen in the cluster."""
 
-    applied = models.BooleanField(default=False)  # the spec has said `template`
+    applied = models.BooleanField(default=False)  # the workload's spec has had `template`
     scaling = VersionedJSONField(default=dict)  # the size we last asked for, and who owned it
     counts = VersionedJSONField(default=dict)  # new, new_ready, old, old_ready
     samples = VersionedJSONField(default=list)  # the counts over time: see `samples`
@@ -126,7 +127,7 @@ class ReleaseSummary(models.Model):
     images = VersionedJSONField(default=dict)  # of `template`, by container, for lists and search
     previous_images = VersionedJSONField(default=dict)
     promoted = models.BooleanField(default=False)
-    asked = models.PositiveIntegerField(default=0)  # the batch whose request for approval stands
+    asked = models.PositiveIntegerField(default=0)  # the batch whose request for approval is open
     state = models.CharField(max_length=20, choices=[(s.value, s.value) for s in State])
     reason_code = models.CharField(max_length=100)
     reason = models.TextField()

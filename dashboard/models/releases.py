@@ -1,3 +1,5 @@
+"""Releases, their batches and approvals, and saved plans."""
+
 from datetime import datetime
 
 from django.conf import settings
@@ -53,7 +55,7 @@ class Release(ReleaseChange, ReleaseIntent, ReleaseProgress, ReleaseEvidence, Re
         indexes = [
             models.Index(fields=["team", "-id"]),
             models.Index(fields=["team", "state", "-id"]),
-            # The open releases, without a walk past the ended ones.
+            # Finds the open releases without scanning the ended ones.
             models.Index(fields=["team", "ended_at"]),
             models.Index(fields=["workload", "-id"]),
         ]
@@ -72,7 +74,7 @@ class Release(ReleaseChange, ReleaseIntent, ReleaseProgress, ReleaseEvidence, Re
 
     @property
     def rejects_template(self) -> bool:
-        """Whether it takes back a template that its owner has not withdrawn."""
+        """Whether the release rolls back a template that the workload's owner has not withdrawn."""
         return self.rolling_back and self.applied and self.cause_code != "reverted"
 
     @property
@@ -94,12 +96,13 @@ class Batch(models.Model):
     # The gate before it, merged with those of skipped batches.
     approvals_needed = models.PositiveIntegerField(default=0)
     wait = models.PositiveIntegerField(default=0)
-    skipped_by = models.TextField(blank=True)  # the promotion or emergency that let it open unmet
+    skipped_by = models.TextField(blank=True)  # the promotion or emergency that skipped the gate
     opening = models.PositiveIntegerField(null=True)  # the offer on which the gate opened
     opened_at = models.DateTimeField(null=True)
     ready_at = models.DateTimeField(null=True)
-    # {name, ready, reason, message, node, restarts, gone}. Pods that a rollback removes are kept,
-    # as gone, because they are the evidence for it. So are the latest that failed, with `failed`.
+    # {name, ready, reason, message, node, restarts, gone}. Pods that a rollback removes are kept
+    # with `gone`, because they show why it was needed. The latest failed pods are kept with
+    # `failed`.
     pods = VersionedJSONField(default=list)
 
     class Meta:
@@ -112,7 +115,7 @@ class Batch(models.Model):
 
 
 class Approval(models.Model):
-    """This person, this opening of this gate, this template."""
+    """One person's approval. It is valid for one opening of one gate, and for one template."""
 
     release = models.ForeignKey(Release, models.CASCADE, related_name="approvals")
     batch = models.PositiveIntegerField()

@@ -1,3 +1,5 @@
+"""Idempotency keys, which make it safe to repeat a request that starts a release."""
+
 from django.conf import settings
 from django.db import models
 

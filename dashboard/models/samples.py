@@ -37,12 +37,15 @@ def extended(rows: Rows, at: datetime, counts: Mapping[str, int]) -> Rows:
     moment = max(round(at.timestamp(), 1), rows[-1][0] if rows else 0)
     rows = [*rows, [moment, *values]]
     if len(rows) > LIMIT:
-        del rows[_least_missed(rows)]
+        del rows[_least_significant(rows)]
     return rows
 
 
-def _least_missed(rows: Rows) -> int:
-    """The sample that changes the chart least. Never the first, the last or the worst moment."""
+def _least_significant(rows: Rows) -> int:
+    """The index of the sample whose removal changes the chart least.
+
+    It is never the first, the last, or the one with the fewest ready pods.
+    """
     worst = min(range(len(rows)), key=lambda index: rows[index][2] + rows[index][4])
     shortest = (rows[-1][0] - rows[0][0]) / LIMIT
 

@@ -1,4 +1,4 @@
-"""A database keeps the earlier content of a row in its files, until that space is used again."""
+"""Erase old row contents, which a database keeps in its files until the space is reused."""
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
@@ -6,7 +6,7 @@ _WITH_TEMPLATES = "dashboard_release, dashboard_claim, dashboard_workload"
 
 
 def erase_old_rows(connection: BaseDatabaseWrapper) -> None:
-    """Write the files anew, without what pod templates said before they were encrypted.
+    """Rewrite the database's files, to remove pod templates from before they were encrypted.
 
     No database can do this inside a transaction.
     """

@@ -1,3 +1,5 @@
+"""Teams, their members and the members' roles."""
+
 from collections.abc import Iterable
 
 from django.conf import settings
@@ -17,7 +19,7 @@ class Role(models.TextChoices):
 
     @staticmethod
     def highest(roles: Iterable[str]) -> str:
-        """Blank stands for no role."""
+        """The highest of these roles. A blank string means no role."""
         return max(filter(None, roles), key=Role.values.index, default="")
 
 
@@ -34,7 +36,8 @@ class Team(models.Model):
 class Membership(models.Model):
     team = models.ForeignKey(Team, models.CASCADE, related_name="memberships")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships")
-    role = models.CharField(max_length=16, choices=Role)  # the higher of these two:
+    # The higher of `given_role` and `sso_role`.
+    role = models.CharField(max_length=16, choices=Role)
     given_role = models.CharField(max_length=16, choices=Role, blank=True)
     sso_role = models.CharField(max_length=16, choices=Role, blank=True)
 

@@ -1,3 +1,5 @@
+"""Workloads, the holds on them, and our claims on them."""
+
 import uuid
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -49,7 +51,8 @@ class Workload(Scheduled):
     intent = models.PositiveBigIntegerField(default=0)  # rises with every decision by a person
     observed_at = models.DateTimeField(null=True)
     behind_since = models.DateTimeField(null=True)  # passes have been tried, and none has read it
-    fence = SealedJSONField(default=list)  # the writes that void one which got no answer
+    # The fence of a write that got no answer: see `kube.fencing`.
+    fence = SealedJSONField(default=list)
 
     class Meta:
         ordering = ["namespace", "name", "kind"]
@@ -68,7 +71,8 @@ class Hold(models.Model):
     kind = models.CharField(max_length=32, blank=True)  # blank with a selector: any kind
     name = models.CharField(max_length=253, blank=True)
     selector = models.CharField(max_length=1000, blank=True)
-    detached = VersionedJSONField(default=list)  # "Kind/name" of those the selector leaves out
+    # "Kind/name" of each workload that the selector must skip.
+    detached = VersionedJSONField(default=list)
     plan = VersionedJSONField()
     created_by = models.CharField(max_length=150)
     created_at = models.DateTimeField(default=timezone.now)
@@ -106,7 +110,8 @@ class Claim(models.Model):
     workload_uid = models.CharField(max_length=64)  # the same through any connection to its cluster
     key = models.UUIDField(default=uuid.uuid4, unique=True)
     phase = models.CharField(max_length=16, choices=Phase, default=Phase.TAKING)
-    hold = models.ForeignKey(Hold, models.SET_NULL, null=True, related_name="+")  # the latest
+    # The latest hold that covered it.
+    hold = models.ForeignKey(Hold, models.SET_NULL, null=True, related_name="+")
     original = VersionedJSONField(default=dict)  # the workload's own settings
     owners = VersionedJSONField(default=list)  # its managedFields as they would be without us
     stable = SealedJSONField()  # the last fully released template
@@ -119,7 +124,8 @@ class Claim(models.Model):
     yielded = VersionedJSONField(default=list)  # settings that the owner has applied over ours
     # Each recent [generation, time] at which the stable template that we wrote was undone.
     drifts = VersionedJSONField(default=list)
-    contested = models.BooleanField(default=False)  # we have stopped writing it
+    # The drift kept recurring, so we have stopped writing the stable template.
+    contested = models.BooleanField(default=False)
     detached = models.BooleanField(default=False)  # hand back with the stable template
     bypassed = models.BooleanField(default=False)
     unprotected = models.TextField(blank=True)  # why the owner's next apply would lift the hold
@@ -137,11 +143,11 @@ class Claim(models.Model):
         return f"Claim on {self.workload}"
 
     def confirm(self) -> None:
-        """Its marks have been seen on the workload."""
+        """Record that the claim's marks have been seen on the workload."""
         self.phase = Claim.Phase.HELD
 
     def take_again(self) -> None:
-        """Its marks may be gone, and must be written anew."""
+        """Record that the claim's marks may be gone, and must be written again."""
         self.phase = Claim.Phase.TAKING
 
     def begin_return(self) -> None:
@@ -154,7 +160,7 @@ class Claim(models.Model):
         self.phase, self.ended_at = Claim.Phase.ENDED, now
 
     def reject(self, digest: str) -> None:
-        """This template opens no release when it is applied again. Blank for none."""
+        """Record a template that opens no release when it is applied again. Blank clears it."""
         self.rejected = digest
 
     def supersede(

@@ -42,14 +42,14 @@ HANDLERS: dict[Phase, Callable[[Pass, Snapshot], Next]] = {
 def run(context: Pass, snapshot: Snapshot) -> datetime:
     """Bring the records up to date with the snapshot, and then handle the workload's phase."""
     if not snapshot.observed and not context.claim and claims.copied_from(context, snapshot):
-        return context.after(SOON)  # it has yet to adopt the pods that its original left
+        return context.after(SOON)  # wait until the copy has adopted the original's pods
     context.protecting_writes = hold_protection.assess(context, snapshot)
     claims.catch_up(context, snapshot)
     if context.claim:
         drift.follow_settings(context, context.claim, snapshot)
     external = observation.external_change(context, snapshot)
     if external is None and context.claim and not claims.returning(context):
-        context.claim.forget_next_plan()  # no change is waiting for it
+        context.claim.forget_next_plan()  # no change is waiting for that plan
         drift.count_template_reverts(context, context.claim, snapshot)
 
     def handle() -> Next:

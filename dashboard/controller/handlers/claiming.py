@@ -79,8 +79,8 @@ def _try_to_claim(context: Pass, hold: Hold, snapshot: Snapshot) -> datetime | N
         context.notify(Reason("contested", text))
         return bypasses[-1] + BYPASS_WINDOW
 
-    # Stopping a rollout that is under way would undo what its owner has just decided. So wait
-    # for it, unless it has made no progress for as long as the plan's deadline.
+    # Stopping a running rollout would undo what its owner has just decided. So wait for the
+    # rollout, unless it has made no progress for as long as the plan's deadline.
     new_pods = [pod.created for pod in snapshot.pods_of(snapshot.digest)]
     overdue = max([hold.created_at, *bypasses, *new_pods]) + timedelta(seconds=plan.deadline)
     stable = kind.serving(snapshot)
@@ -105,7 +105,7 @@ def _is_at_rest(context: Pass, snapshot: Snapshot) -> bool:
     paused = len(versions) == 1 and kind.holds(snapshot.obj, {})
     if not (snapshot.observed and (versions <= {snapshot.digest} or paused)):
         return False
-    # Between two pods of a rollout, those that remain can all be new already.
+    # In the middle of a rollout, every existing pod can be new while others are still missing.
     complete = len(snapshot.pods) >= snapshot.replicas or len(snapshot.revisions) == 1
     started = bool(snapshot.pods) or not snapshot.replicas
     # A deploy tool that waits for the rollout would fail on a pause, and might uninstall it.

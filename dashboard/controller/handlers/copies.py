@@ -1,6 +1,6 @@
-"""A workload that was created from a copy of one that we held, marks and all.
+"""Handle a workload that was created from a copy of a held workload, including our marks.
 
-The same goes for one whose claim has ended because the key to its stable template was lost.
+This also handles a workload whose claim has ended because the key to its stable template was lost.
 """
 
 from uuid import uuid4
@@ -24,7 +24,7 @@ def take_over(context: Pass, snapshot: Snapshot) -> Next:
 
 
 def _continue_claim(context: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) -> None:
-    """Go on holding it: let go for a moment, it would roll out any change that was waiting."""
+    """Keep the hold without a gap. Even a short gap would roll out any change that was waiting."""
     known = control.recorded_settings(snapshot.obj, copied.wrote) or earlier.original
     original = control.own_settings(context.kind, snapshot.obj, known, copied.wrote)
     holding = context.hold and context.kind.holds(snapshot.obj, copied.wrote)
@@ -38,7 +38,7 @@ def _continue_claim(context: Pass, earlier: Claim, copied: Marks, snapshot: Snap
         stable = snapshot.template_of(copied.stable) or {}
         text = "It is still held. Its stable template was read from the cluster, as a key was lost"
         if not (holding and stable) or copied.release or copied.behind:
-            # Its marks are now nobody's, so nothing is written until a person has removed them.
+            # The marks now match no claim, so nothing is written until a person has removed them.
             Claim.objects.filter(pk=earlier.pk).update(key=uuid4())
             return
     claim = claims.take(context, snapshot, original, stable)
@@ -60,7 +60,8 @@ def _stable(context: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) ->
 
 def _hand_back(context: Pass, snapshot: Snapshot, copied: Marks, original: Json) -> None:
     text = "It bore the marks of an earlier hold, so it gets its own settings back"
-    # The write leaves nothing to tell by, so the row comes first. The notice keeps it to one.
+    # Commit the audit row first, because the write leaves no sign that it happened. The notice
+    # prevents a second row.
     if context.workload.notice_code != "copied":
         context.note("handed_back", text)
     context.notify(Reason("copied", text), audited=False)

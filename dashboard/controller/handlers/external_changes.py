@@ -1,4 +1,4 @@
-"""Answer what others do to a workload: change its template, take it over, or delete it.
+"""Handle what others do to a workload: change its template, take it over, or delete it.
 
 Each handler only records. The next pass starts from the new records.
 """
@@ -79,7 +79,10 @@ def accept_alias(context: Pass, snapshot: Snapshot) -> Next:
 
 
 def accept_bypass(context: Pass, snapshot: Snapshot) -> Next:
-    """The other writer wins. If a hold remains, `claiming.claim_for_hold` brings it back later."""
+    """Accept the other writer's change.
+
+    If a hold remains, `claiming.claim_for_hold` claims again.
+    """
     assert context.claim
     field = context.kind.hold_field
     who = marks.rival(snapshot.obj) or _writer(snapshot, field)
@@ -97,7 +100,7 @@ def accept_bypass(context: Pass, snapshot: Snapshot) -> Next:
 
 
 def leave_to_other(context: Pass, snapshot: Snapshot) -> Next:
-    """First return the pods that wait for a lifecycle handler because of us. Then end."""
+    """Abandon the workload, after returning the pods that we put into PreparingDelete to Normal."""
     if not (context.claim and claims.cancel_pre_delete(context, snapshot)):
         other = inspection.foreign_claim(snapshot.obj, context.claim)
         _abandon(context, Reason("taken_over", f"The workload is claimed by {other}"))
@@ -134,9 +137,9 @@ def _leftovers(context: Pass, claim: Claim, release: Release, snapshot: Snapshot
 def _environment(context: Pass) -> Environment:
     workload = context.workload
     # A hold that was placed through another connection must not get around the owner's policy.
-    ruling = access.owner_row(workload.cluster_id, workload.namespace)
-    if ruling and ruling.cluster_id != workload.cluster_id:
-        return ruling.environment
+    owner = access.owner_row(workload.cluster_id, workload.namespace)
+    if owner and owner.cluster_id != workload.cluster_id:
+        return owner.environment
     return (context.hold or workload.releases.latest("pk")).environment
 
 

@@ -45,7 +45,7 @@ def _restore_settings(context: Pass, claim: Claim, found: Marks, snapshot: Snaps
 
 
 def _template_to_restore(context: Pass, claim: Claim, snapshot: Snapshot) -> Json | None:
-    """Handed back with a rejected template in its spec, a workload would roll it to every pod."""
+    """The template to write, if any. A rejected template left in the spec would reach every pod."""
     release = context.template_release
     rejected = release.digest if release and release.rolling_back else claim.rejected
     restore = claim.detached or (snapshot.digest == rejected and not claim.bypassed)
@@ -53,15 +53,15 @@ def _template_to_restore(context: Pass, claim: Claim, snapshot: Snapshot) -> Jso
 
 
 def _traces(context: Pass, claim: Claim, snapshot: Snapshot) -> list[Write]:
-    """The next writes that remove what is left of us, once the claim's own annotation is gone."""
+    """The next writes that remove our remaining changes, once the claim's annotation is gone."""
     kind, obj, release = context.kind, snapshot.obj, context.template_release
     # Whoever removed the claim's own annotation may have left the others.
     if not marks.read(obj) and (annotations := control.hand_back(kind, obj, (), {}, None)):
         return annotations
     writes = control.return_fields(kind, obj, claim.owners, claim.original, ())
-    # Until the native controller has seen the marks go, it may copy them again.
+    # Until the native controller has seen that the marks are removed, it may copy them again.
     if snapshot.observed:
-        writes += kind.residue(snapshot)
+        writes += kind.remove_copied_marks(snapshot)
         if release and release.digest != snapshot.digest:
             writes += kind.unblock(snapshot, release.digest)
     return writes

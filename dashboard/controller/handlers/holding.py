@@ -36,7 +36,8 @@ def _update_notice(context: Pass, claim: Claim, snapshot: Snapshot) -> None:
         return
     if spec == templates.digest(claim.stable):
         if context.workload.notice_code == "rejected":
-            # Its owner has withdrawn the template. If it comes yet again, they mean it.
+            # The owner has withdrawn the rejected template. If they apply it once more, that is
+            # deliberate and opens a release.
             claim.reject("")
         if claim.contested and not claims.rewind_undone(context, snapshot):
             claim.record_drifts([], contested=False)
@@ -47,7 +48,7 @@ def _update_notice(context: Pass, claim: Claim, snapshot: Snapshot) -> None:
 def _rejected_notice(context: Pass, snapshot: Snapshot, spec: str) -> Reason:
     has_pods = snapshot.pods_of(spec) or claims.rewound(context, snapshot)
     if has_pods and not context.template_release:
-        # Under another code, so that our own rewind is not taken for the owner's withdrawal.
+        # Use another code, so that our own rewind is not mistaken for the owner's withdrawal.
         text = "Pods were started from the template that was rolled back, and are being replaced"
         return Reason("excess", text)
     text = (

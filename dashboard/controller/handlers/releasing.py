@@ -1,4 +1,4 @@
-"""Move a release on. The steps are the same for every strategy: gates, checks, record, write."""
+"""Advance a release. The steps are the same for every strategy: gates, checks, record, write."""
 
 from datetime import datetime
 

@@ -1,7 +1,8 @@
-"""The first passes after a restore: the records are old, and the cluster knows what came later.
+"""Compare the records from a restored backup with the cluster, which has the later state.
 
-Nothing here writes to the cluster. A release that disagrees halts until a person decides. A claim
-follows its marks, which name its own settings and its stable template.
+Nothing here writes to the cluster. A release that disagrees with the cluster halts until a person
+decides. A claim is updated from its marks, which name the workload's own settings and its stable
+template.
 """
 
 from dataclasses import replace
@@ -47,7 +48,7 @@ def check_records(context: Pass, snapshot: Snapshot) -> datetime:
         _halt(context, release, snapshot, course.value)
         state = Restored.DISAGREES
     else:
-        state = _go_on(context, release, snapshot, course)
+        state = _continue(context, release, snapshot, course)
     with transaction.atomic():
         context.commit()
         Workload.objects.filter(pk=context.workload.pk).update(restored=state)
@@ -69,8 +70,11 @@ def _halt(context: Pass, release: Release, snapshot: Snapshot, advice: str) -> N
     context.halt(release, Reason(CODE, text))
 
 
-def _go_on(context: Pass, release: Release, snapshot: Snapshot, course: Course | None) -> str:
-    """They agree, or a person has decided. Returns what is still to be checked."""
+def _continue(context: Pass, release: Release, snapshot: Snapshot, course: Course | None) -> str:
+    """Continue, because the records agree with the cluster or a person has decided.
+
+    Returns the next value of `Workload.restored`.
+    """
     found = snapshot.read_marks()
     if course is Course.OVERTAKEN:
         return _end(context, release, State.SUPERSEDED, "A later change had taken its place")
@@ -110,7 +114,7 @@ def _end(context: Pass, release: Release, outcome: State, text: str) -> str:
 
 
 def _pass_gates(context: Pass, release: Release, pods: int) -> None:
-    """Open the batches that these pods fill. Their approvals are lost, so no pod is added."""
+    """Open the batches that these pods already fill. The approvals are lost, so no pod is added."""
     intent = context.intent()
     while (gate := decide.next_gate(intent, release.progress)) and 0 < gate.target <= pods:
         release.progress = replace(
@@ -122,11 +126,11 @@ def _pass_gates(context: Pass, release: Release, pods: int) -> None:
             ready=False,
         )
         context.note(CODE, f"Batch {gate.number} is in the cluster already, so it counts as opened")
-        context.commit()  # one by one, or those between would show as skipped
+        context.commit()  # commit each batch, or the ones in between would show as skipped
 
 
 def _follow_marks(context: Pass, snapshot: Snapshot) -> str:
-    """Bring the claim up to date, with no template release left to steer it."""
+    """Update the claim from the marks, when no template release is running."""
     found, claim, release = snapshot.read_marks(), context.claim, context.release
     if release and release.outcome and (context.template_release or (found and found.release)):
         return _follow_finished_release(context, release, snapshot)
@@ -147,12 +151,15 @@ def _follow_marks(context: Pass, snapshot: Snapshot) -> str:
 
 
 def _follow_finished_release(context: Pass, release: Release, snapshot: Snapshot) -> str:
-    """Go on with its hand-back if the marks still name it. Otherwise end it, and look again."""
+    """Continue the release's hand-back if the marks still name it.
+
+    Otherwise end it and check again.
+    """
     found = snapshot.read_marks()
     turned = found and found.restored and release.outcome == State.SUCCEEDED
     if found and found.release == release.pk and not turned:
         if claim := _adopt(context, snapshot, found):
-            # It may have been detached when the records had no claim to say so on.
+            # The workload may have been detached while there was no claim to record that on.
             claim.detached |= release.cause_code == "detached"
         return ""
     context.end(release)

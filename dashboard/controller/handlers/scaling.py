@@ -1,7 +1,7 @@
-"""A scale release needs no claim, so it has no phases but releasing and handing back.
+"""Handle a scale release. It needs no claim, so its only phases are releasing and handing back.
 
-The replica count is ours for as long as we are its field manager, so a change by anyone else shows
-at once.
+The replica count is ours for as long as we are its field manager, so we notice at once when anyone
+else changes it.
 """
 
 from dashboard.controller import claims

@@ -119,7 +119,7 @@ def _record_other_versions(
     context: Pass, claim: Claim, release: Release, snapshot: Snapshot, goal: Goal
 ) -> None:
     """Scaling can start pods of a version that has been superseded, or is being rolled back."""
-    # The release's own pods are left to the engine, unless its rollback has stopped.
+    # The engine handles the release's own pods, unless its rollback has stopped.
     stopped = goal.leftovers if release.rolling_back else {}
     allowed = {**claim.leftovers, release.digest: math.inf, **stopped}
     for digest, count in snapshot.versions_besides(claim.stable).items():
@@ -155,7 +155,7 @@ def _goal(context: Pass, release: Release, intent: Intent, snapshot: Snapshot) -
 def _leftovers(
     claim: Claim, release: Release, intent: Intent, snapshot: Snapshot
 ) -> dict[str, int]:
-    """How many pods of versions that are on their way out may stay for now."""
+    """How many pods of superseded or rolled-back versions may stay for now."""
     if not intent.rolling_back:
         return dict(claim.leftovers)
     if not (release.stopped or intent.freeze):

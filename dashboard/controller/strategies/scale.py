@@ -82,7 +82,8 @@ def _resize(context: Pass, release: Release, snapshot: Snapshot, aim: Aim) -> li
     if not aim.frozen:
         size = start if release.rolling_back else size_after(start, end, aim.target)
     elif record.get("stopped"):
-        size = snapshot.replicas  # or a pause would give up every pod that is briefly missing
+        # Otherwise a pause would scale away every pod that is briefly missing.
+        size = snapshot.replicas
     else:
         size = _stop_at(release, snapshot)
     writes = Patch(context.kind.resource, snapshot.obj).field(REPLICAS, size).writes()
@@ -92,7 +93,7 @@ def _resize(context: Pass, release: Release, snapshot: Snapshot, aim: Aim) -> li
 
 
 def _stop_at(release: Release, snapshot: Snapshot) -> int:
-    """The size that ends the batch in flight where it is: a StatefulSet goes pod by pod."""
+    """The size that stops the running batch where it is now. A StatefulSet scales pod by pod."""
     if not release.paused or (release.progress.ready and not release.rolling_back):
         return snapshot.replicas
     origin = (release.to_replicas if release.rolling_back else release.from_replicas) or 0
@@ -110,7 +111,8 @@ def _tally(release: Release, snapshot: Snapshot, goal: Goal, added: list[Pod]) -
         failing = len(added) - sum(map(goal.available, added))
     else:
         arrived = start - max(pods, snapshot.replicas)
-        # Going down, the pods that stay must bear the load; those already failing are not news.
+        # In a scale-down, the remaining pods must carry the load. Pods that were already failing do
+        # not count.
         failing = max(0, failing - tolerated)
     arrived = min(max(arrived, 0), total)
     remaining = total - arrived

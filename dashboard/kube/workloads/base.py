@@ -1,4 +1,4 @@
-"""What a workload kind must provide. Apart from `observe`, all of it is pure."""
+"""The interface that a workload kind implements. Apart from `observe`, every method is pure."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -54,7 +54,10 @@ class Snapshot:
         return self.aliases.get(digest, digest)
 
     def with_aliases(self, aliases: Mapping[str, str]) -> "Snapshot":
-        """With each template as the version that it stands for. See `controller.versions`."""
+        """The snapshot with each digest replaced by its version's digest.
+
+        See `controller.versions`.
+        """
         if not aliases:
             return self
         revisions = [
@@ -93,7 +96,7 @@ class Snapshot:
         return [digest for digest, _ in Counter(pod.revision for pod in self.pods).most_common()]
 
     def read_marks(self) -> marks.Marks | None:
-        """Its marks, with digests that can be compared with those of its versions."""
+        """The workload's marks, with full digests that can be compared with its versions."""
         found = marks.read(self.obj)
         if found is None or found.exact:
             return found
@@ -125,11 +128,14 @@ class Goal:
     original: Json  # the workload's own settings
     wrote: Json  # the settings that we override at present
     now: datetime
-    leftovers: Mapping[str, int] = field(default_factory=dict)  # abandoned pods that may stay
+    # By digest, how many pods of superseded versions may stay.
+    leftovers: Mapping[str, int] = field(default_factory=dict)
     forced: bool = False  # a person has accepted that this rollback lowers availability
-    yielded: Collection[str] = ()  # settings that the owner has put back, so they stay theirs
-    cause: Cause | None = None  # why spare pods must be as few as can be
-    rewound: bool = False  # the spec shows the stable template on our account
+    # Settings that the owner has applied over ours; we no longer override them.
+    yielded: Collection[str] = ()
+    cause: Cause | None = None  # why there must be as few spare pods as possible
+    # We have temporarily put the stable template in the spec, to take pods back.
+    rewound: bool = False
     began: datetime | None = None  # when the release was started
 
     @cached_property
@@ -156,7 +162,7 @@ class Goal:
         return int(self.original.get("minReadySeconds") or 0)
 
     def is_starting(self, pod: Pod) -> bool:
-        """Whether an unready pod has come since the release began, and is not overdue yet."""
+        """Whether a pod started during the release, and less than half the deadline ago."""
         if self.began is None or self.plan is None:
             return False
         patience = timedelta(seconds=self.plan.deadline / 2)
@@ -177,9 +183,11 @@ class Move:
     writes: list[Write] = field(default_factory=list)
     busy: bool = False  # the native controller has yet to finish what it was asked
     blocker: Reason | None = None
-    victims: frozenset[str] = frozenset()  # pods whose handlers are being waited for
-    rewind: bool = False  # unapproved pods can be replaced only with the stable template in place
-    brief: bool = False  # the workload must not be left like this, even by a stopping worker
+    victims: frozenset[str] = frozenset()  # the chosen pods that wait for their preDelete handler
+    # Put the stable template in the spec, so that unapproved pods can be replaced.
+    rewind: bool = False
+    # A temporary state, which even a stopping worker must not leave the workload in.
+    brief: bool = False
 
 
 class Kind(ABC):
@@ -188,7 +196,7 @@ class Kind(ABC):
     resource: Resource
     revisions: Resource = REVISIONS
     settings: tuple[str, ...]  # every spec field that a move may override
-    hold_field: str  # the one that keeps template changes from rolling
+    hold_field: str  # the holding field, which keeps template changes from rolling out
     permissions: tuple[tuple[str, Resource], ...] = (("delete", PODS),)
     counted: tuple[str, ...] = ("replicas", "updatedReplicas", "readyReplicas")
     scalable = True
@@ -229,7 +237,7 @@ class Kind(ABC):
         return Snapshot(obj, self.replicas(obj), revisions, pods, leaving, refused, lost)
 
     def serving(self, snapshot: Snapshot) -> Json | None:
-        """The template that serves: the one with most ready pods, and of equals the spec's last."""
+        """The template with the most ready pods. In a tie, prefer one that is not the spec's."""
         ready = Counter(pod.revision for pod in snapshot.pods if pod.ready)
         active = Counter(pod.revision for pod in snapshot.pods)
         running = [revision for revision in snapshot.revisions if active[revision.digest]]
@@ -248,7 +256,7 @@ class Kind(ABC):
         return False
 
     def hook_in_play(self, snapshot: Snapshot, pod: Pod) -> lifecycle.Wait | None:
-        """Which of those hooks the pod is waiting on."""
+        """The workload's own lifecycle hook that the pod is waiting for, if any."""
         return None
 
     def adopted(self, obj: Json, path: str, own: object, wrote: object) -> object:
@@ -259,17 +267,20 @@ class Kind(ABC):
         """The settings that keep the native controller from rolling, given what we override."""
         return [self.hold_field]
 
-    def gives_way(self, obj: Json, path: str, wrote: object) -> bool:
+    def yields_to_owner(self, obj: Json, path: str, wrote: object) -> bool:
         """Whether we stop overriding a setting that someone has changed from what we wrote."""
         return path != self.hold_field
 
     def rolled_out(self, snapshot: Snapshot) -> bool:
-        """Whether a tool that waits for the last rollout has no need of the native controller."""
+        """Whether the last rollout is complete enough for a deploy tool that waits for it."""
         first = is_from_helm(snapshot.obj) and len(snapshot.revisions) == 1
         return not first or self.settled(snapshot.obj) or self.holds(snapshot.obj, {})
 
     def added_fields(self, original: Json) -> dict[str, str]:
-        """Fields of ours that an owner's apply must remove, each with a field that it sets."""
+        """Fields that we add and the owner's next apply must remove.
+
+        Each maps to a field that the owner sets. Whoever owns that field is given ours too.
+        """
         return {}
 
     def surge(self, snapshot: Snapshot, goal: Goal) -> Surge | None:
@@ -281,14 +292,14 @@ class Kind(ABC):
         return False
 
     def unblock(self, snapshot: Snapshot, abandoned: str) -> list[Write]:
-        """Remove those pods of an abandoned revision that the native controller would wait for."""
+        """Delete the pods of an abandoned revision that would block the native controller."""
         return []
 
     def before_hand_back(self, snapshot: Snapshot, version: str, template: Json) -> list[Write]:
         """Keep the native controller from replacing the pods that run this template already."""
         return []
 
-    def residue(self, snapshot: Snapshot) -> list[Write]:
+    def remove_copied_marks(self, snapshot: Snapshot) -> list[Write]:
         """Remove the copies of our marks that the native controller has made."""
         return []
 
@@ -302,7 +313,7 @@ class Kind(ABC):
 
     @abstractmethod
     def holds(self, obj: Json, wrote: Json) -> bool:
-        """Whether the hold field still keeps back all that we meant it to."""
+        """Whether the holding field still keeps back every pod that we meant it to."""
 
     @abstractmethod
     def move(self, snapshot: Snapshot, goal: Goal) -> Move: ...
@@ -346,7 +357,7 @@ def size_of(value: int | str | None, default: Size) -> Size:
     return Size(int(str(value).removesuffix("%")), percent=str(value).endswith("%"))
 
 
-def looser(plan: Plan, own: int, replicas: int) -> str | None:
+def looser_limit_refusal(plan: Plan, own: int, replicas: int) -> str | None:
     """The refusal for a plan that allows more unavailable pods than the workload does."""
     if plan.max_unavailable is None or plan.max_unavailable.down(replicas) <= own:
         return None

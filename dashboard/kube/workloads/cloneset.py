@@ -1,10 +1,10 @@
-"""OpenKruise CloneSets: the partition is 100%, except while pods are being replaced.
+"""Release OpenKruise CloneSets. The partition is 100%, except while pods are being replaced.
 
-The partition counts the pods that stay off the spec's template. Any other value than "100%" gives
-that template to the pods that scaling adds, even while paused. At 100% every pod that Kruise
-creates is of the current revision, so having a pod deleted is the way to take it back.
+The partition is the number of pods that do not get the spec's template. With any value other than
+"100%", pods that scaling adds get that template, even while the CloneSet is paused. At 100%, Kruise
+creates every pod from the current revision. So we take a pod back by having Kruise delete it.
 
-Kruise replaces the pods and drives their lifecycle hooks. We only say how many.
+Kruise replaces the pods and runs their lifecycle hooks. We only say how many.
 """
 
 from dataclasses import replace
@@ -17,7 +17,7 @@ from dashboard.kube.patches import Patch
 from dashboard.kube.pods import Pod, condition, has_revision
 from dashboard.kube.resources import PODS, Json, Resource, Write, dig
 from dashboard.kube.workloads import unreachable
-from dashboard.kube.workloads.base import Goal, Kind, Move, Snapshot, looser, size_of
+from dashboard.kube.workloads.base import Goal, Kind, Move, Snapshot, looser_limit_refusal, size_of
 from dashboard.kube.workloads.replacing import (
     affordable,
     blocking_pod,
@@ -38,8 +38,9 @@ PAUSED = "updateStrategy.paused"
 SURGE = "updateStrategy.maxSurge"
 UNAVAILABLE = "updateStrategy.maxUnavailable"
 HOLD = "100%"
-# Kruise deletes a pod with this label, within its limits and after its hook. Nothing stops that.
-DOOMED = "apps.kruise.io/specified-delete"
+# Kruise deletes a pod with this label, within its limits and after its hook. This cannot be
+# cancelled.
+DELETE_LABEL = "apps.kruise.io/specified-delete"
 _RESTARTED = "kubectl.kubernetes.io/restartedAt"
 # For each state: the hook that it waits on, and whether the handler is to add the markers.
 _WAITS = {
@@ -90,7 +91,7 @@ class CloneSet(Kind):
         if not surge.value and not (plan.max_unavailable or _own_unavailable(original)).value:
             return "With maxSurge 0 and no unavailable pod allowed, no pod could be replaced"
         own = _limits(snapshot.replicas, original, None)
-        return looser(plan, own.unavailable, snapshot.replicas)
+        return looser_limit_refusal(plan, own.unavailable, snapshot.replicas)
 
     def restart_refusal(self, snapshot: Snapshot, original: Json) -> str | None:
         if _policy(original) == "ReCreate" or not _has_volumes(snapshot):
@@ -157,7 +158,8 @@ def _delete_unwanted(
     if not (unwanted or (begun and not goal.aim.frozen)):
         return None
     back = _take_back(snapshot, goal, parked, unwanted)
-    # Pods that cannot go yet must not stop a batch, which may replace what they wait for.
+    # Pods that cannot be deleted yet must not block a batch. The batch may replace the pods that
+    # they wait for.
     batch_first = goal.missing(snapshot) > 0 and not (back.writes or goal.returning or begun)
     return None if batch_first else back
 
@@ -181,14 +183,15 @@ def _roll(snapshot: Snapshot, goal: Goal, parked: Json, target: int) -> Move:
     settings = _unpaused(parked, goal) | {PARTITION: kept}
     if _is_restart_in_place(snapshot, goal):
         return replace(_restart(snapshot, goal, settings, target), blocker=blocker)
-    # Kruise updates no pod, not even a failing one, while too many of the spec's own are down.
+    # While too many pods of the spec's template are down, Kruise updates no pod, not even a failing
+    # one.
     stuck = back and goal.aim.rest and not _blocker(snapshot) and _may_recreate(snapshot, goal)
     failing = [pod for pod in old if stuck and not pod.ready]
-    return Move(settings, _doom(failing), busy=True, blocker=blocker)
+    return Move(settings, _label_for_deletion(failing), busy=True, blocker=blocker)
 
 
 def _outdated(snapshot: Snapshot) -> set[str]:
-    """Pods of the spec's version that are old to Kruise, because admission has added to it."""
+    """Pods of the spec's version that Kruise treats as old, because admission added to it."""
     latest = dig(snapshot.obj, "status.updateRevision", "")
     return {p.name for p in snapshot.pods_of(snapshot.digest) if not has_revision(p.raw, latest)}
 
@@ -197,13 +200,13 @@ def _returns_in_place(snapshot: Snapshot, goal: Goal) -> bool:
     """Whether unwanted pods are now to be updated to the stable template, and not deleted."""
     if goal.returning and snapshot.digest == goal.stable_digest:
         return _policy(goal.original) != "ReCreate"
-    # An open batch goes first, since it may replace them.
+    # An open batch comes first, since it may replace the unwanted pods.
     owed = not goal.returning and goal.missing(snapshot) > 0
     return _keeps_claims(snapshot, goal) and (goal.rewound or not owed)
 
 
 def _keeps_claims(snapshot: Snapshot, goal: Goal) -> bool:
-    """Whether its pods have volume claims that outlive an update, and would not a deletion."""
+    """Whether the pods have volume claims that survive an in-place update, but not a deletion."""
     return _policy(goal.original) != "ReCreate" and _has_volumes(snapshot)
 
 
@@ -221,10 +224,12 @@ def _is_restart_in_place(snapshot: Snapshot, goal: Goal) -> bool:
 
 
 def _restart(snapshot: Snapshot, goal: Goal, settings: Json, target: int) -> Move:
-    """In place, Kruise would only copy the annotation to each pod, and restart nothing.
+    """Restart the pods of a CloneSet that is updated in place.
 
-    Paused, it updates no pod but still replaces those that we label. That leaves the update type,
-    which the manifest sets, to its owner. Only surge does not work while it is paused.
+    An in-place update would only copy the annotation to each pod, and restart nothing. While
+    paused, Kruise updates no pod, but still replaces the pods that we label for deletion. So we
+    need not change the update type, which the manifest sets. The exception is when no pod may be
+    unavailable, because surge does not work while paused.
     """
     limit = _limits(snapshot.replicas, goal.original, goal.plan).unavailable
     if not limit:
@@ -232,32 +237,36 @@ def _restart(snapshot: Snapshot, goal: Goal, settings: Json, target: int) -> Mov
     staying = _staying(snapshot)
     old = replacement_order((pod for pod in staying.pods if pod.revision != snapshot.digest), goal)
     due = old[: max(0, len(old) - (snapshot.replicas - target))]
-    return Move(settings | {PAUSED: True}, _doom(affordable(staying, goal, due, limit)), busy=True)
+    return Move(
+        settings | {PAUSED: True},
+        _label_for_deletion(affordable(staying, goal, due, limit)),
+        busy=True,
+    )
 
 
 def _taking_back(snapshot: Snapshot, goal: Goal) -> bool:
-    """Whether a pod that is to return to the stable revision has yet to go."""
-    leaving = {pod.revision for pod in snapshot.pods if DOOMED in pod.labels}
+    """Whether a pod that we are taking back is labelled for deletion and still exists."""
+    leaving = {pod.revision for pod in snapshot.pods if DELETE_LABEL in pod.labels}
     if goal.returning:
         return bool(leaving - {goal.digest})
     return goal.digest in leaving
 
 
 def _staying(snapshot: Snapshot) -> Snapshot:
-    return replace(snapshot, pods=[pod for pod in snapshot.pods if DOOMED not in pod.labels])
+    return replace(snapshot, pods=[pod for pod in snapshot.pods if DELETE_LABEL not in pod.labels])
 
 
 def _take_back(snapshot: Snapshot, goal: Goal, parked: Json, unwanted: list[Pod]) -> Move:
-    """Label only as many pods as can go at once, because a pause cannot spare them."""
+    """Label only as many pods as can be deleted at once. A pause cannot cancel the label."""
     limits = _limits(snapshot.replicas, goal.original, goal.plan)
-    doomed = affordable(_staying(snapshot), goal, unwanted, limits.unavailable + limits.surge)
-    leaving = [pod for pod in snapshot.pods if DOOMED in pod.labels]
+    victims = affordable(_staying(snapshot), goal, unwanted, limits.unavailable + limits.surge)
+    leaving = [pod for pod in snapshot.pods if DELETE_LABEL in pod.labels]
     blocker = _blocker(snapshot) or _blocking_pod(snapshot, goal, [*unwanted, *leaving])
-    return Move(_unpaused(parked, goal), _doom(doomed), busy=True, blocker=blocker)
+    return Move(_unpaused(parked, goal), _label_for_deletion(victims), busy=True, blocker=blocker)
 
 
-def _doom(pods: list[Pod]) -> list[Write]:
-    labels = [Patch(PODS, pod.raw).labels({DOOMED: "true"}) for pod in pods]
+def _label_for_deletion(pods: list[Pod]) -> list[Write]:
+    labels = [Patch(PODS, pod.raw).labels({DELETE_LABEL: "true"}) for pod in pods]
     return [write for patch in labels for write in patch.writes()]
 
 
@@ -270,13 +279,13 @@ def _blocking_pod(snapshot: Snapshot, goal: Goal, waiting: list[Pod]) -> Reason 
 
 
 def _stalled(snapshot: Snapshot, goal: Goal) -> bool:
-    """Whether Kruise can do nothing until a pod recovers, and would undo nothing if parked."""
+    """Whether Kruise is blocked until a pod recovers, and a 100% partition would undo nothing."""
     limits = _limits(snapshot.replicas, goal.original, goal.plan)
     old = [pod for pod in snapshot.pods if pod.revision != snapshot.digest]
     return (
         not limits.surge
         and len(snapshot.pods) == snapshot.replicas
-        and all(goal.available(pod) and DOOMED not in pod.labels for pod in old)
+        and all(goal.available(pod) and DELETE_LABEL not in pod.labels for pod in old)
         and not affordable(snapshot, goal, old, limits.unavailable)
     )
 
@@ -304,7 +313,11 @@ def _hook(snapshot: Snapshot, name: str) -> Hook | None:
 
 
 def _withheld(pod: Pod) -> bool:
-    """Updated in place, a pod bears its new revision while still ready from the old one."""
+    """Whether the pod must not count as available yet.
+
+    During an in-place update, a pod has its new revision's label while it is still ready from the
+    old revision.
+    """
     updating = condition(pod.raw, "InPlaceUpdateReady").get("status") == "False"
     return updating or pod.labels.get(lifecycle.STATE, lifecycle.NORMAL) != lifecycle.NORMAL
 
@@ -316,7 +329,7 @@ def _unpaused(settings: Json, goal: Goal) -> Json:
 def _options(snapshot: Snapshot, goal: Goal) -> Json:
     settings = ready_setting(goal)
     if goal.plan and (goal.plan.max_surge or goal.plan.max_unavailable):
-        # Both, and as numbers: the one decides which way Kruise rounds the other.
+        # Set both, as numbers. One of them decides which way Kruise rounds the other.
         limits = _limits(snapshot.replicas, goal.original, goal.plan)
         settings |= {SURGE: limits.surge, UNAVAILABLE: limits.unavailable}
     return settings | ({UNAVAILABLE: "100%"} if goal.forced else {})

@@ -1,9 +1,9 @@
-"""DaemonSets: under OnDelete the controller replaces nothing, and we delete the old pods.
+"""Release DaemonSets. Under OnDelete the controller replaces no pod, and we delete the old pods.
 
-Any pod created for any reason gets the spec's template. So to take back a pod that a joining node
-started, the stable template has to stand in the spec until that pod has been replaced.
+Every pod that is created gets the spec's template, for example on a node that joins. To take such a
+pod back, the spec must have the stable template until the pod has been replaced.
 
-A node that does not answer is left out, with its pod: nothing there can be stopped or started.
+A node that does not answer is left out with its pod, because nothing there can stop or start.
 """
 
 from dataclasses import replace
@@ -15,7 +15,15 @@ from dashboard.kube.patches import delete
 from dashboard.kube.pods import RELEASE_LABEL, Pod
 from dashboard.kube.resources import PODS, Json, Resource, dig
 from dashboard.kube.workloads import unreachable
-from dashboard.kube.workloads.base import Goal, Kind, Move, Snapshot, is_observed, looser, size_of
+from dashboard.kube.workloads.base import (
+    Goal,
+    Kind,
+    Move,
+    Snapshot,
+    is_observed,
+    looser_limit_refusal,
+    size_of,
+)
 from dashboard.kube.workloads.replacing import (
     affordable,
     blocking_pod,
@@ -83,7 +91,7 @@ class DaemonSet(Kind):
                 "Its maxUnavailable is 0, and a DaemonSet can be released in batches only by "
                 "deleting each pod before its successor starts"
             )
-        return looser(plan, _unavailable(snapshot, None), snapshot.replicas)
+        return looser_limit_refusal(plan, _unavailable(snapshot, None), snapshot.replicas)
 
     def holds(self, obj: Json, wrote: Json) -> bool:
         return bool(dig(obj, f"spec.{TYPE}") == "OnDelete")
@@ -117,10 +125,11 @@ def _next_pods(snapshot: Snapshot, goal: Goal) -> list[Pod]:
 def _take_back(snapshot: Snapshot, goal: Goal, settings: Json) -> Move | None:
     """Delete pods that must not run their version, with the stable template in the spec."""
     lags, missing, vacant = _status_lags(snapshot), goal.missing(snapshot), _vacant_nodes(snapshot)
-    # A node that only the new template selects would lose and regain its pod for ever.
+    # If only the new template selects a node, its pod would be deleted and recreated for ever.
     unwanted = unwanted_pods(snapshot, goal) if _same_nodes(goal) else []
     victims = [] if lags else affordable(snapshot, goal, unwanted, _limit(snapshot, goal))
-    # Pods that cannot go yet must not stop a batch, which may replace the pod they wait for.
+    # Pods that cannot be deleted yet must not block a batch. The batch may replace the pod that
+    # they wait for.
     batch_first = not (goal.returning or goal.aim.frozen) and missing >= max(vacant, 1)
     awaits_stable_pods = goal.rewound and vacant > max(missing, 0)
     if not (victims or (unwanted and not batch_first) or awaits_stable_pods):
@@ -144,15 +153,15 @@ def _status_lags(snapshot: Snapshot) -> bool:
 
 
 def _limit(snapshot: Snapshot, goal: Goal) -> int:
-    """A node that is left out serves nothing either, but must not stop the others."""
+    """How many pods may be unavailable. Left-out nodes count against it, but it is at least 1."""
     return max(1, _unavailable(snapshot, goal.plan) - len(snapshot.left_out))
 
 
 def _counts(snapshot: Snapshot, pod: Pod) -> bool:
     """Whether this pod keeps its node in the release, even if that node does not answer.
 
-    The open release's own pods do. The new version may be what took the node down, and left
-    out, each lost node would make room for the next.
+    The open release's own pods do, because the new version may have caused the node to fail. If
+    such nodes were left out, the release would go on to break one node after another.
     """
     if not unreachable.is_stranded(pod):
         return True

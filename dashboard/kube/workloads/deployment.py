@@ -1,12 +1,13 @@
-"""Deployments have no partition, so we pause the native controller and size the ReplicaSets.
+"""Release Deployments. They have no partition, so we pause them and size their ReplicaSets.
 
-The Deployment keeps its own RollingUpdate strategy, so its owner can apply it and it scales with
-nobody driving. Each step is one write, which the native controller completes: see `engine.sizing`.
+The Deployment keeps its own RollingUpdate strategy. So its owner can apply it, and it scales
+without our help. Each step is one write, which the native controller completes: see
+`engine.sizing`.
 
-Where one write cannot do it, or maxSurge must change while several sets have pods, there is a
-short Recreate step: under Recreate the native controller leaves the sets alone. It may see a set
-change before the strategy change that came first, or after the one that came next. So each is
-written only when the other has been observed.
+A short Recreate step is used if one write is not enough, or if maxSurge must change while several
+ReplicaSets have pods. Under Recreate, the native controller does not rebalance the ReplicaSets. It
+may see a ReplicaSet change and a strategy change in the wrong order. So each is written only after
+the other has been observed.
 """
 
 from dataclasses import replace
@@ -29,7 +30,7 @@ from dashboard.kube.workloads.base import (
     children,
     is_from_helm,
     is_observed,
-    looser,
+    looser_limit_refusal,
     matching,
 )
 from dashboard.kube.workloads.replicasets import Side
@@ -74,7 +75,7 @@ class Deployment(Kind):
         own = next((each for each in snapshot.revisions if each.digest == version), None)
         return replicasets.with_template(own.raw, template) if own else []
 
-    def residue(self, snapshot: Snapshot) -> list[Write]:
+    def remove_copied_marks(self, snapshot: Snapshot) -> list[Write]:
         writes = []
         for raw in (revision.raw for revision in snapshot.revisions):
             # Left there, `kubectl rollout undo` would copy our marks back onto the Deployment.
@@ -99,7 +100,7 @@ class Deployment(Kind):
         if plan.max_surge and plan.max_surge.value == 0 and limits.surge:
             return "With maxSurge 0 and no unavailable pod allowed, no pod could be replaced"
         own = strategy.own_limits(snapshot.replicas, original["strategy"])
-        return looser(plan, own.unavailable, snapshot.replicas)
+        return looser_limit_refusal(plan, own.unavailable, snapshot.replicas)
 
     def holds(self, obj: Json, wrote: Json) -> bool:
         return bool(obj["spec"].get("paused"))
@@ -109,10 +110,11 @@ class Deployment(Kind):
             return strategy.adopted(obj, own, wrote)
         return super().adopted(obj, path, own, wrote)
 
-    def gives_way(self, obj: Json, path: str, wrote: object) -> bool:
+    def yields_to_owner(self, obj: Json, path: str, wrote: object) -> bool:
         if path != "strategy":
-            return super().gives_way(obj, path, wrote)
-        # Under Recreate it could not scale, and a Recreate step is simply made again.
+            return super().yields_to_owner(obj, path, wrote)
+        # Never accept Recreate, because the Deployment could not scale. If someone undoes our
+        # Recreate step, we repeat the step.
         surges = [dig(each, "rollingUpdate.maxSurge") for each in (wrote, obj["spec"]["strategy"])]
         return None not in surges and surges[0] != surges[1]
 
@@ -136,7 +138,7 @@ class Deployment(Kind):
             return True
         deadline = timedelta(seconds=goal.plan.deadline) if goal.plan else timedelta.max
         since = goal.now - min(NODE_PATIENCE, deadline / 5)
-        return any(_crowded_out(pod, since) for pod in snapshot.pods)
+        return any(_lacks_node_room(pod, since) for pod in snapshot.pods)
 
     def move(self, snapshot: Snapshot, goal: Goal) -> Move:
         sides, rolling = replicasets.sides(snapshot, goal), _strategy(snapshot, goal)
@@ -163,11 +165,11 @@ def _switch_strategy(
     if in_force == wanted:
         return None
     if in_force == RECREATE and (step := _direct_step(sets, sides)):
-        move = _take(snapshot, sides, sets, step, goal)
+        move = _apply_step(snapshot, sides, sets, step, goal)
         # While a handler is waited for, the Deployment must be able to scale.
         return move, RECREATE if _resizes(move) or not sets.balanced else wanted
-    # Between two surges, Kubernetes would share out the difference among the versions.
-    between = _several(sets) and in_force != RECREATE and not _suits(in_force, sets)
+    # On a direct change of maxSurge, Kubernetes would spread the difference over the versions.
+    between = _several(sets) and in_force != RECREATE and not _has_same_surge(in_force, sets)
     return _wait(snapshot, sets), RECREATE if between else wanted
 
 
@@ -176,17 +178,17 @@ def _next_step(
 ) -> tuple[Move, Json]:
     """A move and the strategy to set with it, once the wanted strategy is in force."""
     wait = _wait(snapshot, sets)
-    if not (_all_observed(snapshot) and _is_still(snapshot, sides, sets)):
+    if not (_all_observed(snapshot) and _is_settled(snapshot, sides, sets)):
         return wait, wanted
     if step := sets.next_step():
-        move = _take(snapshot, sides, sets, step, goal)
+        move = _apply_step(snapshot, sides, sets, step, goal)
         return move, RECREATE if step.write is None and _resizes(move) else wanted
     victims = frozenset() if sets.arrived else wait.victims
     return Move({}, _tidy(snapshot, sides, sets, goal), victims=victims), wanted
 
 
 def _wait(snapshot: Snapshot, sets: Sets) -> Move:
-    """A pod whose handler has been asked stays first in line until its ReplicaSet has shrunk."""
+    """Wait, and keep the same victims: they must be deleted first when their ReplicaSet shrinks."""
     asked = [pod.name for pod in snapshot.pods if lifecycle.waiting(pod) and sets.wanted]
     return Move({}, busy=True, victims=frozenset(asked))
 
@@ -204,8 +206,8 @@ def _strategy(snapshot: Snapshot, goal: Goal) -> Strategy:
     return strategy.for_release(snapshot.replicas, own, goal.plan, goal.cause, yielded=yielded)
 
 
-def _crowded_out(pod: Pod, since: datetime) -> bool:
-    """Whether other pods keep this one from a node, as opposed to its own selector or taints."""
+def _lacks_node_room(pod: Pod, since: datetime) -> bool:
+    """Whether the pod is unschedulable because of other pods, not its own selector or taints."""
     scheduled = condition(pod.raw, "PodScheduled")
     crowded = any(words in scheduled.get("message", "") for words in _CROWDED)
     return scheduled.get("reason") == "Unschedulable" and crowded and pod.created < since
@@ -215,7 +217,7 @@ def _sets(snapshot: Snapshot, sides: list[Side], goal: Goal, limits: Limits) -> 
     frozen = goal.aim.frozen
     target = 0 if goal.returning else goal.aim.target
     allowed = [target, 0]
-    # New pods take the place of superseded ones first, and none that fails is kept beside them.
+    # New pods replace superseded pods first. Failing superseded pods are not kept beside new ones.
     replaced = 0 if frozen else target
     for side in sides[STABLE + 1 :]:
         leftover = goal.leftovers.get(side.digest, 0)
@@ -243,7 +245,7 @@ def _sets(snapshot: Snapshot, sides: list[Side], goal: Goal, limits: Limits) -> 
     return Sets(groups, snapshot.replicas, limits, 0 if frozen else target)
 
 
-def _suits(in_force: Json, sets: Sets) -> bool:
+def _has_same_surge(in_force: Json, sets: Sets) -> bool:
     """Whether the strategy in force comes to the same surge as the one that is wanted."""
     return strategy.own_limits(sets.replicas, in_force).surge == sets.limits.surge
 
@@ -252,7 +254,7 @@ def _resizes(move: Move) -> bool:
     return any("replicas" in write.body.get("spec", {}) for write in move.writes)
 
 
-def _is_still(snapshot: Snapshot, sides: list[Side], sets: Sets) -> bool:
+def _is_settled(snapshot: Snapshot, sides: list[Side], sets: Sets) -> bool:
     """Whether Kubernetes has completed the last step, or any scaling."""
     active = [side for side in sides if side.size]
     if not active and snapshot.replicas and snapshot.revisions:
@@ -263,14 +265,14 @@ def _is_still(snapshot: Snapshot, sides: list[Side], sets: Sets) -> bool:
 
 
 def _direct_step(sets: Sets, sides: list[Side]) -> Step | None:
-    """What is left to do under Recreate. A latch shows that this step's sizes are written."""
+    """The step that remains under Recreate, if any. A latch shows that its sizes are written."""
     if sets.balanced and any(side.latched for side in sides):
         return None
     step = sets.next_step()
     return step if step and step.write is None else None
 
 
-def _take(snapshot: Snapshot, sides: list[Side], sets: Sets, step: Step, goal: Goal) -> Move:
+def _apply_step(snapshot: Snapshot, sides: list[Side], sets: Sets, step: Step, goal: Goal) -> Move:
     hook = goal.plan.lifecycle.pre_delete if goal.plan else None
     # An imbalance comes from scaling by others, which no hook covers.
     move = draining.wait_for_handlers(sides, step.sizes, hook if sets.balanced else None, goal)
@@ -280,7 +282,7 @@ def _take(snapshot: Snapshot, sides: list[Side], sets: Sets, step: Step, goal: G
     if aside and aside.raw and not aside.aside:
         return replace(move, writes=replicasets.set_aside(aside.raw, aside=True).writes())
     changes = [step.write] if step.write else [*enumerate(step.sizes)]
-    # Growth first: the native controller sees each write in turn, and each must be safe alone.
+    # Scale up first. The native controller sees the writes one by one, and each must be safe alone.
     changes.sort(key=lambda change: (change[1] <= sides[change[0]].size, change[1] == 0))
     latch = step.write is None and sum(size > 0 for size in step.sizes) > 1
     writes = []
@@ -297,7 +299,7 @@ def _take(snapshot: Snapshot, sides: list[Side], sets: Sets, step: Step, goal: G
 def _to_set_aside(
     snapshot: Snapshot, sides: list[Side], sizes: list[int], goal: Goal
 ) -> Side | None:
-    """The set of the spec's template, if Kubernetes would take it for complete too early."""
+    """The ReplicaSet of the spec's template, if Kubernetes would treat it as complete too early."""
     index = next((i for i, side in enumerate(sides) if side.digest == snapshot.digest), STABLE)
     full = max(sides[index].size, sizes[index]) >= snapshot.replicas > 0
     if index == STABLE or not full or sum(sizes) == sizes[index]:
@@ -308,24 +310,26 @@ def _to_set_aside(
 
 
 def _tidy(snapshot: Snapshot, sides: list[Side], sets: Sets, goal: Goal) -> list[Write]:
-    """With no pod to move, leave the sets as Kubernetes would expect to find them."""
+    """When no pod has to move, put the ReplicaSets in the state that Kubernetes expects."""
     aside = _to_set_aside(snapshot, sides, sets.sizes, goal)
     for side in (side for side in sides if side.raw):
         patch = replicasets.set_aside(side.raw, aside=side is aside)
-        if side.latched:  # on a lone set, it would stay and keep the Deployment from ever rolling
+        # On a single ReplicaSet, the latch would stay and block every later rollout.
+        if side.latched:
             patch.annotations({replicasets.DESIRED: str(snapshot.replicas)})
         if writes := patch.writes():
             return writes
     own = next((side for side in sides if side.digest == snapshot.digest), None)
     if own is sides[STABLE] and not own.raw and not snapshot.replicas:
-        # Paused, Kubernetes creates no set, and would scale up one of an earlier version.
+        # While paused, Kubernetes creates no ReplicaSet. It would scale up one of an earlier
+        # version.
         return replicasets.resize(snapshot, own, 0, 0, aside=False)
     if own and own.raw and own is not aside and _lacks_admission(snapshot, own):
         return replicasets.with_template(own.raw, snapshot.template)
     short = len(snapshot.pods) < snapshot.replicas or len(sides[NEW].pods) < sides[NEW].size
     if short and not goal.aim.frozen and goal.plan:
         return [write for side in sides if side.raw for write in replicasets.retry(side, goal.now)]
-    return _decoys(snapshot, sides[STABLE].raw, goal)
+    return _delete_misleading_sets(snapshot, sides[STABLE].raw, goal)
 
 
 def _lacks_admission(snapshot: Snapshot, side: Side) -> bool:
@@ -334,19 +338,21 @@ def _lacks_admission(snapshot: Snapshot, side: Side) -> bool:
 
 
 def _installing(snapshot: Snapshot, goal: Goal) -> Json:
-    """Helm waits until all of a chart is ready at once, and a paused Deployment never is.
+    """Remove the progress deadline while Helm may still be installing the Deployment.
 
-    That is so because a pause changes the Progressing condition, unless there is no deadline.
+    Helm waits until a whole chart is ready at once. A pause changes the Progressing condition so
+    that Helm never sees the Deployment as ready, unless there is no deadline.
     """
     metadata = snapshot.obj["metadata"]
     young = goal.now - datetime.fromisoformat(metadata["creationTimestamp"]) < INSTALL_TIME
     return {"progressDeadlineSeconds": NO_DEADLINE} if young and is_from_helm(snapshot.obj) else {}
 
 
-def _decoys(snapshot: Snapshot, stable: Json, goal: Goal) -> list[Write]:
-    """While no new pod may run, delete the empty sets that would stand in for the stable one.
+def _delete_misleading_sets(snapshot: Snapshot, stable: Json, goal: Goal) -> list[Write]:
+    """While no new pod may run, delete empty ReplicaSets that Kubernetes could scale up by mistake.
 
-    Scaled to zero and back, a paused Deployment takes its template's set, or else the newest.
+    When a paused Deployment is scaled to zero and back, Kubernetes scales up the ReplicaSet of its
+    template, or else the newest. That must be the stable one.
     """
     if goal.aim.target or not goal.aim.rest or not stable or snapshot.digest == goal.stable_digest:
         return []

@@ -1,4 +1,4 @@
-"""A Deployment's preDelete hook: make the ReplicaSet remove the very pod that was drained."""
+"""Run a Deployment's preDelete hook, so that the ReplicaSet removes exactly the drained pod."""
 
 from datetime import timedelta
 
@@ -15,10 +15,10 @@ COST_DELAY = timedelta(seconds=3)
 
 
 def wait_for_handlers(sides: list[Side], sizes: list[int], hook: Hook | None, goal: Goal) -> Move:
-    """Busy until the handlers of every old pod that `sizes` would remove have let go.
+    """A move that is busy until the handlers have released every old pod that `sizes` removes.
 
-    A scale-down removes unready pods before it looks at deletion costs, so a set is cut only when
-    every one of its victims may go and no bystander would go first.
+    A scale-down removes unready pods before it looks at deletion costs. So a ReplicaSet is scaled
+    down only when all its victims may be removed, and no other pod would be removed first.
     """
     writes: list[Write] = []
     victims: set[str] = set()

@@ -1,4 +1,4 @@
-"""Choosing pods to replace, for the kinds that replace a pod by deleting it."""
+"""Choose the pods to replace, for the kinds that replace a pod by deleting it."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -76,7 +76,7 @@ def unwanted_pods(snapshot: Snapshot, goal: Goal) -> list[Pod]:
 
 
 def affordable(snapshot: Snapshot, goal: Goal, pods: Iterable[Pod], unavailable: int) -> list[Pod]:
-    """Those of `pods` that can go now: unready ones, and ready ones in order within the limit."""
+    """The pods that can be deleted now: unready ones, and ready ones in order up to the limit."""
     if goal.forced:
         return list(pods)
     spare = sum(map(goal.available, snapshot.pods)) - (snapshot.replicas - unavailable)
@@ -108,7 +108,7 @@ def blocking_pod(snapshot: Snapshot, goal: Goal, waiting: Collection[Pod]) -> Re
 
 
 def replacement_order(pods: Iterable[Pod], goal: Goal) -> list[Pod]:
-    """Pods already being drained, then unready ones, then abandoned versions, then the stable one.
+    """Sort pods for replacement: draining, then unready, then superseded versions, then stable.
 
     Equal pods keep the snapshot's order, which is oldest first.
     """

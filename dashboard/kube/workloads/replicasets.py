@@ -1,4 +1,4 @@
-"""A Deployment's ReplicaSets: find them by version, create them, resize them."""
+"""Find a Deployment's ReplicaSets by version, create them and resize them."""
 
 import copy
 import hashlib
@@ -14,14 +14,16 @@ from dashboard.kube.workloads.base import Goal, Revision, Snapshot, name_of
 
 DESIRED = "deployment.kubernetes.io/desired-replicas"
 TOTAL = "deployment.kubernetes.io/max-replicas"
-# While an active set desires another count than its Deployment, Kubernetes only scales and never
-# rolls. So a Deployment that is resumed under Recreate keeps its pods.
+# The latch is a false value for DESIRED. While an active ReplicaSet's DESIRED differs from its
+# Deployment's replicas, Kubernetes only scales and never rolls out. So a Deployment that is resumed
+# under Recreate keeps its pods.
 LATCH = str(2**31 - 1)
-# Kubernetes empties every other set once the template's own is complete. With this in its
-# template's generateName, a field that no pod inherits, a set is not the template's own.
+# Once the ReplicaSet of the spec's template is complete, Kubernetes scales all others to zero. To
+# prevent that, we "set it aside": this text in its template's generateName makes it differ from the
+# spec. Pods do not inherit that field.
 ASIDE = "set-aside-by-rolloutweb-"
 RETRIED, RETRY_SECONDS = "rolloutweb.io/retried-at", 5
-# Monitoring agents find a pod's Deployment only if its set's name ends in these.
+# Monitoring agents find a pod's Deployment only if the ReplicaSet's suffix uses these characters.
 _ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 _NAMES_PER_VERSION = 3
 
@@ -65,7 +67,10 @@ def revision_of(raw: Json) -> Revision:
 
 
 def sides(snapshot: Snapshot, goal: Goal) -> list[Side]:
-    """The new side (a blank if it is the stable one), the stable one, then any others in use."""
+    """The new side, the stable side, and then any others in use.
+
+    The new side is empty if the goal's template is the stable one.
+    """
 
     def side(revision: Revision) -> Side:
         uid = revision.raw["metadata"]["uid"]
@@ -75,7 +80,7 @@ def sides(snapshot: Snapshot, goal: Goal) -> list[Side]:
     rest = [side(revision) for revision in snapshot.revisions]
 
     def take(template: Json, digest: str) -> Side:
-        # Of equal sets the native controller takes the oldest, which is the first.
+        # If ReplicaSets are equal, the native controller takes the oldest, which is the first here.
         index = next((i for i, found in enumerate(rest) if found.digest == digest), None)
         return Side(template, digest, {}, []) if index is None else rest.pop(index)
 
@@ -88,7 +93,11 @@ def sides(snapshot: Snapshot, goal: Goal) -> list[Side]:
 def resize(
     snapshot: Snapshot, side: Side, size: int, total: int, *, aside: bool, latch: bool = False
 ) -> list[Write]:
-    """`total` tells Kubernetes that the size is up to date, or it would scale it in proportion."""
+    """Resize or create a side's ReplicaSet.
+
+    `total` tells Kubernetes that the size is up to date. Otherwise it would scale the ReplicaSet in
+    proportion.
+    """
     notes = {DESIRED: LATCH if latch else str(snapshot.replicas), TOTAL: str(total)}
     if side.raw:
         patch = Patch(REPLICA_SETS, side.raw).field("spec.replicas", size)
@@ -114,7 +123,7 @@ def with_template(raw: Json, template: Json) -> list[Write]:
 
 
 def retry(side: Side, now: datetime) -> list[Write]:
-    """Have a set try again to create its pods, as any change to it does.
+    """Make a ReplicaSet try again to create its pods. Any change to it has that effect.
 
     Nothing tells its controller when a quota has room again, and its back-off grows to minutes.
     """
@@ -137,7 +146,7 @@ def _with_hash(template: Json, labels: Json) -> Json:
 
 
 def _name(snapshot: Snapshot, digest: str) -> tuple[str, str]:
-    """A name and its suffix. They follow from the version, so a repeated create fails."""
+    """A name and its suffix. They are derived from the version, so a repeated create fails."""
     owner, taken = snapshot.obj["metadata"], {name_of(each) for each in snapshot.revisions}
     for attempt in range(_NAMES_PER_VERSION):
         seed = hashlib.sha256(f"{owner['uid']} {digest} {attempt}".encode()).digest()

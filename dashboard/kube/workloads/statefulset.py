@@ -1,11 +1,11 @@
-"""StatefulSets: the partition stays above every ordinal, except while a pod is being replaced.
+"""Release StatefulSets. The partition is above every ordinal, except while replacing a pod.
 
-Left at the batch's boundary, it would give the new template to every pod that scaling adds, and
-roll the next template at once. Above every ordinal, any recreated pod is of the current revision,
-which also makes deleting a pod the way to take it back.
+If the partition stayed at the batch's boundary, every pod that scaling adds would get the new
+template, and the next template would roll out at once. With the partition "parked" above every
+ordinal, any recreated pod has the current revision. So we take a pod back by deleting it.
 
-A partition can only reach the highest ordinals. A failing pod further down, which blocks all the
-others, is replaced under OnDelete instead: the controller then removes no pod by itself.
+A partition can only reach the highest ordinals. A failing pod with a lower ordinal blocks all the
+others. It is replaced under OnDelete instead, where the controller removes no pod by itself.
 """
 
 from dataclasses import replace
@@ -17,7 +17,7 @@ from dashboard.kube.patches import delete
 from dashboard.kube.pods import Pod
 from dashboard.kube.resources import PODS, Json, Resource, Write, dig
 from dashboard.kube.workloads import unreachable
-from dashboard.kube.workloads.base import Goal, Kind, Move, Snapshot, looser, size_of
+from dashboard.kube.workloads.base import Goal, Kind, Move, Snapshot, looser_limit_refusal, size_of
 from dashboard.kube.workloads.replacing import (
     affordable,
     blocking_pod,
@@ -37,7 +37,8 @@ MIN_READY = "minReadySeconds"
 HOLD = 1_000_000
 # The API server refuses OnDelete beside any `rollingUpdate` field.
 ON_DELETE: Json = {TYPE: "OnDelete", PARTITION: None, UNAVAILABLE: None}
-# Our time to park, between one pod getting ready and the controller creating the next.
+# Our time to raise the partition, between one pod getting ready and the controller creating the
+# next.
 PARKING_SECONDS = 30
 
 
@@ -54,7 +55,7 @@ class StatefulSet(Kind):
     def problem(self, snapshot: Snapshot) -> Reason | None:
         if stranded := unreachable.first_reason([*snapshot.pods, *snapshot.leaving]):
             return stranded
-        # A pod's successor has the same name, so it cannot start until the pod is quite gone.
+        # The replacement has the same name, so it cannot start until the pod is completely gone.
         for pod in snapshot.leaving:
             if finalizers := ", ".join(dig(pod.raw, "metadata.finalizers", [])):
                 return Reason("finalizer", f"pod {pod.name} is deleted but held by {finalizers}")
@@ -67,21 +68,21 @@ class StatefulSet(Kind):
             return "A StatefulSet cannot surge: remove maxSurge from the plan"
         if plan.max_unavailable and plan.max_unavailable.value == 0:
             return "A StatefulSet replaces a pod by deleting it, so maxUnavailable cannot be 0"
-        return looser(plan, _unavailable(snapshot, None), snapshot.replicas)
+        return looser_limit_refusal(plan, _unavailable(snapshot, None), snapshot.replicas)
 
     def holds(self, obj: Json, wrote: Json) -> bool:
-        # Many manifests set the type. One that ends our OnDelete is drift, and no takeover.
+        # Many manifests set the type. A manifest that undoes our OnDelete is drift, not a bypass.
         return TYPE in wrote or dig(obj, f"spec.{PARTITION}", -1) >= wrote.get(PARTITION, HOLD)
 
     def holding(self, wrote: Json) -> list[str]:
         return [PARTITION, TYPE] if TYPE in wrote else [PARTITION]
 
-    def gives_way(self, obj: Json, path: str, wrote: object) -> bool:
+    def yields_to_owner(self, obj: Json, path: str, wrote: object) -> bool:
         # The fields of ON_DELETE hold the workload only together.
         return path not in ON_DELETE
 
     def unblock(self, snapshot: Snapshot, abandoned: str) -> list[Write]:
-        # Below the partition, a pod could come back as it was.
+        # Below the partition, a deleted pod could be recreated with the same revision.
         first = dig(snapshot.obj, "spec.ordinals.start", 0)
         first += dig(snapshot.obj, f"spec.{PARTITION}", 0)
         return [
@@ -122,7 +123,8 @@ def _delete_unwanted(snapshot: Snapshot, goal: Goal, parked: Json) -> Move | Non
         return Move(parked, _deletions(victims), busy=True)
     if goal.returning:
         return Move(parked, blocker=blocking_pod(snapshot, goal, unwanted))
-    # Pods that cannot go yet must not stop a batch, which may replace what they wait for.
+    # Pods that cannot be deleted yet must not block a batch. The batch may replace the pods that
+    # they wait for.
     return None if goal.missing(snapshot) > 0 else Move(parked)
 
 
@@ -167,7 +169,10 @@ def _in_turn(
 def _partition(
     slots: dict[int, Pod], queue: list[int], affordable_pods: list[Pod], hook: Hook | None
 ) -> tuple[int, list[Pod]]:
-    """The pods to replace now, and the partition, which stays above any that a hook still keeps."""
+    """The partition, and the pods to replace now.
+
+    It stays above any pod that waits for its hook.
+    """
     chosen = {pod.name for pod in affordable_pods}
     partition, victims = HOLD, list[Pod]()
     for index in queue:
@@ -181,7 +186,7 @@ def _partition(
 
 
 def _blocking_pod(snapshot: Snapshot, goal: Goal, digest: str, waiting: list[Pod]) -> Reason | None:
-    """Going forward, a new pod that is not ready is the batch's own trouble, and is reported so."""
+    """The pod that blocks the others. Going forward, unready new pods are reported by the batch."""
     if digest != goal.stable_digest:
         snapshot = replace(snapshot, pods=[pod for pod in snapshot.pods if pod.revision != digest])
     return blocking_pod(snapshot, goal, waiting)
@@ -214,7 +219,7 @@ def _failing_in_parallel(
 def _is_failing(pod: Pod | None, goal: Goal) -> bool:
     begun = TYPE in goal.wrote
     if pod is None:
-        # Parked before the deleted pod's successor exists, we would make it old again.
+        # If we parked the partition before the replacement exists, it would get the old revision.
         return begun
     stuck = begun or pod.problem or (goal.aim.rest and not goal.is_starting(pod))
     return bool(stuck) and not pod.ready and not unreachable.is_stranded(pod)
@@ -242,7 +247,10 @@ def _slots(snapshot: Snapshot) -> dict[int, Pod]:
 
 
 def _affordable(snapshot: Snapshot, goal: Goal, pods: list[Pod]) -> list[Pod]:
-    """A pod outside the replica count can go at any moment, so it neither counts nor costs."""
+    """The pods that can be deleted now. Pods beyond the replica count do not affect the limit.
+
+    Kubernetes can remove those at any moment.
+    """
     staying = [pod for i, pod in _slots(snapshot).items() if 0 <= i < snapshot.replicas]
     limit = _unavailable(snapshot, goal.plan)
     return affordable(replace(snapshot, pods=staying), goal, pods, limit)

@@ -29,10 +29,12 @@ def own_limits(replicas: int, own: Json) -> Limits:
 def for_release(
     replicas: int, own: Json, plan: Plan | None, cause: Cause | None, *, yielded: bool = False
 ) -> Strategy:
-    """`yielded` says that the owner has put their own surge back, which then stands.
+    """The strategy to use during a release.
 
-    Only maxSurge is ever changed. We keep to maxUnavailable ourselves, and the owner's value for it
-    must stay valid beside ours.
+    `yielded` means that the owner has applied their own maxSurge over ours, so we keep theirs.
+
+    Only maxSurge is ever changed. We enforce maxUnavailable ourselves, and the owner's value for it
+    must stay valid with our maxSurge.
     """
     own_surge, own_unavailable = _sizes(own)
     limits = own_limits(replicas, own)
@@ -53,7 +55,7 @@ def for_release(
         surge = Size(1)
     limits = Limits(surge.up(replicas), unavailable)
     if own != RECREATE and limits.surge == own_surge.up(replicas):
-        # Forgotten, the lack of room would bring the plan's surge back.
+        # Keep the cause NO_ROOM, or the next pass would go back to the plan's maxSurge.
         return Strategy(own, limits, cause if cause is Cause.NO_ROOM and planned else None)
     rolling = {"maxSurge": _written(surge), "maxUnavailable": _written(own_unavailable)}
     value = {"type": "RollingUpdate", "rollingUpdate": rolling}
@@ -73,7 +75,7 @@ def adopted(obj: Json, own: Json, wrote: Json) -> Json:
 
 
 def _is_applied_whole(obj: Json) -> bool:
-    """Whether one manifest has both limits, so that neither is ours although it has our value."""
+    """Whether one manifest sets both limits. Then neither is ours, even if it has our value."""
     path = "spec.strategy.rollingUpdate"
     surge, unavailable = (
         ownership.managers_of(obj, f"{path}.{key}", "Apply")

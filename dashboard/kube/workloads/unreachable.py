@@ -1,4 +1,4 @@
-"""Pods whose node has stopped answering. The pod alone shows it, so no node has to be read."""
+"""Recognize pods whose node has stopped answering, without having to read the node."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -8,7 +8,7 @@ from dashboard.kube.pods import Pod, condition
 from dashboard.kube.resources import dig
 
 CODE = "node_unreachable"
-# A kubelet that works takes far less to report on a new pod, or to confirm that one has stopped.
+# A working kubelet needs far less time to report on a new pod, or to confirm that one has stopped.
 PATIENCE = timedelta(seconds=30)
 
 
@@ -45,10 +45,11 @@ def _marked_unready(pod: Pod) -> bool:
 
 
 def _never_stopped(pod: Pod) -> bool:
-    """For a pod that was unready before its node died, and so was left as it was.
+    """Whether a deleted pod that was already unready has failed to stop.
 
-    One that lost readiness after its deletion has a kubelet. If such pods counted, a version
-    that hangs when it stops would be taken down on one node after another.
+    If such a pod's node dies, its conditions do not change. A pod that lost readiness after its
+    deletion does not count, because its kubelet works. Otherwise, a version that hangs when it
+    stops would be taken down on one node after another.
     """
     metadata = pod.raw["metadata"]
     grace = metadata.get("deletionGracePeriodSeconds")

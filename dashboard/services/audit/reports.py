@@ -133,7 +133,9 @@ def _judge(
     if row.bypassed:
         return Mark.BYPASSED, "Someone lifted the gates in the cluster, and it rolled out"
     if emergencies := list(release.emergencies.all()) if release else []:
-        descriptions = (f"{each.name if named else 'Someone'} {each.deed}" for each in emergencies)
+        descriptions = (
+            f"{each.name if named else 'Someone'} {each.action_text}" for each in emergencies
+        )
         return Mark.EMERGENCY, "; ".join(descriptions)
     if release and release.cause_code == "rejected":
         ran = f" after batch {release.opened} had run" if release.opened else ""

@@ -209,7 +209,7 @@ def _declare(actor: Actor, release: Release, kind: EmergencyKind, reason: str) -
     audit_log.record(
         actor,
         "emergency",
-        f"Emergency: {declared.deed}",
+        f"Emergency: {declared.action_text}",
         release=release,
         comment=reason,
         data=data,

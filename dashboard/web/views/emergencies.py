@@ -90,7 +90,7 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
     why_not = missing_role(access.roles(actor)[release.team_id], Role.APPROVER, release.team)
     question = Question(
         f"Review the emergency on {release.workload.name} #{release.pk}",
-        f"{emergency.name} {emergency.deed}. The reason given: {emergency.reason}",
+        f"{emergency.name} {emergency.action_text}. The reason given: {emergency.reason}",
         "Mark as reviewed",
         reverse("release", args=[release.pk]),
         "Someone else has to review your emergency" if actor.name in emergency.authors else why_not,
