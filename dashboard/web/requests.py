@@ -71,4 +71,4 @@ def missing_role(held: Role | None, needed: Role, team: Team) -> str:
     """Why a button is disabled for this role, or nothing."""
     if held and held.includes(needed):
         return ""
-    return f"Needs the {needed} role in team {team}; yours is {held}"
+    return f"Needs the {needed} role in team {team}. Your role is {held}"

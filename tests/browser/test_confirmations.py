@@ -95,7 +95,7 @@ def test_a_release_started_in_two_freezes_waits_for_the_last_and_lists_name_its_
     expect(page.locator("#preview td.number")).to_have_text(["1", "2"])
     expect(page.locator("#preview")).to_contain_text(frozen)
     expect(page.locator("#preview")).not_to_contain_text("begins now")
-    button(page, "Start the release: it waits until the freeze is over").click()
+    button(page, "Start the release: it waits until the freeze ends").click()
     expect(page.locator("#status")).to_contain_text(frozen)
     expect(button(page, "Promote…")).to_be_disabled()
     expect(page.locator("#others-why")).to_contain_text("Not while the release is frozen")

@@ -35,7 +35,7 @@ def test_a_scale_release_counts_replicas_through_an_emergency_and_its_revert(vis
 
     page = visit("admin", f"/releases/{release}/override/")
     page.get_by_label("Reason").fill("Load")
-    button(page, "Set the gates and the policy aside").click()
+    button(page, "Skip the gates and the policy").click()
     expect(page.locator("#status")).to_contain_text("Succeeded")
     expect(page.locator("#batch-2")).to_contain_text("1 approval. Skipped by an emergency by admin")
     expect(page.locator("#events")).to_contain_text("Batch 2 started: scaling to 3 replicas")

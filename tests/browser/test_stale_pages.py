@@ -223,7 +223,7 @@ def test_a_rollback_dialog_stays_true_if_a_batch_begins_behind_it(visit, start, 
     server.api("second-approver").post(f"releases/{release}/approve/", {"batch": 1})
     server.wait_for_release(release, reason="Batch 2 needs 1 approval")
 
-    expect(page.get_by_role("dialog")).to_contain_text("If a batch begins before you confirm, it")
+    expect(page.get_by_role("dialog")).to_contain_text("If a batch begins before you confirm, that")
     button(page, "Roll back").click()
 
     server.wait_for_release(release, state="rolled_back")
@@ -242,7 +242,11 @@ def test_a_question_that_was_left_open_is_asked_again(visit, release, server, co
     page.locator("main button").click()
 
     expect(page.locator("#refusal")).to_contain_text("changed since you saw it")
-    now = "Reject batch 3" if decision == "reject" else "It stays paused until someone resumes it"
+    now = (
+        "Reject batch 3"
+        if decision == "reject"
+        else "release stays paused until someone resumes it"
+    )
     expect(page.locator("main")).to_contain_text(now)
     expect(page.get_by_label("Reason")).to_have_value("Thought it over")
     assert actions(server, release, "admin") == ["refused"]

@@ -21,7 +21,7 @@ def test_a_failed_pod_is_shown_beside_its_successor_of_the_same_name(shop):
     page = text(signed_in("viewer").get(f"/releases/{release.pk}/"))
     assert "1 failing, 2 failed, 1 to come" in page
     assert "The pod was evicted from its node (Evicted): web-1" in page
-    assert "The pod has lost readiness (LostReadiness): web-1" in page
+    assert "The pod is no longer ready (LostReadiness): web-1" in page
 
     answer = from_api(release)
     batch = answer["batches"][0]

@@ -52,7 +52,7 @@ def test_a_disabled_button_says_why(shop):
     page = page_of(a_release(shop), "releaser")
     assert not buttons(page)["Approve batch 1: 2 new pods"]
     assert buttons(page)["Pause"]
-    assert "Needs the approver role in team shop; yours is releaser" in text(page)
+    assert "Needs the approver role in team shop. Your role is releaser" in text(page)
 
     page = page_of(a_release(shop, "moving", **MOVING))
     assert not buttons(page)["Approve batch 2"]
@@ -207,5 +207,5 @@ def test_a_batch_says_what_its_gate_asks_for_and_how_long_it_has_moved(shop):
     plan = {"batches": [1, {"replicas": "100%", "gate": "auto"}], "checks": [{"maxRestarts": 0}]}
     release = a_release(shop, plan=plan, **MOVING)
     release.batches.filter(number=1).update(opened_at=timezone.now() - timedelta(hours=2))
-    assert "Moving for 2h" in text(page_of(release))
+    assert "In progress for 2h" in text(page_of(release))
     assert "Gate: 1 check" in text(page_of(release))

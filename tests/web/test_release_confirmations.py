@@ -19,7 +19,7 @@ def test_a_preview_during_a_freeze_does_not_say_that_a_batch_begins(rig, web):
     freezing.stop_everything(rig.admin, rig.environment.team, "Incident 7")
 
     page = text(releaser.post(path, form))
-    assert "Start the release: it waits until the freeze is over" in page
+    assert "Start the release: it waits until the freeze ends" in page
     assert "No batch can begin yet. admin stopped all releases: Incident 7" in page
 
 
@@ -71,12 +71,12 @@ def test_an_override_of_the_freezes_does_not_claim_one_that_begins_later(shop):
         freezing.add_freeze(admin, shop.team, reason=reason, start=start, end=end, zone="UTC")
     page = text(signed_in("admin").get(f"/releases/{release.pk}/override-freeze/"))
     until = f"{now + timedelta(hours=2):%a %d %b %H:%M}"
-    assert f"It passes this: Frozen until {until} UTC: Sale." in page
+    assert f"The release ignores this freeze: Frozen until {until} UTC: Sale." in page
 
 
 def test_a_rollback_before_the_first_batch_does_not_say_that_pods_return(shop):
     page = text(signed_in("releaser").get(f"/releases/{a_release(shop).pk}/"))
-    assert "No batch has begun, so this release has no pod to take back" in page
+    assert "No batch has begun, so this release has no pod to replace" in page
 
 
 def test_a_scale_releases_timeline_and_record_count_replicas(rig, web):

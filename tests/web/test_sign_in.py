@@ -148,7 +148,7 @@ def test_changing_a_password_needs_the_old_one_and_signs_other_browsers_out():
     form = {"current": RIGHT, "new": "a newer password", "again": "a newer password"}
     for mistake, words in [
         ({"current": "wrong"}, "not your current password"),
-        ({"again": "a typing mistake"}, "differs from the new password"),
+        ({"again": "a typing mistake"}, "two new passwords differ"),
         ({"new": "short", "again": "short"}, "too short"),
     ]:
         assert words in text(here.post("/settings/password/", form | mistake))

@@ -41,14 +41,17 @@ def test_an_approval_that_opened_no_gate_is_marked_void_everywhere(rig):
     release = a_release(rig.environment, plan={"batches": [{"replicas": "100%", "approvals": 3}]})
     paths = (f"/releases/{release.pk}/", f"/releases/{release.pk}/record/", "/audit/")
     decisions.approve(rig.approver, release.pk, 1)
-    assert not any("Void" in text(signed_in("viewer").get(path)) for path in paths)
+    assert not any("No longer counts" in text(signed_in("viewer").get(path)) for path in paths)
 
     Release.objects.update(opening=2)
     decisions.approve(rig.approver, release.pk, 1)
 
     for path in paths:
         page = text(signed_in("viewer").get(path))
-        assert (page.count("Approved batch 1"), page.count("Void: it opened no gate")) == (2, 1)
+        assert (
+            page.count("Approved batch 1"),
+            page.count("No longer counts: this approval opened no gate"),
+        ) == (2, 1)
 
 
 def test_an_approval_that_the_policy_refuses_is_recorded(rig):
@@ -100,7 +103,7 @@ def test_a_promotion_that_has_lapsed_is_on_record_for_what_it_skipped_and_no_mor
     assert "Skipped by a promotion by approver, except for the check calm" in page
     assert page.lower().count("skipped") == 1
     assert "Marked Approved" in page
-    assert "Void" not in page
+    assert "No longer counts" not in page
 
 
 def test_a_lone_vote_does_not_count_because_an_emergency_followed(rig, web):
@@ -109,7 +112,7 @@ def test_a_lone_vote_does_not_count_because_an_emergency_followed(rig, web):
     emergencies.override(rig.admin, release.pk, "Hurry")
     rig.reach(release, "succeeded")
     assert reports.lines(rig.environment, list(release.changes.all()))[0].approved_by == []
-    assert "Void" in text(signed_in("viewer").get(f"/releases/{release.pk}/"))
+    assert "No longer counts" in text(signed_in("viewer").get(f"/releases/{release.pk}/"))
 
 
 def test_a_promoted_release_that_turns_back_has_skipped_nothing(rig):

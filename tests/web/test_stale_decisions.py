@@ -79,7 +79,7 @@ def test_an_override_is_taken_although_a_batch_has_opened_meanwhile(shop):
     form = {"reason": "Hurry", "expect": value(admin.get(path), "expect")}
     Release.objects.update(opened=2, covered=2, opening=2)
     assert admin.post(path, form).status_code == 302
-    assert not buttons(admin.get(path))["Set the gates and the policy aside"]
+    assert not buttons(admin.get(path))["Skip the gates and the policy"]
 
 
 @pytest.mark.parametrize("paused", [False, True])

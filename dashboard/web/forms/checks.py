@@ -18,7 +18,7 @@ def _secret(label: str, help_text: str = "") -> forms.CharField:
 
 
 class EndpointForm(forms.Form):
-    name = forms.CharField(label="Name", help_text="What plans call it, such as metrics.")
+    name = forms.CharField(label="Name", help_text="The name that plans use, such as metrics.")
     kind = forms.ChoiceField(
         label="Kind", choices=[("prometheus", "Prometheus"), ("hook", "HTTP hook")]
     )
@@ -27,13 +27,13 @@ class EndpointForm(forms.Form):
         help_text="Such as https://prometheus.example.com. Once saved, it is not shown again.",
         widget=forms.TextInput({"spellcheck": "false", "autocomplete": "off"}),
     )
-    token = _secret("Bearer token", "Or a user name and password, or neither.")
+    token = _secret("Bearer token", "Optional. You can give a user name and password instead.")
     username = forms.CharField(label="User name", required=False)
     password = _secret("Password")
     headers = forms.CharField(
         label="Headers",
         required=False,
-        help_text="One to a line, such as X-Scope-OrgID: shop.",
+        help_text="One per line, such as X-Scope-OrgID: shop.",
         widget=forms.Textarea({"rows": 2, "spellcheck": "false", "autocomplete": "off"}),
     )
     secret = _secret("Signing secret", "For a hook. Make one with: openssl rand -base64 32")
@@ -44,7 +44,7 @@ class RequiredChecksForm(CommentForm):
         label="Checks",
         required=False,
         strip=False,
-        help_text="A YAML list, written like a plan's checks. Empty for none.",
+        help_text="A YAML list, written like a plan's checks. Leave empty for none.",
         widget=forms.Textarea(
             {"rows": 14, "class": "code", "spellcheck": "false", "placeholder": _EXAMPLE}
         ),

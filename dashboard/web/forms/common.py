@@ -22,7 +22,7 @@ class CommentForm(forms.Form):
         required=False,
         max_length=2000,
         widget=forms.Textarea(
-            {"rows": 2, "placeholder": "Optional. Kept with your decision", "data-draft": True}
+            {"rows": 2, "placeholder": "Optional. Saved with your decision", "data-draft": True}
         ),
     )
 

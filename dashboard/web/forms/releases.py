@@ -67,5 +67,5 @@ class AgainForm(PlanChoiceForm):
         if self.cleaned_data["source"] != "same":
             return super().plan()
         if self.same is None:
-            raise BadInput("plan", "That release ran without its gates, so choose a plan")
+            raise BadInput("plan", "That release ran without gates, so choose a plan")
         return Imported(self.same, "Rolloutweb plan")

@@ -14,20 +14,22 @@ class PolicyForm(CommentForm):
     approvers = forms.IntegerField(
         label="People who must approve",
         min_value=0,
-        help_text="At the first batch and at each that the plan gates. With 0 the plan decides.",
+        help_text="For the first batch, and for each batch where the plan asks for approval. "
+        "With 0, the plan decides.",
     )
     every_batch = forms.BooleanField(label="Every batch needs approval", required=False)
     no_self_approval = forms.BooleanField(
         label="Nobody approves their own release",
         required=False,
-        help_text="Where the author is unknown, two people must approve.",
+        help_text="If the author is unknown, two people must approve.",
     )
     require_comment = forms.BooleanField(label="An approval needs a comment", required=False)
     require_ticket = forms.BooleanField(label="An approval needs a ticket link", required=False)
     approval_expiry = forms.CharField(
         label="Approvals expire after",
         required=False,
-        help_text="Such as 4h, if the gate has not opened by then. Empty for never.",
+        help_text="Such as 4h. An approval expires if its gate has not opened by then. "
+        "Leave empty for no expiry.",
     )
     field_order = [*asdict(Policy()), "comment"]
 
@@ -38,7 +40,7 @@ class FreezeForm(ReasonForm):
     )
     weekly = forms.BooleanField(label="Every week", required=False)
     start = forms.CharField(
-        label="From", help_text="Such as 2030-12-24 16:00 or, every week, Fri 16:00."
+        label="From", help_text="Such as 2030-12-24 16:00, or Fri 16:00 for a weekly freeze."
     )
     end = forms.CharField(label="Until")
     zone = forms.ChoiceField(

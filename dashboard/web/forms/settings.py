@@ -55,7 +55,7 @@ class PasswordForm(forms.Form):
 
     def clean_again(self) -> None:
         if self.data.get("again") != self.data.get("new"):
-            raise forms.ValidationError("It differs from the new password.")
+            raise forms.ValidationError("The two new passwords differ.")
 
 
 class TokenForm(forms.Form):

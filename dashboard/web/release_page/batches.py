@@ -32,9 +32,9 @@ _EXPLAINED = {
     "ImagePullBackOff": "The image cannot be pulled",
     "ErrImagePull": "The image cannot be pulled",
     "InvalidImageName": "The image name is not valid",
-    "Unschedulable": "No node can take the pod",
+    "Unschedulable": "No node can run the pod",
     "CreateContainerConfigError": "The container's configuration is missing or wrong",
-    LOST_READINESS: "The pod has lost readiness",
+    LOST_READINESS: "The pod is no longer ready",
     "Evicted": "The pod was evicted from its node",
 }
 

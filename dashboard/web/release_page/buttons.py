@@ -84,7 +84,7 @@ def _approve(
     if offer and release.state == State.AWAITING_APPROVAL:
         given = [a for row in rows if row.batch.number == offer.batch for a in row.approvals]
         if any(approval.pk in viewer.approvals for approval in given):
-            why_not = "You have approved this batch; it needs someone else"
+            why_not = "You have approved this batch. Someone else must approve it too"
         label = f"Approve batch {offer.batch}: {effect(release, offer.adds)}"
         return Button("approve", label, why_not, offer.expect, offer.batch)
     for row in rows:
@@ -94,10 +94,10 @@ def _approve(
         if offer and offer.batch == batch.number:
             if offer.approvals >= offer.approvals_needed:
                 continue
-            first = "Its checks must pass first"
+            first = "The checks must pass first"
         else:
             earlier = [r.batch.number for r in rows[: batch.number - 1] if r.state != "skipped"]
-            first = f"Batch {earlier[-1]} must be ready first" if earlier else "Not offered yet"
+            first = f"Batch {earlier[-1]} must be ready first" if earlier else "Not available yet"
         return Button(
             "approve", f"Approve batch {batch.number}", why_not or first, "", batch.number
         )
@@ -140,6 +140,6 @@ def links_of(release: Release, policy: Policy, role: Role) -> list[Button]:
         Button("reject", "Reject with a reason…"): rejectable,
         Button("revert", "Emergency revert…"): revertible,
         Button("override-freeze", "Override the freeze…"): role == Role.ADMIN and frozen,
-        Button("override", "Emergency: ship past the policy…"): can_override,
+        Button("override", "Emergency override…"): can_override,
     }
     return [button for button, shown in offered.items() if shown]

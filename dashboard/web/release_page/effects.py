@@ -6,7 +6,7 @@ from dashboard.engine.values import Reason
 from dashboard.models import Release
 from dashboard.services.policy import freezes
 
-_FLAGGED = "It is recorded as an emergency, and stays flagged until someone else has reviewed it."
+_FLAGGED = "This is recorded as an emergency. It stays flagged until someone else reviews it."
 
 
 def rollback(release: Release) -> str:
@@ -16,16 +16,16 @@ def rollback(release: Release) -> str:
         )
         effect = f"The workload {size}."
     elif release.opened:
-        effect = "Every new pod is replaced by one of the stable version, within the usual limits."
+        effect = "Every new pod is replaced by a stable pod, within the workload's limits."
     elif any(claim.leftovers for claim in release.workload.claims.filter(ended_at=None)):
         effect = (
             "No batch has begun, but an earlier release has left pods of another version. "
-            "They are replaced by pods of the stable version, within the usual limits."
+            "They are replaced by stable pods, within the workload's limits."
         )
     elif release.applied:
         effect = "No batch has begun. The stable template is written back into the workload."
     else:
-        effect = "No batch has begun, so this release has no pod to take back."
+        effect = "No batch has begun, so this release has no pod to replace."
     return f"{effect} This release cannot go forward again."
 
 
@@ -41,19 +41,21 @@ def revert(undone: Release, waiting: Release | None) -> str:
         version = f"the version before release {undone.pk}{f' ({images})' if images else ''}"
         effect = f"Every pod returns to {version}."
     if waiting and (waiting.paused or waiting.halt_code):
-        effect += f" Release {waiting.pk} does that, and is resumed: {_sentence(waiting.reason)}"
-    effect += " It needs no approval, and no check runs."
+        effect += f" Release {waiting.pk} is already open for this revert, and will be resumed."
+        effect += f" Why it stopped: {_sentence(waiting.reason)}"
+    effect += " The revert needs no approval, and no check runs."
     if not waiting:
         effect += f" It is refused if the workload has been changed since release {undone.pk}."
     if freeze := freezes.of_environment(undone.environment, timezone.now()):
-        effect += f" It goes ahead although releases are held: {_sentence(freeze.text)}"
+        effect += f" The revert also runs during this freeze: {_sentence(freeze.text)}"
     return f"{effect} {_FLAGGED}"
 
 
 def override(release: Release) -> str:
     effect = (
-        "The release needs no further approval, wait or check, and no freeze holds it. "
-        "Each batch must still be ready before the next, and a later stop of all releases holds it."
+        "The release needs no further approval, wait or check, and it ignores freezes. "
+        "Each batch must still be ready before the next one starts. "
+        "If someone stops all releases later, this release stops too."
     )
     passed = freezes.of_release(release, timezone.now()).reason
     return f"{effect}{_freeze_and_pause(release, passed)} {_FLAGGED}"
@@ -61,17 +63,18 @@ def override(release: Release) -> str:
 
 def override_freeze(release: Release) -> str:
     effect = (
-        "The freezes in force now no longer hold this release. "
-        "Its gates still do, and so does any freeze that begins later."
+        "This release ignores the freezes that are in force now. "
+        "Its gates still apply, and so does any freeze that begins later."
     )
     ignored = freezes.waivable(release, timezone.now())
     return f"{effect}{_freeze_and_pause(release, ignored)} {_FLAGGED}"
 
 
 def _freeze_and_pause(release: Release, freeze: Reason | None) -> str:
-    words = f" It passes this: {_sentence(freeze.text)}" if freeze else ""
+    words = f" The release ignores this freeze: {_sentence(freeze.text)}" if freeze else ""
     if release.paused or release.halt_code:
-        words += f" It stays {release.state} until someone resumes it: {_sentence(release.reason)}"
+        reason = _sentence(release.reason)
+        words += f" The release stays {release.state} until someone resumes it: {reason}"
     return words
 
 

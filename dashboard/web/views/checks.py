@@ -31,7 +31,7 @@ def add_endpoint(request: HttpRequest, pk: int) -> HttpResponse:
 
     question = Question(
         f"Add a check endpoint to {environment}",
-        "Plans use it by its name. Its address and credentials are stored encrypted.",
+        "Plans refer to an endpoint by name. Its address and credentials are stored encrypted.",
         "Save the endpoint",
         reverse("rules"),
         why_not,
@@ -41,8 +41,9 @@ def add_endpoint(request: HttpRequest, pk: int) -> HttpResponse:
         question = replace(
             question,
             title=f"Replace the endpoint {old} of {environment}",
-            text=f"It is now: {endpoints.in_words(old)}. Nothing of that is kept, so give the "
-            "address and the credentials again. Open releases use the new ones at once.",
+            text=f"The endpoint is now: {endpoints.in_words(old)}. These settings are not kept, "
+            "so enter the address and the credentials again. "
+            "Open releases use the new settings at once.",
             button="Replace the endpoint",
         )
     initial = {"name": old.name, "kind": old.kind} if old else {}
@@ -73,7 +74,7 @@ def remove_endpoint(request: HttpRequest, pk: int, name: str) -> HttpResponse:
         )
     question = Question(
         f"Remove the endpoint {name} of {environment}?",
-        f"It is: {endpoints.in_words(endpoint)}. {effect}",
+        f"The endpoint is: {endpoints.in_words(endpoint)}. {effect}",
         "Remove the endpoint",
         reverse("rules"),
         why_not or endpoints.why_kept(endpoint, uses),
@@ -92,8 +93,8 @@ def required(request: HttpRequest, pk: int) -> HttpResponse:
 
     question = Question(
         f"The checks that {environment} requires",
-        "Every release must pass them, whatever its plan. Only an emergency skips them. "
-        "An open release keeps those it started under, and gets new ones too.",
+        "Every release must pass these checks, whatever its plan. Only an emergency skips them. "
+        "An open release keeps the checks that it started with, and also gets new ones.",
         "Save the checks",
         reverse("rules"),
         why_not,

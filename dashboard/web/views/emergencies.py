@@ -35,7 +35,7 @@ def declare(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
         question = replace(
             question,
             text=(effects.override_freeze if freeze_only else effects.override)(release),
-            button="Override the freeze" if freeze_only else "Set the gates and the policy aside",
+            button="Override the freeze" if freeze_only else "Skip the gates and the policy",
             why_not=missing_role(role, Role.ADMIN, release.team)
             or str(emergencies.override_refusal(release, freeze_only=freeze_only) or ""),
             expect=decision_fingerprints.expects(release)[kind.replace("-", "_")],

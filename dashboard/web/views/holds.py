@@ -82,7 +82,7 @@ def change_plan(request: HttpRequest, pk: int) -> HttpResponse:
     def change(plan: Plan, shown: str) -> HttpResponse:
         comment, expect = form.cleaned_data["comment"], request.POST.get("expect", "")
         holds.change_plan(actor, pk, plan, comment, expect, shown)
-        messages.success(request, "The hold has the new plan. An open release keeps its own.")
+        messages.success(request, "The hold has the new plan. An open release keeps its own plan.")
         return redirect(back)
 
     return _planning(request, form, lambda p: holds.preview_plan(actor, pk, p), change, context)

@@ -104,7 +104,7 @@ def _editor(request: HttpRequest, form: SavePlanForm, saved: SavedPlan | None) -
             messages.success(request, f"Plan {plan.name} is saved.")
             return redirect("plans")
         if "confirm" in request.POST:
-            raise BadInput("stale", "This differs from what you checked. Look again")
+            raise BadInput("stale", "The plan differs from the one you checked. Check it again")
     except Refusal as refusal:
         if saved and refusal.code == "edited":
             # Now that they have seen the other version, saving again replaces it.

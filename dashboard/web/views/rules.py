@@ -65,8 +65,8 @@ def policy(request: HttpRequest, pk: int) -> HttpResponse:
 
     question = Question(
         f"The policy of {environment}",
-        "No plan can weaken it, and only an emergency passes it. An open release obeys the "
-        "stricter of this policy and the one it started under.",
+        "A plan cannot weaken the policy, and only an emergency skips it. An open release must "
+        "meet both this policy and the policy that it started with.",
         "Save the policy",
         reverse("rules"),
         missing_role(access.roles(actor)[environment.team_id], Role.ADMIN, environment.team),
@@ -86,8 +86,8 @@ def freeze(request: HttpRequest, pk: int) -> HttpResponse:
 
     question = Question(
         f"Add a freeze for {team}",
-        "While it is in force, only an emergency moves a release forward. Pausing and rolling "
-        "back always work. It does not stop outside changes to workloads that are not held.",
+        "During a freeze, only an emergency moves a release forward. Pause and rollback always "
+        "work. A freeze does not stop outside changes to workloads that are not held.",
         "Add the freeze",
         reverse("rules"),
         missing_role(access.roles(actor)[team.pk], Role.ADMIN, team),
@@ -130,9 +130,9 @@ def lift(request: HttpRequest, pk: int) -> HttpResponse:
     scope = found.environment or "all environments"
     effect = f"{found.created_by} froze {scope} {found}: {found.reason.rstrip('.')}."
     if found.kind == FreezeKind.WEEKLY:
-        effect += " Lifting it ends it for every week."
+        effect += " If you lift this weekly freeze, it does not return next week."
     if others:
-        effect += f" These stay in force: {'; '.join(others)}."
+        effect += f" These other freezes still apply: {'; '.join(others)}."
     question = Question(
         "Lift this freeze?",
         effect,

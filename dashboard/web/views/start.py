@@ -74,7 +74,9 @@ def _page(
             context["first"] = next(step for step in proposal.steps if not step.skipped)
             if "confirm" in request.POST:
                 if request.POST["confirm"] != context["shown"]:
-                    raise Conflict("stale", "This differs from the preview you saw. Look again")
+                    raise Conflict(
+                        "stale", "This differs from the preview you saw. Read the new preview"
+                    )
                 return redirect("release", releases.start(actor, wanted, values["comment"]).pk)
         except Refusal as refusal:
             context["refusal"] = refusal
