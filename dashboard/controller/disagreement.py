@@ -16,17 +16,21 @@ class Course(Enum):
     """What has happened since the backup, and what a person's decision will do about it."""
 
     MOVED = (
-        "The release has moved on since. Resume keeps the batches that are complete and asks "
-        "again at the next gate; roll back returns every pod to the version before"
+        "The release has advanced since the backup. Resume to keep the complete batches and "
+        "continue at the next gate, or roll back to return every pod to the previous version"
     )
-    TURNED = "Its rollback has begun since. Resume or roll back to complete that"
+    TURNED = "A rollback has begun since the backup. Resume or roll back to complete it"
     FINISHED = (
-        "The change has been let through since. Resume ends the release and moves no pod; roll "
-        "back returns every pod to the version before"
+        "The change has been rolled out since the backup. Resume to end the release without "
+        "replacing any pod, or roll back to return every pod to the previous version"
     )
-    UNDONE = "It has been rolled back since. Resume or roll back to end it, which moves no pod"
+    UNDONE = (
+        "The release has been rolled back since the backup. Resume or roll back to end it. "
+        "Neither replaces any pod"
+    )
     OVERTAKEN = (
-        "A later change has taken its place. Resume or roll back to end it, which moves no pod"
+        "A later change has superseded this release. Resume or roll back to end it. "
+        "Neither replaces any pod"
     )
 
 

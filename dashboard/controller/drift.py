@@ -28,12 +28,12 @@ def follow_settings(context: Pass, claim: Claim, snapshot: Snapshot) -> None:
     for path in control.drifted(snapshot.obj, wrote):
         who = ownership.writer_of(snapshot.obj, f"spec.{path}")
         if path in kind.holding(wrote) and path != kind.hold_field:
-            context.note("drift", f"{who} reverted spec.{path}; it is being put right")
+            context.note("drift", f"{who} reverted spec.{path}. Rolloutweb is setting it again")
         elif path in claim.yielded or (path == "strategy" and needs_strategy):
             continue
         elif kind.yields_to_owner(snapshot.obj, path, wrote[path]):
             claim.yield_setting(path)
-            text = f"{who} applied its own spec.{path}, which the release now keeps to"
+            text = f"{who} applied its own spec.{path}, which the release now uses"
             context.note("drift", text)
 
 
@@ -50,7 +50,7 @@ def count_template_reverts(context: Pass, claim: Claim, snapshot: Snapshot) -> N
     claim.record_drifts([*recent, [generation, now]], contested=len(recent) + 1 >= REVERT_LIMIT)
     release, who = context.template_release, ownership.writer_of(snapshot.obj, "spec.template")
     if not claim.contested:
-        context.note("drift", f"{who} reverted spec.template; it is being put right")
+        context.note("drift", f"{who} reverted spec.template. Rolloutweb is setting it again")
         return
     text = f"{who} keeps reverting spec.template. Revert the change in Git, or suspend syncing"
     if release and not release.outcome:

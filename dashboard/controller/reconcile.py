@@ -96,7 +96,7 @@ def _run(context: Pass) -> datetime | None:
 
 def _leave_alone(context: Pass) -> datetime | None:
     """Nothing controls the workload here. A hold waits while another connection controls it."""
-    text = "This workload is under control through another connection to its cluster"
+    text = "This workload is controlled through another connection to its cluster"
     context.notify(Reason("elsewhere", text) if context.hold else None)
     context.commit()
     return context.after(AT_REST) if context.hold else None

@@ -21,7 +21,7 @@ def missed(intent: Intent, progress: Progress, target: int, tally: Tally, motion
     code = "deadline" if cause.code == NOT_READY else cause.code
     if intent.rolling_back:
         first = "force the rollback" if intent.can_force else "remove the cause and resume"
-        way_out = f"To go on, {first}, or start a new release in its place"
+        way_out = f"To continue, {first}, or replace it with a new release"
         text = f"The rollback made no progress for {limit}: {cause.text.rstrip('.')}. {way_out}"
     elif progress.losses:
         lost = readiness.losses_in_words(progress)

@@ -170,7 +170,9 @@ def _move_on(
         if progress.offered_at:
             return Decision(progress)
     if opening is None and tally.remaining and not progress.rescaled:
-        progress = _withdraw(intent, progress, "An old pod is back", now, events)
+        progress = _withdraw(
+            intent, progress, "A pod of an old version is running again", now, events
+        )
     overdue = deadline.overdue(intent, progress, tally, now)
     if opening is None and _arrived(intent, progress, tally, motion, overdue):
         return Decision(_finish(intent, progress, now))
@@ -298,8 +300,8 @@ def _note_movement(
     if excess > progress.excess:
         pods = "1 pod runs" if tally.arrived == 1 else f"{tally.arrived} pods run"
         text = (
-            f"{pods} the new version where {target} may; "
-            "the rest are being returned to the stable one"
+            f"{pods} the new version, but the open gates allow {target}. "
+            "The excess is being returned to the stable version"
         )
         events.append(Event("excess", text, progress.opened or None))
     # The peak is kept until the excess is gone, so that one incident is not recorded pod by pod.
@@ -336,7 +338,7 @@ def _withdraw(
     if progress.offered_at is None:
         return progress
     if intent.approvals:
-        events.append(Event("gate_closed", f"{text}; the gate must be passed anew"))
+        events.append(Event("gate_closed", f"{text}. The gate must be approved again"))
     return replace(progress, offered_at=None, best=None, advanced_at=now)
 
 

@@ -98,7 +98,7 @@ class Observation:
     release: ReleaseTemplates | None = None
     claimed: bool = False  # our claim is written, and is not being handed back
     lifted: bool = False  # and yet the holding field no longer holds
-    copied: bool = False  # it has no claim, but bears the marks of an earlier one of ours
+    copied: bool = False  # it has no claim, but has the marks of an earlier claim of ours
     taken_over: bool = False  # it has a claim or a release, and bears somebody else's marks
 
 

@@ -43,11 +43,11 @@ class Policy:
     def objection(self, comment: str, *, by_author: bool) -> tuple[str, str] | None:
         """Why an approval is not acceptable, as a code and in words."""
         if self.no_self_approval and by_author:
-            return "self_approval", "Here nobody may approve their own release"
+            return "self_approval", "The environment's policy lets nobody approve their own release"
         if self.require_ticket and not re.search(r"https?://[^\s/]+\S*", comment):
-            return "ticket_required", "Here an approval needs a link to its ticket in the comment"
+            return "ticket_required", "The policy requires a ticket link in the approval's comment"
         if self.require_comment and not comment.strip():
-            return "comment_required", "Here an approval needs a comment"
+            return "comment_required", "The policy requires a comment with each approval"
         return None
 
     def in_words(self) -> list[str]:

@@ -38,7 +38,7 @@ class Surge:
         text = f"No spare pod runs, so the peak is {_pods(self.peak)}"
         if self.spare:
             spare = f"{self.spare} spare {'pod runs' if self.spare == 1 else 'pods run'}"
-            text = f"{spare} while two versions do, so the peak is {_pods(self.peak)}"
+            text = f"{spare} while there are two versions, so the peak is {_pods(self.peak)}"
         if self.cause:
             text += f". Until the release ends, maxSurge is {self.spare} {_BECAUSE[self.cause]}"
         return text

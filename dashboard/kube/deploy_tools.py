@@ -12,16 +12,8 @@ _TOOLS = {
 }
 
 
-_MANAGERS = {
-    "argocd-controller": "Argo CD",
-    "argocd-application-controller": "Argo CD",
-    "kustomize-controller": "Flux",
-    "helm-controller": "Flux",
-}
-
-
 def deploy_tool(obj: Json) -> str | None:
-    managers = (_MANAGERS.get(entry["manager"]) for entry in ownership.entries(obj))
+    managers = (ownership.GITOPS_MANAGERS.get(entry["manager"]) for entry in ownership.entries(obj))
     keys = dig(obj, "metadata.annotations", {}) | dig(obj, "metadata.labels", {})
     return next(filter(None, managers), None) or next(
         (tool for key, tool in _TOOLS.items() if key in keys), None

@@ -13,6 +13,19 @@ from dashboard.kube.resources import Json, dig
 
 Path = tuple[str, ...]
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+GITOPS_MANAGERS = {
+    "argocd-controller": "Argo CD",
+    "argocd-application-controller": "Argo CD",
+    "kustomize-controller": "Flux",
+    "helm-controller": "Flux",
+}
+_TOOL_NAMES = {
+    **GITOPS_MANAGERS,
+    "helm": "Helm",
+    "kubectl": "kubectl",
+    "kubectl-client-side-apply": "kubectl apply",
+    **{f"kubectl-{verb}": f"kubectl {verb}" for verb in ("edit", "patch", "rollout", "set")},
+}
 
 
 def entries(obj: Json) -> list[Json]:
@@ -110,8 +123,19 @@ def last_applied(obj: Json) -> Json:
 
 
 def writer_of(obj: Json, field: str) -> str:
-    managers = managers_of(obj, field)
-    return f"The field manager '{managers[0]}'" if managers else "Someone"
+    return describe_writer(next(iter(managers_of(obj, field)), ""))
+
+
+def describe_writer(manager: str) -> str:
+    """A field manager as the subject of a sentence. A blank one is unknown."""
+    if not manager:
+        return "Someone"
+    return _TOOL_NAMES.get(manager, f"The field manager '{manager}'")
+
+
+def tool_name(manager: str) -> str:
+    """The name of a well-known field manager's tool, or else the manager's own name."""
+    return _TOOL_NAMES.get(manager, manager)
 
 
 def _under(path: Path, field: str) -> bool:

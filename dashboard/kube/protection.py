@@ -32,6 +32,7 @@ def warning(client: Client, kind: Kind, obj: Json) -> Reason | None:
 
 
 def unprotected(kind: Kind, who: str) -> Reason:
+    who = ownership.tool_name(who)
     return Reason(
         UNPROTECTED,
         f"Not protected: the manifest applied by {who} sets spec.{kind.hold_field}, so the next "

@@ -26,7 +26,7 @@ def find(
         advice = (
             "Make sure it leaves the fields that Rolloutweb sets alone (see `rolloutweb gitops`)"
             if held
-            else "Its next sync can undo this change. Hold the workload and deploy through it"
+            else "Its next sync can undo this change. Place a hold, and deploy with that tool"
         )
         found.append(Reason("gitops", f"{tool} manages this workload. {advice}"))
     for name, fingerprint in now.items():
@@ -39,6 +39,7 @@ def find(
     if "" in now.values():
         lacking.append(f"get {CONFIG_MAPS.plural}")
     if lacking:
-        text = f"Rolloutweb may not {', '.join(lacking)} here, so it may be slow or miss a warning"
+        text = f"Rolloutweb has no permission to {', '.join(lacking)} here"
+        text += ", so it may be slow or miss a warning"
         found.append(Reason("permission", text))
     return found

@@ -84,4 +84,6 @@ def _present(context: ssl.SSLContext, credential: Credential) -> None:
         try:
             context.load_cert_chain(file.name, password=password)
         except ssl.SSLError:
-            raise BadKubeconfig("The client certificate is malformed, or not its key's") from None
+            raise BadKubeconfig(
+                "The client certificate is malformed, or does not match its key"
+            ) from None

@@ -88,6 +88,6 @@ class Emergency(models.Model):
     def action_text(self) -> str:
         return {
             EmergencyKind.REVERT: "began a revert without gates",
-            EmergencyKind.OVERRIDE: "set aside the gates, the checks and the policy",
+            EmergencyKind.OVERRIDE: "overrode the gates, the checks and the policy",
             EmergencyKind.FREEZE: "overrode a freeze",
         }[EmergencyKind(self.kind)]

@@ -62,7 +62,7 @@ def test_a_hold_that_the_manifest_would_lift_is_not_in_force(cast, rig, kube, we
     shown = cast.viewer.get(f"holds/{placed['id']}/")
     [workload] = shown["workloads"]
     assert (shown["in_force"], workload["held"]) == (False, False)
-    assert "applied by helm sets spec.paused" in workload["unprotected"]
+    assert "applied by Helm sets spec.paused" in workload["unprotected"]
     assert cast.viewer.get("holds/")["results"][0]["unprotected"] == ["Deployment/chart"]
 
 

@@ -75,7 +75,7 @@ def test_a_finished_release_halts_and_can_be_ended_or_rolled_back(rig, kube, bac
         (decisions.rollback, "rolled_back", V1),
     ):
         restore()
-        halts(rig, release, "let through")
+        halts(rig, release, "rolled out since")
         decide(rig.releaser, release.pk)
         rig.reach(release, state)
         rig.until(lambda: not Claim.objects.filter(ended_at=None))

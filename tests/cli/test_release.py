@@ -115,7 +115,7 @@ def test_a_dry_run_shows_a_peers_plan_and_its_notes_and_starts_nothing(
         "BATCH  TARGET  MOVES  GATE BEFORE IT",
         "1      1       1      auto",
         "2      4       3      1 approval",
-        "1 spare pod runs while two versions do, so the peak is 5 pods.",
+        "1 spare pod runs while there are two versions, so the peak is 5 pods.",
     ]
     assert "traffic routing" in done.stderr
 

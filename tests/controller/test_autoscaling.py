@@ -57,7 +57,8 @@ def test_with_rolloutweb_stopped_scaling_works_and_its_excess_is_corrected_later
     with Observer(kube, "Deployment", image=V1, floor=3):
         settle_at(rig, "Deployment", 3, 1)
     assert rig.actions(release).count("excess") == 1
-    assert any("4 pods run the new version where 1 may" in row for row in rig.history())
+    excess = "4 pods run the new version, but the open gates allow 1"
+    assert any(excess in row for row in rig.history())
     rig.gate(release, 2)
 
 

@@ -170,7 +170,7 @@ def test_a_rollback_names_the_stable_pod_that_blocks_it_and_halts_early(rig, kub
 
     Release.objects.update(advanced_at=timezone.now() - timedelta(seconds=30))
     assert f"no progress for 30s: pod {name}" in rig.reach(release, "halted").reason
-    assert release.reason.endswith("force the rollback, or start a new release in its place")
+    assert release.reason.endswith("force the rollback, or replace it with a new release")
 
 
 def test_what_a_kind_leaves_out_is_a_warning_while_it_holds_and_at_the_end(rig, kube, monkeypatch):

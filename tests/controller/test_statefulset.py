@@ -61,7 +61,7 @@ def test_a_finalizer_that_keeps_a_pods_successor_from_starting_is_named(rig, kub
     kube.patch("pods", "web-0", {"metadata": {"finalizers": ["example.com/backup"]}})
     release = rig.start(plan=auto("100%"), kind=KIND)
     rig.until(
-        lambda: "web-0 is deleted but held by example.com/backup" in Release.objects.get().reason
+        lambda: "web-0 is deleted but waits for example.com/backup" in Release.objects.get().reason
     )
     kube.patch("pods", "web-0", {"metadata": {"finalizers": None}})
     rig.reach(release, "succeeded")

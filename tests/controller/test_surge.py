@@ -36,7 +36,10 @@ def finish(rig, release, observer, replicas):
 def test_the_preview_has_the_spare_pods_and_the_peak(rig, kube):
     kube.workload("Deployment", replicas=10)
     preview = releases.preview(rig.releaser, Request(rig.target(), "1,100%", {"app": V2}))
-    assert preview.surge.text == "3 spare pods run while two versions do, so the peak is 13 pods"
+    assert (
+        preview.surge.text
+        == "3 spare pods run while there are two versions, so the peak is 13 pods"
+    )
 
 
 def test_a_strategy_that_the_owner_tightens_is_kept_to_and_stays(rig, kube):

@@ -208,7 +208,7 @@ def test_a_rollback_that_failing_pods_block_halts_early_and_names_the_ways_out(b
     assert run.look(seconds - 1, **facts).halt is None
     assert run.status(CRASHING).reason.text.endswith(f"The rollback is waiting: {CRASHING.text}")
     assert run.look(seconds, **facts).halt.text.endswith(
-        f"{CRASHING.text}. To go on, force the rollback, or start a new release in its place"
+        f"{CRASHING.text}. To continue, force the rollback, or replace it with a new release"
     )
 
 

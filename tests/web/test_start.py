@@ -19,7 +19,7 @@ def send(web):
 def test_a_release_starts_only_as_it_was_previewed(send):
     preview = send()
     assert "1 None 1 1 2 1 approval 1 2 3 1 approval 2 4" in text(preview)
-    surge = "1 spare pod runs while two versions do, so the peak is 5 pods."
+    surge = "1 spare pod runs while there are two versions, so the peak is 5 pods."
     assert surge in text(preview)
     assert not Release.objects.exists()
 

@@ -27,7 +27,7 @@ def claim_for_release(context: Pass, snapshot: Snapshot) -> Next:
     original = control.own_settings(context.kind, snapshot.obj, {}, {})
     stable = context.kind.serving(snapshot) or release.previous
     if templates.digest(stable) == release.digest:
-        cause = Reason("superseded", "The cluster has rolled this version out by itself")
+        cause = Reason("superseded", "Kubernetes has already rolled this version out")
         context.conclude(release, State.SUPERSEDED, cause)
         return context.commit_and_requeue()
     if claims.halt_if_unsupported(context, release, snapshot, original):

@@ -33,10 +33,13 @@ def _continue_claim(context: Pass, earlier: Claim, copied: Marks, snapshot: Snap
             _hand_back(context, snapshot, copied, original)
             return
         stable = _stable(context, earlier, copied, snapshot)
-        text = "It was recreated from a copy of a held workload, and is still held"
+        text = "The workload was recreated from a copy of a held workload, and is still held"
     else:
         stable = snapshot.template_of(copied.stable) or {}
-        text = "It is still held. Its stable template was read from the cluster, as a key was lost"
+        text = (
+            "The workload is still held. Its stable template was read from the cluster, "
+            "because an encryption key was lost"
+        )
         if not (holding and stable) or copied.release or copied.behind:
             # The marks now match no claim, so nothing is written until a person has removed them.
             Claim.objects.filter(pk=earlier.pk).update(key=uuid4())
@@ -59,7 +62,7 @@ def _stable(context: Pass, earlier: Claim, copied: Marks, snapshot: Snapshot) ->
 
 
 def _hand_back(context: Pass, snapshot: Snapshot, copied: Marks, original: Json) -> None:
-    text = "It bore the marks of an earlier hold, so it gets its own settings back"
+    text = "The workload had the annotations of an earlier hold, so it gets its own settings back"
     # Commit the audit row first, because the write leaves no sign that it happened. The notice
     # prevents a second row.
     if context.workload.notice_code != "copied":

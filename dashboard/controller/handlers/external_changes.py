@@ -58,7 +58,7 @@ def supersede(context: Pass, snapshot: Snapshot) -> Next:
         claim.supersede(release, _leftovers(context, claim, release, snapshot), dump_plan(plan))
         claim.clear_drift_conflict()
         context.end(release)
-    text = f"{who} applied a newer template; approvals for this one are void"
+    text = f"{who} applied a newer template; approvals for this release no longer count"
     context.conclude(release, State.SUPERSEDED, Reason("superseded", text))
     return context.commit_and_requeue()
 

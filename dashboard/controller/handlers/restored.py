@@ -77,9 +77,9 @@ def _continue(context: Pass, release: Release, snapshot: Snapshot, course: Cours
     """
     found = snapshot.read_marks()
     if course is Course.OVERTAKEN:
-        return _end(context, release, State.SUPERSEDED, "A later change had taken its place")
+        return _end(context, release, State.SUPERSEDED, "A later change had superseded the release")
     if course is Course.UNDONE:
-        return _end(context, release, State.ROLLED_BACK, "It had been rolled back")
+        return _end(context, release, State.ROLLED_BACK, "The release had been rolled back")
     if not context.template_release:
         release.scaling = release.scaling | {"asked": snapshot.replicas}
         if course:
@@ -87,17 +87,17 @@ def _continue(context: Pass, release: Release, snapshot: Snapshot, course: Cours
         return _follow_marks(context, snapshot)
     if course is Course.FINISHED and not release.rolling_back:
         if len(snapshot.pods_of(release.digest)) < len(snapshot.pods):
-            return _end(context, release, State.ABANDONED, "The workload had been let go")
+            return _end(context, release, State.ABANDONED, "The workload had been handed back")
         _pass_gates(context, release, release.total)
         release.progress = replace(release.progress, ready=True)
-        return _end(context, release, State.SUCCEEDED, "It had finished")
+        return _end(context, release, State.SUCCEEDED, "The release had finished")
     if course and found:
         _adopt(context, snapshot, found)
     elif course:
         original = control.own_settings(context.kind, snapshot.obj, {}, {})
         claims.take(context, snapshot, original, release.previous).take_again()
     if course is Course.TURNED:
-        cause = Reason(CODE, "Its rollback had begun before the backup was restored")
+        cause = Reason(CODE, "The rollback had begun before the backup was restored")
         turned = decide.turned_back(release.progress, cause, context.now)
         context.accept(release, Decision(turned, turn_back=True))
     elif course is Course.MOVED:
@@ -173,7 +173,7 @@ def _follow_versions(context: Pass, claim: Claim, snapshot: Snapshot, found: Mar
         stable = snapshot.template_of(found.stable) or context.kind.serving(snapshot) or stable
     if templates.digest(stable) != templates.digest(claim.stable):
         images = ", ".join(templates.images(stable).values())
-        context.note(CODE, f"A later version is stable than the restored backup knows of: {images}")
+        context.note(CODE, f"The stable version is newer than in the restored backup: {images}")
     claim.stable = stable
     rejected = meant_digest(snapshot) if marks.says_rejected(snapshot.obj) else claim.rejected
     claim.reject("" if rejected == templates.digest(stable) else rejected)
@@ -217,7 +217,7 @@ def _open_found(context: Pass, claim: Claim, snapshot: Snapshot, found: Marks) -
         rolling_back=found.restored or spec == stable,
         total=snapshot.replicas,
     )
-    context.note("start", f"Found under way after a restore: {releases.change_in_words(release)}")
+    context.note("start", f"Found running after a restore: {releases.change_in_words(release)}")
     _halt(
         context, release, snapshot, (Course.TURNED if release.rolling_back else Course.MOVED).value
     )

@@ -28,7 +28,8 @@ def _follow_replicas(context: Pass, release: Release, snapshot: Snapshot) -> Non
     if ownership.owns(snapshot.obj, REPLICAS):
         record["asked"] = snapshot.replicas
     elif snapshot.replicas != record["asked"]:
-        who = next(iter(ownership.managers_of(snapshot.obj, REPLICAS)), "someone else")
+        manager = next(iter(ownership.managers_of(snapshot.obj, REPLICAS)), "")
+        who = ownership.tool_name(manager) or "someone else"
         cause = Reason("bypassed", f"The workload was scaled to {snapshot.replicas} by {who}")
         context.conclude(release, State.ABANDONED, cause)
     release.scaling = record

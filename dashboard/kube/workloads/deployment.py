@@ -93,8 +93,8 @@ class Deployment(Kind):
             )
         if hold and snapshot.obj["spec"].get("revisionHistoryLimit") == 0:
             return (
-                "Its revisionHistoryLimit is 0: scaled to zero with a change pending, "
-                "it would get no pod back. Raise the limit to hold it"
+                "Its revisionHistoryLimit is 0. If it were scaled to zero while a change waits, "
+                "it could not scale up again. Raise the limit before you place a hold"
             )
         limits = strategy.for_release(snapshot.replicas, original["strategy"], plan, None).limits
         if plan.max_surge and plan.max_surge.value == 0 and limits.surge:

@@ -58,7 +58,7 @@ class StatefulSet(Kind):
         # The replacement has the same name, so it cannot start until the pod is completely gone.
         for pod in snapshot.leaving:
             if finalizers := ", ".join(dig(pod.raw, "metadata.finalizers", [])):
-                return Reason("finalizer", f"pod {pod.name} is deleted but held by {finalizers}")
+                return Reason("finalizer", f"pod {pod.name} is deleted but waits for {finalizers}")
         return super().problem(snapshot)
 
     def refusal(self, snapshot: Snapshot, original: Json, plan: Plan, *, hold: bool) -> str | None:

@@ -195,7 +195,7 @@ def _attribute(change: TemplateChange, kind: Kind, obj: Json) -> None:
 
 
 def _record(change: TemplateChange, workload: Workload, owner: Environment) -> None:
-    who = f"The field manager '{change.manager}'" if change.manager else "Someone"
+    who = ownership.describe_writer(change.manager)
     did = "created the workload" if change.cause == Cause.CREATED else "changed the pod template"
     images = [f"{c}={i}" for c, i in change.images.items() if change.previous_images.get(c) != i]
     data: dict[str, Any] = {
