@@ -9,6 +9,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from dashboard.controller.handlers import releasing
 from dashboard.controller.reconcile import reconcile
 from dashboard.kube.client import Client
 from dashboard.models import Release
@@ -33,11 +34,13 @@ def counted():
 
 
 @pytest.mark.parametrize("replicas", [2, 6])
-def test_the_cost_of_a_gate_does_not_depend_on_the_number_of_pods(rig, kube, replicas):
+def test_the_cost_of_a_gate_does_not_depend_on_the_number_of_pods(rig, kube, replicas, monkeypatch):
     kube.workload("Deployment", replicas=replicas, strategy=AT_ONCE)
     release = rig.gate(rig.start(plan="50%,100%"), 2)
     rig.settle()
     Release.objects.update(warned_at=timezone.now() + timedelta(hours=1))
+    # On a busy machine, a pass would otherwise be due again when it ends, and queue itself.
+    monkeypatch.setattr(releasing, "SOON", timedelta(hours=1))
 
     with counted() as resting:
         reconcile(release.workload_id)
@@ -46,9 +49,9 @@ def test_the_cost_of_a_gate_does_not_depend_on_the_number_of_pods(rig, kube, rep
     with counted() as opening:
         reconcile(release.workload_id)
 
-    assert resting == {"GET": 3, "SELECT": 15, "UPDATE": 3}
+    assert resting == {"GET": 3, "SELECT": 11, "UPDATE": 3}
     assert approving == {"SELECT": 18, "INSERT": 2, "UPDATE": 6, "DELETE": 1}
-    assert opening == {"GET": 3, "PATCH": 1, "SELECT": 20, "INSERT": 1, "UPDATE": 7}
+    assert opening == {"GET": 3, "PATCH": 1, "SELECT": 13, "INSERT": 1, "UPDATE": 7}
 
 
 def test_a_pass_waits_only_briefly_for_a_controller_that_lags(rig, kube, sandbox):
