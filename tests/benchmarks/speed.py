@@ -37,7 +37,7 @@ def scale_patch(kube, name):
     before, began = len(pods.created_at), time.time()
     kube.replicas[name] += 1
     kube.patch(name, {"replicas": kube.replicas[name]})
-    kube.promises.until(lambda: len(pods.created_at) > before)
+    kube.fleet.until(lambda: len(pods.created_at) > before)
     kube.kube[name].wait_ready("Deployment", name, kube.replicas[name])
     return pods.created_at[before] - began
 

@@ -1,4 +1,4 @@
-"""A fresh sandbox with the promise observer, and Rolloutweb's processes beside it."""
+"""A fresh sandbox whose pods are watched, and Rolloutweb's processes beside it."""
 
 import itertools
 import json
@@ -16,7 +16,7 @@ import urllib3
 from rolloutweb.sandbox import Sandbox
 from rolloutweb.sandbox.identity import HOST, free_port
 from rolloutweb.serving.private_redis import private_redis
-from tests.benchmarks.promises import Promise, Promises
+from tests.benchmarks.fleet import Fleet, Rollout
 from tests.support.cluster import MERGE, Kube
 from tests.support.server import CLUSTER, Api, Installation, populate
 from tests.support.waiting import wait_for
@@ -34,8 +34,8 @@ def each(work, items, at_once=4):
 class Cluster:
     """Deployments, ten to a namespace, with maxSurge 25% and maxUnavailable 0."""
 
-    def __init__(self, sandbox, promises):
-        self.sandbox, self.promises, self.pods = sandbox, promises, promises.of
+    def __init__(self, sandbox, fleet):
+        self.sandbox, self.fleet, self.pods = sandbox, fleet, fleet.pods
         self.replicas, self.kube = {}, {}
         self._numbers = itertools.count()
 
@@ -59,12 +59,12 @@ class Cluster:
     def update(self, name, image):
         """A native rolling update, whose ceiling the native controller may pass for a moment."""
         replicas = self.replicas[name]
-        self.pods[name].promise = Promise(image, [replicas], 1, replicas, 2 * replicas)
+        self.pods[name].rollout = Rollout(image, [replicas], 1, replicas, 2 * replicas)
         self.patch(name, {"template": {"spec": {"containers": [{"name": "app", "image": image}]}}})
 
     def until_all_run(self, names, image):
         for name in names:
-            self.promises.until(lambda n=name: self.pods[n].all_run(image, self.replicas[n]))
+            self.fleet.until(lambda n=name: self.pods[n].all_run(image, self.replicas[n]))
 
 
 @contextmanager
@@ -72,9 +72,9 @@ def cluster():
     with (
         tempfile.TemporaryDirectory(prefix="rolloutweb-bench-") as directory,
         Sandbox(directory) as sandbox,
-        Promises(sandbox.api) as promises,
+        Fleet(sandbox.api) as fleet,
     ):
-        yield Cluster(sandbox, promises)
+        yield Cluster(sandbox, fleet)
 
 
 class Stand:
@@ -125,7 +125,7 @@ class Stand:
         opened = len(targets) if gate == "auto" else 1
         # A step's new pods, up to another surge, exist for a moment before the old ones go.
         ceiling = replicas + 2 * (surge or math.ceil(replicas / 4))
-        self.cluster.pods[name].promise = Promise(image, targets, opened, replicas, ceiling)
+        self.cluster.pods[name].rollout = Rollout(image, targets, opened, replicas, ceiling)
         first, *later = ({"replicas": target} for target in targets)
         body = {
             "cluster": CLUSTER,
@@ -143,10 +143,10 @@ class Stand:
         """Returns the seconds until the batch's first pod existed."""
         pods = self.cluster.pods[name]
         before, began = len(pods.created_at), time.time()
-        pods.promise.opened = batch
+        pods.rollout.opened = batch
         answer = self.api("approver").post(f"releases/{release}/approve/", {"batch": batch})
         assert answer.status == 200, answer.data
-        self.cluster.promises.until(lambda: len(pods.created_at) > before)
+        self.cluster.fleet.until(lambda: len(pods.created_at) > before)
         return pods.created_at[before] - began
 
     def until_none(self, query, pause=0.01):
