@@ -7,13 +7,14 @@ SEED ?= 1
 SEEDS ?= 1
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
-# More workers than two cores, since tests also wait for timers and for the cluster.
-PYTEST := $(BIN)/pytest -n 4 --dist worksteal
+# Two workers for each core, since tests also wait for timers and for the cluster.
+WORKERS ?= 4
+PYTEST := $(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 # The tests start many processes, and each would compile the project anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test pytest test-postgres faults mixed bench lint chromium programs
+.PHONY: demo test test-fast pytest pytest-fast test-postgres faults mixed bench lint chromium programs
 
 demo: .venv/.installed
 	@exec $(BIN)/rolloutweb demo --port $(PORT)
@@ -21,6 +22,13 @@ demo: .venv/.installed
 # The tests compile the installed modules that are in use, so pip need not compile them all.
 test:
 	@$(MAKE) --no-print-directory --jobs=2 --keep-going PIP_FLAGS=--no-compile programs lint pytest
+
+# The tests that start no control plane, browser or server, and so download no program.
+test-fast:
+	@$(MAKE) --no-print-directory --jobs=2 --keep-going PIP_FLAGS=--no-compile lint pytest-fast
+
+pytest-fast: .venv/.installed-dev
+	$(BIN)/pytest -n 2 --dist worksteal -m "not (cluster or browser or processes)"
 
 pytest: chromium programs
 	$(PYTEST)

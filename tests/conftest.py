@@ -6,13 +6,18 @@ import pytest
 from tests.support.cluster import Kube
 from tests.support.lag import LaggingSandbox
 
+pytest.register_assert_rewrite("tests.support.caller", "tests.support.helm")
+
 pytest_plugins = [
     "tests.support.audit",
     "tests.support.commands",
+    "tests.support.gitops",
+    "tests.support.marks",
     "tests.support.ordering",
     "tests.support.outbound",
     "tests.support.postgres",
     "tests.support.rig",
+    "tests.support.schema",
     "tests.support.server",
 ]
 

@@ -4,7 +4,7 @@ from dashboard.models import Heartbeat, Role
 from dashboard.services.accounts import tokens, users
 from dashboard.services.common.access import CONSOLE
 from dashboard.services.installation import heartbeats
-from tests.api.conftest import Caller
+from tests.support.caller import Caller
 
 
 def test_me_is_what_the_token_may_do_and_not_what_its_user_may(cast):

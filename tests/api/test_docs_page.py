@@ -1,9 +1,11 @@
+import pytest
 from django.conf import settings
 from playwright.sync_api import expect
 
 from tests.support.browser import PATIENCE, chromium, faults_of
 
 
+@pytest.mark.browser
 def test_the_docs_make_a_call_under_the_sites_policy_with_nothing_from_elsewhere(server):
     with chromium() as browser:
         page, requested, errors = browser.new_page(), [], []

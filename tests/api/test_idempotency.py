@@ -9,7 +9,7 @@ from dashboard.models.replays import Replay
 from dashboard.services.accounts import tokens
 from dashboard.services.common.access import CONSOLE
 from dashboard.services.releases import decisions, proposals
-from tests.api.conftest import Caller
+from tests.support.caller import Caller
 from tests.support.rig import V2, V3
 
 

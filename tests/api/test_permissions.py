@@ -11,8 +11,8 @@ from dashboard.services.checks import endpoints
 from dashboard.services.notifications import channels
 from dashboard.services.policy import freezing
 from dashboard.services.releases import decisions, saved_plans
-from tests.api.test_settings_permissions import MATRIX as SETTINGS
 from tests.support.audit import refusals
+from tests.support.settings_calls import MATRIX as SETTINGS
 
 FUTURE = {"start": "2090-01-01 00:00", "end": "2090-01-02 00:00", "zone": "UTC", "reason": "Sale"}
 URL = "https://example.com/hook"  # stored, never called: no worker runs here

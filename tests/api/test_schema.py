@@ -11,7 +11,7 @@ from jsonschema import ValidationError
 from dashboard.api import openapi, plan_schema
 from dashboard.plans import check_format, parse
 from dashboard.plans.dump import dump_plan
-from tests.api import contract
+from tests.support import contract
 
 
 def test_the_schema_is_valid_openapi_and_generates_without_a_warning():

@@ -23,7 +23,8 @@ from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi import checks
 
 from dashboard.models import Cluster, Workload
-from tests.api import contract, world
+from tests.api import world
+from tests.support import contract
 
 EXAMPLES = int(os.environ.get("ROLLOUTWEB_FUZZ_EXAMPLES", 3))
 SEED = int(os.environ.get("ROLLOUTWEB_FUZZ_SEED", 1))

@@ -6,7 +6,7 @@ from django.utils import timezone
 from dashboard.models import AuditEvent, Release, Role, Team, Token
 from dashboard.services.accounts import teams, tokens, users
 from dashboard.services.common.access import CONSOLE
-from tests.api.conftest import Caller
+from tests.support.caller import Caller
 
 
 def mint(caller, name="new", **more):

@@ -9,10 +9,10 @@ from playwright.sync_api import expect
 from dashboard.web import urls
 from tests.support.browser import button, faults_of, without_reloading
 from tests.support.cluster import Kube
+from tests.support.routes import MATRIX, names_in
 from tests.support.server import Api
+from tests.support.settings_routes import MATRIX as SETTINGS
 from tests.support.waiting import wait_for
-from tests.web.test_routes import MATRIX, names_in
-from tests.web.test_settings_routes import MATRIX as SETTINGS
 
 NOT_HTML = {"healthz", "readyz", "live", "plan-export", "audit-export", "report-export"}
 

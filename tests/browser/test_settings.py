@@ -1,5 +1,6 @@
 from urllib.parse import urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import oidc
@@ -13,6 +14,7 @@ def sign_in_at_the_provider(page):
     button(page, "Authorize").click()
 
 
+@pytest.mark.processes
 def test_a_person_signs_in_at_an_openid_provider_and_gets_their_groups_role(browser, tmp_path):
     with oidc.provider() as provider, browser.new_context() as context:
         provider.knows("s1", preferred_username="o'neil@example.com", groups=["developers"])

@@ -3,7 +3,7 @@
 import pytest
 
 from rolloutweb.cli import hold_notes
-from tests.controller.test_deploy_tools import helm_with_chart
+from tests.support.helm import helm_with_chart
 from tests.support.holding import KINDS
 from tests.support.rig import V1, V2
 

@@ -8,14 +8,10 @@ from dashboard.models import Release
 from dashboard.services.releases import decisions
 from tests.support.cluster import is_ready, plural
 from tests.support.holding import SCALABLE, deploy, notice
+from tests.support.kinds import scale
 from tests.support.observer import Observer
 from tests.support.rig import CRASH, V1, V2, rolling
 from tests.support.waiting import wait_for
-
-
-def scale(kube, kind, replicas):
-    """As an autoscaler does it."""
-    kube.patch(plural(kind), "web/scale", {"spec": {"replicas": replicas}})
 
 
 def settle_at(rig, kind, old, new=0):

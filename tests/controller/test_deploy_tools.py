@@ -1,8 +1,6 @@
 """Real Helm and kubectl drive a held workload through one release after another."""
 
 import json
-import os
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,45 +8,12 @@ import pytest
 from dashboard.models import Claim, Release
 from dashboard.services.holds import holds
 from dashboard.services.releases import decisions
-from rolloutweb import programs
 from tests.support.cluster import is_ready, plural
+from tests.support.helm import helm_with_chart, manifest
 from tests.support.holding import finish, held
 from tests.support.observer import Observer
-from tests.support.rig import V1, V2, V3, rolling
+from tests.support.rig import V1, V2, V3
 from tests.support.waiting import wait_for
-
-# What manifests commonly say, short of the very field that a hold depends on.
-STRATEGIES = {
-    "Deployment": {"strategy": rolling(1, 0)},
-    "StatefulSet": {"updateStrategy": {"type": "RollingUpdate"}},
-    "DaemonSet": {"updateStrategy": {"rollingUpdate": {"maxUnavailable": 1}}},
-    "CloneSet": {"updateStrategy": {"type": "ReCreate", "maxUnavailable": 1}},
-}
-
-
-def manifest(kube, kind, image):
-    return json.dumps(kube.manifest(kind, replicas=2, image=image, **STRATEGIES[kind]))
-
-
-def helm_with_chart(kube, kind, directory, server_side):
-    (directory / "chart" / "templates").mkdir(parents=True)
-    (directory / "chart" / "Chart.yaml").write_text("apiVersion: v2\nname: web\nversion: 1.0.0\n")
-    template = manifest(kube, kind, "{{ .Values.image }}")
-    (directory / "chart" / "templates" / "web.yaml").write_text(template)
-    homes = {f"HELM_{name}_HOME": str(directory / name) for name in ("CACHE", "CONFIG", "DATA")}
-
-    def helm(*args):
-        options = ["--namespace", kube.namespace, f"--server-side={server_side}"]
-        done = subprocess.run(
-            [programs.program(programs.HELM, "helm"), *args, *options],
-            env={**os.environ, **homes, "KUBECONFIG": str(kube.kubeconfig)},
-            cwd=directory,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stderr
-
-    return helm
 
 
 def reject(rig, release):

@@ -11,7 +11,7 @@ from dashboard.services.releases import decisions
 from rolloutweb.sandbox.api import ApiError
 from rolloutweb.sandbox.status import UNREADY
 from tests.support.holding import deploy
-from tests.support.kinds import images_by_pod, set_unready
+from tests.support.kinds import images_by_pod, set_unready, under_on_delete
 from tests.support.observer import Observer
 from tests.support.rig import CRASH, SLOW, V1, V2, V3, auto
 from tests.support.waiting import wait_for
@@ -89,17 +89,6 @@ def test_a_statefulset_that_has_never_been_ready_takes_a_fix_gate_by_gate(rig, k
         rig.approve(release, 2)
         rig.reach(release, "succeeded")
     assert kube.images() == {V2: 3}
-
-
-def under_on_delete(rig, observer):
-    """Returns the release once its failing pod, which is slow to stop, has been deleted."""
-    rig.kube.make_unkind(start="0-0", stop="4-4")
-    set_unready(rig.kube, "web-0")
-    observer.allow(V2, 1)
-    release = rig.start(plan="1,100%", kind=SET)
-    rig.until(lambda: "web-0" in observer.deleted)
-    rig.step()
-    return release
 
 
 @policies

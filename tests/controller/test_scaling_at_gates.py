@@ -4,10 +4,9 @@ import pytest
 
 from dashboard.models import Release
 from dashboard.services.releases import decisions
-from tests.controller.test_autoscaling import scale
 from tests.support.cluster import image_of, is_ready
 from tests.support.holding import SCALABLE
-from tests.support.kinds import KINDS, set_unready
+from tests.support.kinds import KINDS, scale, set_unready
 from tests.support.rig import SLOW
 
 TWO_APPROVALS = {"batches": ["50%", {"replicas": "100%", "approvals": 2}]}

@@ -11,39 +11,11 @@ from dashboard.kube import marks
 from dashboard.models import Claim
 from dashboard.services.holds import holds
 from rolloutweb.cli import main
-from rolloutweb.sandbox.api import ApiError
-from tests.support.cluster import MERGE, plural
-from tests.support.gitops import printed
+from tests.support.cluster import plural
+from tests.support.gitops import URL, refusal
 from tests.support.holding import KINDS, SCALABLE, UNHOLD, deploy
 from tests.support.rig import V2, auto
 from tests.support.waiting import wait_for
-
-URL = "https://rolloutweb.example"
-
-
-@pytest.fixture
-def guarded(rig, kube):
-    """Rolloutweb has an account of its own, so the admin behind `kube` is somebody else."""
-    rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]
-    path = kube.sandbox.limited_kubeconfig(rules, kube.namespace)
-    rig.connect(path)
-    user = f"system:serviceaccount:{kube.namespace}:{path.stem}"
-    objects = printed("policy", "--user", user, "-n", kube.namespace, "--url", URL)
-    # Named apart, so that no test meets the policy of the one before.
-    objects[1]["spec"]["policyName"] = kube.namespace
-    for obj in objects:
-        kube.create(obj | {"metadata": {"name": kube.namespace}})
-    yield
-    for obj in objects:
-        kube.delete(plural(obj["kind"]), kube.namespace)
-
-
-def refusal(kube, kind, patch):
-    try:
-        kube.api.request("PATCH", kube.path(plural(kind), "web") + "?dryRun=All", patch, MERGE)
-    except ApiError as error:
-        return str(error)
-    return None
 
 
 @pytest.mark.parametrize("kind", KINDS)

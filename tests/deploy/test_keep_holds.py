@@ -13,11 +13,11 @@ from dashboard.services.holds import holds
 from dashboard.services.workloads import workload_status
 from rolloutweb.cli import main
 from rolloutweb.sandbox.api import ApiError
-from tests.controller import test_deploy_tools
-from tests.controller.test_failing_pods import under_on_delete
 from tests.support.cluster import MERGE, plural
 from tests.support.gitops import printed
+from tests.support.helm import STRATEGIES, helm_with_chart
 from tests.support.holding import KINDS, UNHOLD, finish
+from tests.support.kinds import under_on_delete
 from tests.support.observer import Observer
 from tests.support.rig import V1, V2, V3
 from tests.support.waiting import wait_for
@@ -150,8 +150,8 @@ def test_the_policy_gates_a_helm_chart_that_sets_a_daemonsets_strategy(
     rig, kube, tmp_path, monkeypatch, server_side, code
 ):
     kind = "DaemonSet"
-    monkeypatch.setitem(test_deploy_tools.STRATEGIES, kind, UNHOLD[kind])
-    helm = test_deploy_tools.helm_with_chart(kube, kind, tmp_path, server_side)
+    monkeypatch.setitem(STRATEGIES, kind, UNHOLD[kind])
+    helm = helm_with_chart(kube, kind, tmp_path, server_side)
     helm("install", "web", "./chart", "--set", f"image={V1}")
     kube.wait_ready(kind, "web", 2)
     assert code in codes(rig.hold("1,100%", kind))
@@ -169,8 +169,8 @@ def test_once_helm_has_lifted_a_hold_it_is_reported_as_not_protected(
     rig, kube, tmp_path, monkeypatch
 ):
     kind = "DaemonSet"
-    monkeypatch.setitem(test_deploy_tools.STRATEGIES, kind, UNHOLD[kind])
-    helm = test_deploy_tools.helm_with_chart(kube, kind, tmp_path, "false")
+    monkeypatch.setitem(STRATEGIES, kind, UNHOLD[kind])
+    helm = helm_with_chart(kube, kind, tmp_path, "false")
     helm("install", "web", "./chart", "--set", f"image={V1}")
     kube.wait_ready(kind, "web", 2)
     rig.hold("1,100%", kind)

@@ -9,7 +9,7 @@ from dashboard.engine import checks, decide
 from dashboard.engine.values import Intent, Motion, Progress, Result, State, Tally, Verdict
 from dashboard.plans.check import Check, CheckKind
 from dashboard.plans.parse import parse_plan
-from tests.engine.test_decide import START
+from tests.support.times import START
 
 REQUIRED = Check("errors", CheckKind.PROMETHEUS)
 PLAN = parse_plan({"batches": [{"replicas": size, "gate": "auto"} for size in (1, "50%", "100%")]})

@@ -15,7 +15,7 @@ from dashboard.kube import credentials, errors, kubeconfig, plugins
 from dashboard.kube.client import Client
 from dashboard.kube.resources import CONFIG_MAPS, PODS, Resource, create
 from rolloutweb.sandbox.identity import Identity
-from tests.serving.processes import alive
+from tests.support.processes import alive
 from tests.support.server import Installation
 from tests.support.waiting import wait_for
 

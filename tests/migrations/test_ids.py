@@ -3,10 +3,13 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.support import earlier
 from tests.support.server import Installation
 
 
+@pytest.mark.processes
 def test_an_upgrade_on_sqlite_keeps_the_gap_that_a_restore_left(tmp_path):
     old = earlier.installation_at("3351959", tmp_path / "code", tmp_path / "data")
     assert old.run("run", "migrate").returncode == 0

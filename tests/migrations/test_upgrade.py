@@ -177,6 +177,7 @@ class Shop:
         }
 
 
+@pytest.mark.processes
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("way", ["in place", "restored into PostgreSQL"])
 def test_what_an_earlier_version_began_is_finished(kube, tmp_path, request, way):

@@ -20,7 +20,7 @@ from dashboard.services.common.access import CONSOLE
 from dashboard.services.holds import holds
 from dashboard.services.installation import keys
 from rolloutweb import keyrings
-from tests.api.conftest import Caller
+from tests.support.caller import Caller
 from tests.support.pages import signed_in, text
 from tests.support.postgres import new_database
 from tests.support.rig import V1, V2
@@ -190,6 +190,7 @@ def test_a_change_that_reaches_a_hold_after_the_loss_rolls_no_pod(
     assert kube.images() == {V1: 2}
 
 
+@pytest.mark.processes
 def test_an_upgrade_and_a_restore_leave_no_clear_text(tmp_path):
     def installation(name):
         url = os.environ.get("DATABASE_URL", "")

@@ -2,17 +2,12 @@
 
 import pytest
 
-from dashboard.outbound import chat, http, webhook
+from dashboard.outbound import chat, http
 from dashboard.outbound.guard import Refused, Unreachable
 from tests.support.receivers import Mailbox, Receiver
+from tests.support.senders import MESSAGE, each_sender
 
-MESSAGE = {"event": "test", "team": "shop", "text": "Hello", "release": None, "url": None}
 MESSAGE |= dict.fromkeys(("cluster", "workload", "actor", "comment"), "")
-SENDERS = {
-    "webhook": lambda address: webhook.send(f"http://{address}/", "whsec_AAAA", "1", MESSAGE),
-    "apprise": lambda address: chat.send(f"json://{address}/", MESSAGE),
-}
-each_sender = pytest.mark.parametrize("send", SENDERS.values(), ids=SENDERS)
 
 
 @each_sender

@@ -20,8 +20,8 @@ from django.core.exceptions import ImproperlyConfigured
 from dashboard.outbound import chat, http, prometheus, webhook
 from dashboard.outbound.guard import Refused, Unreachable
 from rolloutweb.outbound_settings import proxy_url
-from tests.outbound.test_guard import MESSAGE, each_sender
 from tests.support.receivers import Receiver
+from tests.support.senders import MESSAGE, each_sender
 
 LOGIN = f"Basic {b64encode(b'me:p@ss').decode()}"
 PUBLIC = "public.example.test"

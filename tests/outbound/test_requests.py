@@ -7,7 +7,7 @@ from dashboard.services.accounts import users
 from dashboard.services.common.access import CONSOLE, Actor
 from dashboard.services.notifications import channels
 from dashboard.services.releases import decisions
-from tests.outbound.test_delivery import move, send_later
+from tests.support.deliveries import move, send_later
 from tests.support.pages import a_release
 
 PLAN = {"batches": [1, {"replicas": 2, "approvals": 2}, "100%"]}

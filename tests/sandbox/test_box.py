@@ -40,6 +40,7 @@ def is_gone(process):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can end orphans")
+@pytest.mark.cluster
 def test_a_killed_parent_leaves_no_process_and_loses_no_state(tmp_path, pytestconfig):
     with subprocess.Popen(
         [sys.executable, "-c", HOLDER, tmp_path],

@@ -1,27 +1,10 @@
 import pytest
 
 from rolloutweb.sandbox.api import ApiError
-from rolloutweb.sandbox.status import UNREADY, condition
+from rolloutweb.sandbox.status import UNREADY
 from tests.support.cluster import is_ready
+from tests.support.pods import container, make_pod, pod_once, reason
 from tests.support.waiting import wait_for
-
-
-def make_pod(kube, image="app:v1", metadata=None, **spec):
-    containers = [{"name": "app", "image": image}]
-    metadata = {"name": "one", **(metadata or {})}
-    kube.create({"kind": "Pod", "metadata": metadata, "spec": {"containers": containers, **spec}})
-
-
-def pod_once(kube, holds):
-    return wait_for(lambda: holds(pod := kube.get("pods", "one")) and pod)
-
-
-def container(pod):
-    return pod["status"].get("containerStatuses", [{}])[0]
-
-
-def reason(pod, kind):
-    return condition(pod, kind).get("reason")
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "DaemonSet"])

@@ -24,6 +24,7 @@ def kubectl():
     return programs.program(programs.KUBERNETES_CLIENT, "kubectl")
 
 
+@pytest.mark.processes
 def test_a_cached_program_needs_neither_network_nor_rattler(kubectl, offline):
     script = (
         "import sys; from rolloutweb.programs import *; "
@@ -51,6 +52,7 @@ def test_an_unusable_cache_directory_is_named(tmp_path, monkeypatch):
         programs.program(programs.ETCD, "etcd")
 
 
+@pytest.mark.processes
 def test_a_program_that_the_package_lacks_is_named():
     with pytest.raises(programs.ProgramUnavailable, match="has no program kubeadm"):
         programs.program(programs.KUBERNETES_CLIENT, "kubeadm")

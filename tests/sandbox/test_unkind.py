@@ -4,8 +4,8 @@ import pytest
 
 from rolloutweb.sandbox.nodes import START, UNREACHABLE
 from rolloutweb.sandbox.status import condition
-from tests.sandbox.test_nodes import container, make_pod, pod_once, reason
 from tests.support.cluster import Kube, image_of, is_ready, plural
+from tests.support.pods import container, make_pod, pod_once, reason
 from tests.support.waiting import wait_for
 
 APART = {

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from rolloutweb.demo import metrics
 from rolloutweb.demo.directory import fresh_directory
-from tests.serving.processes import alive, descendants
+from tests.support.processes import alive, descendants
 from tests.support.server import Api, Installation
 from tests.support.waiting import wait_for
 

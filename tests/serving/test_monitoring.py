@@ -105,6 +105,7 @@ def test_a_stuck_watcher_fails_its_probe_until_it_moves_again(
         wait_for(lambda: "watcher" not in heartbeats.silent())
 
 
+@pytest.mark.processes
 def test_a_worker_that_takes_no_message_is_dead_but_not_while_redis_is_away(
     impatient, settings, tmp_path
 ):

@@ -8,7 +8,7 @@ import pytest
 import urllib3
 
 from rolloutweb.serving.private_redis import running_url
-from tests.serving.processes import alive, descendants
+from tests.support.processes import alive, descendants
 from tests.support.server import Api, Installation
 from tests.support.waiting import wait_for
 

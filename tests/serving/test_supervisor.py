@@ -2,7 +2,7 @@ import psutil
 
 from rolloutweb.serving import supervisor
 from rolloutweb.serving.supervisor import Child, Supervisor
-from tests.serving.processes import alive
+from tests.support.processes import alive
 from tests.support.waiting import wait_for
 
 

@@ -1,7 +1,7 @@
 """How each workload kind spells the same thing."""
 
-from tests.support.cluster import image_of, is_ready
-from tests.support.rig import rolling
+from tests.support.cluster import image_of, is_ready, plural
+from tests.support.rig import V2, rolling
 from tests.support.waiting import wait_for
 
 KINDS = ["Deployment", "StatefulSet", "DaemonSet", "CloneSet"]
@@ -33,3 +33,19 @@ def set_unready(kube, name, value="true"):
     annotations = {"sandbox.rolloutweb.io/unready": value}
     kube.patch("pods", name, {"metadata": {"annotations": annotations}})
     wait_for(lambda: is_ready(kube.get("pods", name)) == (value is None))
+
+
+def under_on_delete(rig, observer):
+    """Returns the release once its failing pod, which is slow to stop, has been deleted."""
+    rig.kube.make_unkind(start="0-0", stop="4-4")
+    set_unready(rig.kube, "web-0")
+    observer.allow(V2, 1)
+    release = rig.start(plan="1,100%", kind="StatefulSet")
+    rig.until(lambda: "web-0" in observer.deleted)
+    rig.step()
+    return release
+
+
+def scale(kube, kind, replicas):
+    """As an autoscaler does it."""
+    kube.patch(plural(kind), "web/scale", {"spec": {"replicas": replicas}})

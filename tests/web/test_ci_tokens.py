@@ -7,7 +7,7 @@ from dashboard.models import AuditEvent, Team, Token
 from dashboard.services.accounts import teams, tokens, users
 from dashboard.services.common.access import CONSOLE, Actor
 from dashboard.services.installation import config_apply
-from tests.api.conftest import Caller
+from tests.support.caller import Caller
 from tests.support.pages import signed_in, text
 
 

@@ -4,7 +4,7 @@ from dashboard.models import Team
 from dashboard.services.accounts import teams, tokens, users
 from dashboard.services.common.access import CONSOLE
 from dashboard.services.common.errors import Conflict
-from tests.api.conftest import Caller
+from tests.support.caller import Caller
 
 
 @pytest.mark.parametrize(("name", "typed"), [("O'Neil", "o'NEIL"), ("Élodie", "éLODIE")])

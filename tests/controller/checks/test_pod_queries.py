@@ -14,7 +14,7 @@ from dashboard.plans.check import Check, CheckKind
 from dashboard.services.checks import endpoints
 from dashboard.services.common.access import CONSOLE
 from rolloutweb.demo import metrics
-from tests.controller.checks.test_prometheus import answers
+from tests.support.checks import answers
 from tests.support.kinds import STRICT
 from tests.support.waiting import wait_for
 

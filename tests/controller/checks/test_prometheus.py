@@ -1,7 +1,6 @@
 """A real Prometheus, scraping a target on loopback."""
 
 import json
-from contextlib import suppress
 
 import pytest
 
@@ -13,6 +12,7 @@ from dashboard.plans.check import Check, CheckKind
 from dashboard.services.checks import check_results, endpoints
 from dashboard.services.common.access import CONSOLE
 from rolloutweb.demo import metrics
+from tests.support.checks import answers
 from tests.support.observer import Observer
 from tests.support.rig import V2, auto
 from tests.support.waiting import wait_for
@@ -35,11 +35,6 @@ ERRORS = {
     '"text"': "must return numbers",
     "sum(": "refused the query: .*parse error",
 }
-
-
-def answers(url, query):
-    with suppress(Unreachable):
-        return [(each.name, each.value) for each in prometheus.query(url, {}, query, 15)]
 
 
 def test_prometheus_passes_a_good_release_and_rolls_back_a_bad_one(rig, kube, sandbox, tmp_path):

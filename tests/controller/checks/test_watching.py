@@ -16,8 +16,7 @@ from dashboard.services.common.access import CONSOLE
 from dashboard.services.notifications import channels
 from dashboard.services.policy import freezing
 from dashboard.services.releases import decisions
-from tests.outbound.test_measuring import a_run, later
-from tests.support.checks import result
+from tests.support.checks import a_run, later, result
 from tests.support.receivers import Receiver
 from tests.support.rig import SLOW, V1, V2
 

@@ -16,7 +16,7 @@ from dashboard.services.common.access import CONSOLE
 from dashboard.services.common.errors import BadInput
 from dashboard.services.installation import config_apply
 from dashboard.services.policy import rules
-from tests.outbound.test_measuring import QUERY, a_run
+from tests.support.checks import QUERY, a_run
 from tests.support.pages import a_release, signed_in, text, value
 
 MANUAL = Path(__file__).parents[3] / "docs/checks.md"

@@ -15,8 +15,8 @@ from dashboard.models import Cluster, Hold, Release
 from dashboard.services.common import vault
 from rolloutweb import programs
 from rolloutweb.sandbox.identity import free_port
-from tests.deploy.test_admission_policy import guarded, refusal  # noqa: F401
 from tests.support.cluster import plural
+from tests.support.gitops import refusal
 from tests.support.holding import KINDS, UNHOLD, deploy
 from tests.support.observer import Observer
 from tests.support.rig import V1, V3

@@ -1,0 +1,24 @@
+"""Helpers for tests of notifications."""
+
+from django.utils import timezone
+
+from dashboard.models import Delivery
+from dashboard.outbound import delivery
+from dashboard.services.releases import progress
+
+
+def send_due():
+    for pk in Delivery.objects.order_by("id").values_list("pk", flat=True):
+        delivery.deliver(pk)
+
+
+def send_later():
+    Delivery.objects.exclude(due_at=None).update(due_at=timezone.now(), leased_until=None)
+    send_due()
+
+
+def move(release, **fields):
+    before = progress.values_of(release)
+    for name, value in fields.items():
+        setattr(release, name, value)
+    progress.store(release, before)
