@@ -21,7 +21,7 @@ def test_an_endpoint_is_added_and_tested_and_its_query_measures_while_people_dec
         for label, text in typed.items():
             page.get_by_label(label, exact=True).fill(text)
         button(page, "Save the endpoint").click()
-        expect(page.get_by_role("alert")).to_contain_text("Give one of a token")
+        expect(page.get_by_role("alert")).to_contain_text("Give only one of: a token")
         for label, text in typed.items():
             expect(page.get_by_label(label, exact=True)).to_have_value(text)
         page.get_by_label("Bearer token").fill("")

@@ -21,7 +21,7 @@ def test_a_rejected_release_keeps_its_void_and_its_refused_approval(visit, start
     expect(page.locator("main")).to_contain_text("Refused to approve: You have approved this")
     expect(page.locator("dd", has_text="after batch 1 had run")).to_contain_text("Rejected")
     page.goto(f"/audit/?release={release}&action=approve")
-    expect(page.locator(".events li")).to_contain_text(["to promote it", "Approved batch 2"])
+    expect(page.locator(".events li")).to_contain_text(["Voted to promote", "Approved batch 2"])
     page.goto(f"/?q=second-approver+{kube.namespace}")
     expect(page.locator(f"#release-{release}")).to_be_visible()
 

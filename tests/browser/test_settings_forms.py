@@ -15,7 +15,7 @@ def test_a_refused_cluster_keeps_its_kubeconfig_and_a_broken_one_can_be_removed(
     page.get_by_label("Cluster name").fill("not a name")
     page.get_by_label("Kubeconfig").fill(json.dumps(config))
     button(page, "Add and check the cluster").click()
-    expect(page.get_by_role("alert")).to_contain_text("is no cluster name")
+    expect(page.get_by_role("alert")).to_contain_text("is not a valid cluster name")
     expect(page.get_by_label("Kubeconfig")).to_have_value(json.dumps(config))
     page.get_by_label("Cluster name").fill("broken")
     page.get_by_label("Kubeconfig").fill('kind: Config\nusers: "open')

@@ -26,7 +26,7 @@ def test_a_restart_names_the_policy_the_checks_and_the_freeze_that_it_meets(rig,
     rig.hold()
     client, path = signed_in("releaser"), f"/workloads/{web.pk}/restart/"
     old = client.get(path)
-    assert "It begins at once, with no gate" in text(old)
+    assert "The restart begins at once, with no gate" in text(old)
 
     policies.set_policy(rig.admin, rig.environment, policies.read_policy({"approvers": 2}))
     endpoints.require_checks(rig.admin, rig.environment, [{"name": "calm", "maxRestarts": 0}])
@@ -72,7 +72,9 @@ def test_a_workload_is_held_after_a_lift_for_as_long_as_its_release_is_open(
     deploy(kube, "Deployment", V2, 4)
     with django_capture_on_commit_callbacks(execute=True):
         rig.discover()
-    assert f"stays held until the change in its spec ({V2})" in text(client.get(path))
+    assert f"stays held until the release of the change in its spec ({V2})" in text(
+        client.get(path)
+    )
     first = rig.gate(rig.opened_after(), 1)
     assert f"stays held until release {first.pk} ({V2}) ends" in text(confirmed(client, path))
     rig.settle()
@@ -94,7 +96,7 @@ def test_a_lift_names_the_hold_that_takes_over(rig, kube, web):
     page = text(confirmed(signed_in("approver"), f"/holds/{named.pk}/lift/"))
     assert f"stays under hold {other.pk}" in page
     assert "batches of 50%, 100% (gates: 1 approval; 1 approval)" in page
-    assert "wait for no release" not in page
+    assert "no longer wait for a release" not in page
     rig.settle()
     assert (held(), Claim.objects.get().hold) == (True, other)
 

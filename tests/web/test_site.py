@@ -33,7 +33,7 @@ def test_a_guessed_set_up_link_creates_nobody(db, client):
 
 @pytest.mark.parametrize(
     ("mistake", "words"),
-    [({"password": "short"}, "too short"), ({"team": "two words"}, "is no team name")],
+    [({"password": "short"}, "too short"), ({"team": "two words"}, "is not a valid team name")],
 )
 def test_a_refused_set_up_keeps_the_link_and_what_was_typed(db, client, mistake, words):
     page = client.post(setup.setup_path(), OPERATOR | mistake)

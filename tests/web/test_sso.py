@@ -162,7 +162,7 @@ def test_tokens_lapse_until_the_next_sign_in(provider, settings):
     sign_in(provider)
     secret = tokens.create(CONSOLE, "sam").secret
     Identity.objects.update(signed_in_at=F("signed_in_at") - settings.SSO_TOKENS_LAPSE)
-    with pytest.raises(Unauthenticated, match="lapsed"):
+    with pytest.raises(Unauthenticated, match="suspended"):
         tokens.authenticate(secret, "test")
     sign_in(provider)
     assert tokens.authenticate(secret, "test").name == "sam"

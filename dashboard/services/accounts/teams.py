@@ -40,7 +40,7 @@ def delete(actor: Actor, team_id: int, expect: str | None = None) -> None:
     with users.operating(actor, "delete teams"):
         settings_fingerprints.team(team).require(expect)
         if team.releases.exists():
-            raise Conflict("has_history", f"Team {team} stays, for the history of its releases")
+            raise Conflict("has_history", f"Team {team} has releases, so it cannot be deleted")
         if team.environments.exists():
             raise Conflict("has_environments", f"Remove the environments of team {team} first")
         for account in team.ci_accounts.select_related("user"):
@@ -51,7 +51,9 @@ def delete(actor: Actor, team_id: int, expect: str | None = None) -> None:
             Environment.objects.filter(team=team).delete()
             team.delete()
         except ProtectedError as error:
-            raise Conflict("has_history", f"Team {team} stays, for its history") from error
+            raise Conflict(
+                "has_history", f"Team {team} has history, so it cannot be deleted"
+            ) from error
 
 
 def add_ci_account(actor: Actor, team: Team, name: str, role: Role = Role.RELEASER) -> User:

@@ -29,7 +29,7 @@ USE_NOTED_EVERY = timedelta(minutes=5)
 _WHY_INACTIVE = {
     "revoked": "The API token was revoked",
     "expired": "The API token has expired",
-    "lapsed": "The API token has lapsed until its owner signs in to the pages again",
+    "lapsed": "The API token is suspended until its owner signs in with a browser again",
 }
 
 

@@ -95,7 +95,9 @@ def change_user(
         settings_fingerprints.user(user, ci_tokens.made_by(user)).require(expect)
         before = {"operator": user.is_superuser, "active": user.is_active}
         if kind_of(user) == "ci" and (password is not None or operator):
-            raise BadInput("ci", f"{user} is a CI account: it has no password and is no operator")
+            raise BadInput(
+                "ci", f"{user} is a CI account: it cannot have a password or be an operator"
+            )
         if user == actor.user and False in (operator, active):
             raise Conflict("yourself", "You cannot take away your own rights. Another operator can")
         if password is not None:

@@ -131,7 +131,7 @@ def _judge(
     row: TemplateChange, release: Release | None, approved: bool, held_back: bool, *, named: bool
 ) -> tuple[Mark, str]:
     if row.bypassed:
-        return Mark.BYPASSED, "Someone lifted the gates in the cluster, and it rolled out"
+        return Mark.BYPASSED, "Someone bypassed the gates in the cluster, and the change rolled out"
     if emergencies := list(release.emergencies.all()) if release else []:
         descriptions = (
             f"{each.name if named else 'Someone'} {each.action_text}" for each in emergencies
@@ -144,9 +144,9 @@ def _judge(
         return Mark.APPROVED, "Promoted past its remaining gates" if release.promoted else ""
     still_open = release and release.state not in ENDED
     if held_back and still_open:
-        return Mark.HELD, "It has not passed its first gate yet"
+        return Mark.HELD, "The change has not passed its first gate yet"
     if held_back:
-        return Mark.HELD, "It did not pass its first gate, so no batch of it was opened"
+        return Mark.HELD, "The change did not pass its first gate, so no batch started"
     if still_open:
         return Mark.UNGATED, "Nobody has approved a batch so far, and its release is still open"
     if release:

@@ -68,7 +68,7 @@ def verify(exported: list[Head] | None = None) -> Verification:
         if last < head.seq:
             faults.append(f"{head.team}: the rows after {last} are missing")
         elif digests[head.chain, head.seq] not in (None, head.digest):
-            faults.append(f"{head.team} row {head.seq}: it is not the row of the {which} head")
+            faults.append(f"{head.team} row {head.seq}: it does not match the {which} head")
     return Verification(rows, len(ends), list(dict.fromkeys(faults)))
 
 

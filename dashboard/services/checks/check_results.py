@@ -90,7 +90,7 @@ def has_checks(release: Release) -> bool:
 
 
 def _pending(check: Check, batch: int, *, required: bool, held_up: bool = False) -> CheckResult:
-    once = "the rest of the gate is passed" if check.acts else "the gate is reached"
+    once = "the gate's other conditions are met" if check.acts else "the gate is reached"
     return CheckResult(
         id=None,
         name=check.name,
@@ -101,7 +101,9 @@ def _pending(check: Check, batch: int, *, required: bool, held_up: bool = False)
         current=True,
         state="pending",
         rule=describe_check(check),
-        verdict="Not started, as the release is held up" if held_up else f"Starts once {once}",
+        verdict="Not started, because the release is paused, halted or frozen"
+        if held_up
+        else f"Starts once {once}",
         query=check.query,
         minimum=check.minimum,
         maximum=check.maximum,

@@ -246,7 +246,7 @@ def _headers(given: Mapping[str, str], token: str, username: str, password: str)
     headers = {name.strip(): value.strip() for name, value in given.items()}
     own = any(name.lower() == "authorization" for name in headers)
     if bool(token) + bool(username) + own > 1:
-        raise BadInput("token", "Give one of a token, a user name and an Authorization header")
+        raise BadInput("token", "Give only one of: a token, a user name, an Authorization header")
     if ":" in username or (password and not username):
         raise BadInput("username", "A password needs a user name, which cannot hold a colon")
     if storable(username + password) != username + password:

@@ -251,7 +251,7 @@ def give_namespaces(
         )
         if environment.cluster != cluster:
             raise Conflict(
-                "environment", f"{team} has an environment {environment} elsewhere already"
+                "environment", f"{team} has an environment {environment} in another cluster already"
             )
         busy = busy_namespaces(cluster)
         for namespace in namespaces or [Namespace.ALL]:

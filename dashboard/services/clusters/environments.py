@@ -120,7 +120,10 @@ def forget_cluster(actor: Actor, name: str) -> list[Workload]:
             raise BadInput("cluster", f"There is no cluster '{name}'")
         for workload in cluster.workloads.filter(watched=True).order_by("pk"):
             wakeups.intend(workload.pk)
-        cause = Reason("cluster_forgotten", f"{actor.name} gave up on cluster {cluster}")
+        cause = Reason(
+            "cluster_forgotten",
+            f"{actor.name} removed cluster {cluster} without handing back its workloads",
+        )
         for release in Release.objects.filter(workload__cluster=cluster, ended_at=None):
             before = progress.values_of(release)
             release.progress = decide.concluded(release.progress, State.ABANDONED, cause)

@@ -85,7 +85,8 @@ def explain(row: Namespace, first: Namespace) -> str:
         f"Environment {row.environment} of team {row.environment.team} cannot use "
         f"{_shared(row, first)}: {first.cluster} is the same cluster, and environment "
         f"{first.environment} of team {first.environment.team} was there first. "
-        "Change the namespaces of one of the two. Taking it from the later lifts its holds there"
+        "Change the namespaces of one of the two. "
+        "Taking a namespace from the later environment lifts its holds there"
     )
 
 

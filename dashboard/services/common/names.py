@@ -27,7 +27,7 @@ def check_image(image: str, container: str) -> None:
     elif image.endswith((":", "@")):
         cause = "its tag or digest is missing"
     else:
-        cause = "write REGISTRY/name:TAG, with the name in lower case and any digest whole"
+        cause = "write REGISTRY/name:TAG, with the name in lower case and any digest complete"
     raise BadInput(
         "image", f"'{image}' is not an image reference, for container {container}: {cause}"
     )
@@ -35,7 +35,9 @@ def check_image(image: str, container: str) -> None:
 
 def check_slug(name: str, what: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", name):
-        raise BadInput(what, f"'{name}' is no {what} name: use up to 63 letters, digits, - and _")
+        raise BadInput(
+            what, f"'{name}' is not a valid {what} name: use up to 63 letters, digits, - and _"
+        )
 
 
 def check_namespace(name: str) -> None:

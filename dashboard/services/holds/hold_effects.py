@@ -19,7 +19,7 @@ from dashboard.services.releases import releases
 from dashboard.services.workloads import inventory
 
 CHANGED = "Nothing was done, because things have changed since you looked"
-_UNGATED = "it goes to every pod with no gate"
+_UNGATED = "it rolls out to every pod without gates"
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,9 @@ def of_lift(hold: Hold, covered: list[Workload]) -> Effects:
         else:
             sentences += _after_lift(workload)
     if not covered:
-        sentences.append("It covers no workload at present, so none changes")
+        sentences.append("The hold covers no workload at present, so no workload changes")
     if not hold.name or not covered:
-        sentences.append("It will not hold a workload that comes to match it later")
+        sentences.append("A workload that matches the hold later will not be held by it")
     return Effects(sentences, about)
 
 
@@ -81,7 +81,7 @@ def of_detach(workload: Workload) -> Effects:
         else f"Hold {hold.pk}, on {hold}, leaves this workload out from now on"
         for hold in holds
     ]
-    sentences.append("Changes from kubectl, Helm or GitOps then wait for no release")
+    sentences.append("Changes from kubectl, Helm or GitOps then roll out without a release")
     return Effects(sentences, [release and release.pk])
 
 
@@ -109,54 +109,58 @@ def of_restart(actor: Actor, workload: Workload) -> Effects:
         *_gating(restart),
     ]
     if other:
-        sentences.append(f"It takes the place of the halted rollback of release {other.pk}")
+        sentences.append(f"The restart replaces the halted rollback of release {other.pk}")
     if images := _unreleased_in_spec(workload, claim):
-        sentences.append(f"It replaces the template that is in the spec now ({images})")
+        sentences.append(f"The restart replaces the template that is in the spec now ({images})")
     return Effects(sentences, [templates.digest(claim.stable)])
 
 
 def _gating(restart: Release) -> list[str]:
     intent = rules.intent_of(restart)
     [step] = steps_ahead(intent, 1)
-    sentences = [f"It waits for a freeze to end. {intent.freeze.text}"] if intent.freeze else []
+    sentences = (
+        [f"The restart waits for a freeze to end. {intent.freeze.text}"] if intent.freeze else []
+    )
     if approvals := step.gate.approvals:
         needs = f"{approvals} approval{'s' * (approvals > 1)}"
         sentences.append(f"The policy of {restart.environment} asks for {needs} before it begins")
     if names := ", ".join(check.name for check in intent.required):
-        sentences.append(f"It must pass the checks that {restart.environment} requires: {names}")
-    return sentences or ["It begins at once, with no gate"]
+        sentences.append(
+            f"The restart must pass the checks that {restart.environment} requires: {names}"
+        )
+    return sentences or ["The restart begins at once, with no gate"]
 
 
 def _after_lift(workload: Workload) -> list[str]:
     claim, release = _claim_on(workload), workload.releases.filter(ended_at=None).first()
     if claim is None:
-        later = f". Release {release.pk} goes on" if release else ""
+        later = f". Release {release.pk} continues" if release else ""
         return [f"{workload} is not held at present, and stays as it is{later}"]
     if release and release.change == Release.Change.TEMPLATE:
         return [
             f"{workload} stays held until release {release.pk} ({_names(release.images)}) ends. "
             "That release keeps its gates, and a newer template would wait for a release too"
         ]
-    scaling = [f"Release {release.pk} goes on changing its size"] if release else []
+    scaling = [f"Release {release.pk} continues to change its size"] if release else []
     return [*_after_hand_back(workload, claim), *scaling]
 
 
 def _after_hand_back(workload: Workload, claim: Claim) -> list[str]:
     images = _unreleased_in_spec(workload, claim)
-    free = f"Changes to {workload} wait for no release"
+    free = f"Changes to {workload} no longer wait for a release"
     if images and _spec(workload, claim) != claim.rejected:
         return [
-            f"{workload} stays held until the change in its spec ({images}) has had its release"
+            f"{workload} stays held until the release of the change in its spec ({images}) ends"
         ]
     if images:
-        return [f"{free} any more. {_rewriting(workload, claim, images)}"]
+        return [f"{free}. {_rewriting(workload, claim, images)}"]
     rejected = claim.rejected and workload.releases.filter(digest=claim.rejected).first()
     if rejected:
         return [
-            f"{free} any more. Its template stays as it is. If the one that release {rejected.pk} "
+            f"{free}. Its template stays as it is. If the one that release {rejected.pk} "
             f"rolled back ({_names(rejected.images)}) is applied again, {_UNGATED}"
         ]
-    return [f"{free} any more. Its template stays as it is, and no pod is replaced"]
+    return [f"{free}. Its template stays as it is, and no pod is replaced"]
 
 
 def _rewriting(workload: Workload, claim: Claim, images: str) -> str:

@@ -78,7 +78,7 @@ def examine(hold: Hold, plan: Plan) -> Preview:
             match = Match(target.kind, target.name, subject)
             if other := _stronger_hold(hold, subject):
                 matches.append(replace(match, other_hold=other))
-                text = f"{subject} goes on following the plan of hold {other.pk}, on {other}"
+                text = f"{subject} continues to follow the plan of hold {other.pk}, on {other}"
                 warnings.append(Reason(hold_coverage.OTHER_HOLD, text))
                 continue
             matches.append(replace(match, steps=_steps(subject, plan)))

@@ -85,7 +85,7 @@ def preview(actor: Actor, target: Target, plan: object, selector: str = "") -> P
     _refuse_second(hold)
     found = hold_previews.examine(hold, resolved)
     for other in _replaced(actor, found):
-        text = f"Its plan applies to {hold} in place of that of hold {other.pk}, on {other}"
+        text = f"For {hold}, this plan replaces the plan of hold {other.pk}, on {other}"
         found.warnings.append(Reason("replaces_hold", text))
     return found
 

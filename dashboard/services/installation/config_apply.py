@@ -194,7 +194,9 @@ class _Run:
                 text = f"There is no cluster '{entry.cluster}' (there are: {known})"
                 raise BadInput("cluster", f"{text}. Connect it with `rolloutweb cluster add`")
             if environment and environment.cluster != cluster:
-                raise BadInput("cluster", f"It is in {environment.cluster}, and cannot move")
+                raise BadInput(
+                    "cluster", f"The environment is in {environment.cluster}, and cannot move"
+                )
         if environment is None:
             self.changes.append(f"{place}: create in cluster {cluster}")
         for at, name in entry.namespaces:
@@ -205,7 +207,9 @@ class _Run:
                     )
                 self.changes.append(f"{place}: add {clusters.in_words(name)}")
         if environment is None:
-            raise BadInput("namespaces", entry.at.say('A new one needs `namespaces`, or ["*"]'))
+            raise BadInput(
+                "namespaces", entry.at.say('A new environment needs `namespaces`, or ["*"]')
+            )
         before = asdict(policies.read_policy(environment.policy))
         policy = policies.read_policy(before | entry.policy)
         if changed := [key for key, value in asdict(policy).items() if before[key] != value]:

@@ -198,7 +198,7 @@ def _holds(entry: Field, namespaces: list[str]) -> list[HoldEntry]:
             kind = names.known_kind(_required(entry["kind"])).name if entry["kind"].given else ""
         return [HoldEntry(entry, namespace, kind, "", selector, plan)]
     if entry["kind"].given:
-        entry["kind"].refuse("this narrows a selector; a workload has its kind, as in deploy/web")
+        entry["kind"].refuse("use this only with a selector; name a workload as in deploy/web")
     items = entry["workloads"].items("workload")
     return [HoldEntry(item, namespace, *_workload(item), "", plan) for item in items]
 

@@ -101,7 +101,7 @@ def revert(actor: Actor, release_id: int, reason: str, expect: str | None = None
             return _start_revert(actor, undone, reason)
     with deciding(actor, waiting.pk, Role.RELEASER, "revert a release") as current:
         if revertible(current) != undone:
-            raise Conflict("not_revertible", f"Release {current.pk} has moved on: {current.reason}")
+            raise Conflict("not_revertible", f"Release {current.pk} has changed: {current.reason}")
         require_same(expect, revert_expect(undone, current), _REVERT_CHANGED)
         current.paused = False
         current.progress = decide.restarted(current.progress, timezone.now())
@@ -113,15 +113,15 @@ def override_refusal(release: Release, *, freeze_only: bool) -> Conflict | None:
     if release.rolling_back or release.outcome:
         return Conflict("ending", "The release is rolling back or ending, and cannot go forward")
     if freeze_only and freezes.of_release(release, timezone.now()).reason is None:
-        return Conflict("not_frozen", "No freeze is holding this release")
+        return Conflict("not_frozen", "No freeze is blocking this release")
     if release.emergency and not freeze_only:
-        return Conflict("already_emergency", "The release is past the rules already")
+        return Conflict("already_emergency", "The release already skips its gates, as an emergency")
     return None
 
 
 def override(actor: Actor, release_id: int, reason: str, expect: str | None = None) -> Release:
     """Skip every remaining gate and check, the policy and any freeze, but not readiness."""
-    with deciding(actor, release_id, Role.ADMIN, "ship past the policy") as release:
+    with deciding(actor, release_id, Role.ADMIN, "override a release's gates") as release:
         _require_override(release, reason, freeze_only=False)
         decision_fingerprints.require_seen(release, "override", expect)
         _declare(actor, release, EmergencyKind.OVERRIDE, reason)

@@ -74,7 +74,7 @@ def lift_freeze(actor: Actor, freeze_id: int, comment: str = "") -> Freeze:
 
 def _begin(actor: Actor, freeze: Freeze, reason: str, action: str, summary: str) -> Freeze:
     if not reason.strip():
-        raise BadInput("reason", "Give a reason, which everyone who is held up will see")
+        raise BadInput("reason", "Give a reason. Everyone whose release is blocked will see it")
     locked = open_releases.lock(freeze.team)
     freeze.reason, freeze.created_by = reason.strip(), actor.name
     freeze.save()

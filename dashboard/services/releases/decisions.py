@@ -57,7 +57,7 @@ def reject(
 def pause(actor: Actor, release_id: int, comment: str = "", expect: str | None = None) -> Release:
     with deciding(actor, release_id, Role.RELEASER, "pause") as release:
         if release.paused:
-            raise Conflict("already_paused", f"It is paused already. {release.reason}")
+            raise Conflict("already_paused", f"The release is paused already. {release.reason}")
         decision_fingerprints.require_seen(release, "pause", expect)
         release.paused = True
         _record(
@@ -129,7 +129,7 @@ def promote(actor: Actor, release_id: int, comment: str = "", expect: str | None
             raise Conflict("policy", f"In {release.environment} every batch needs its own approval")
         _store_approval(actor, release, release.opened + 1, PROMOTION, comment)
         done = rules.intent_of(release).promoted
-        summary = "Promoted the release" if done else "Asked, as one of several, to promote it"
+        summary = "Promoted the release" if done else "Voted to promote the release"
         _record(actor, "promote", f"{summary} past its remaining gates", release, comment, expect)
     return release
 

@@ -39,7 +39,7 @@ def _set_markers(
             if subject.kind.drives_hooks:
                 raise Conflict(
                     "not_waiting",
-                    f"The hooks of {subject} come from the plan and answer only to their handler. "
+                    f"The hooks of {subject} come from the plan, so only their handler ends them. "
                     "Change the pod's markers with kubectl, or roll back",
                 )
             pod = next((pod for pod in subject.snapshot.pods if pod.name == name), None)

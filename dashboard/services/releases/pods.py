@@ -24,7 +24,7 @@ from dashboard.services.common.errors import BadInput, Conflict, NotFound
 # Logs can hold customers' data, which a viewer such as an auditor has no need of.
 LOG_ROLE = Role.RELEASER
 LINES, MOST_LINES = 200, 5000
-_GONE = "The pod is no longer in the cluster, and its logs went with it"
+_GONE = "The pod is no longer in the cluster, so its logs cannot be read"
 
 
 @dataclass(frozen=True)

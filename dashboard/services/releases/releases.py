@@ -34,9 +34,7 @@ def preview(actor: Actor, request: Request) -> Proposal:
     proposal = proposals.propose(environment, request)
     warnings, freeze = [*proposal.warnings], freezes.of_environment(environment, timezone.now())
     if proposal.raised:
-        text = (
-            "The workload is held, so this plan is raised to meet its hold's approvals and checks"
-        )
+        text = "The workload is held, so its hold's approvals and checks are added to this plan"
         warnings.append(Reason("hold_floor", text))
     if freeze:
         warnings.append(Reason(freeze.code, f"No batch can begin yet. {freeze.text}"))
@@ -170,7 +168,9 @@ def create(actor: Actor, proposal: Proposal, request: Request, comment: str) -> 
     wakeups.intend(workload.pk)
     halted = proposals.refuse_second(subject, scaling=proposal.scaled)
     if access.owner_of(workload.cluster_id, workload.namespace) != subject.environment:
-        raise Conflict("namespace", f"The namespace of {subject} has just changed hands")
+        raise Conflict(
+            "namespace", f"The namespace of {subject} no longer belongs to this environment"
+        )
     claim = inventory.live_claim(subject.uid)
     # With a next plan, a change from outside is about to open its own release.
     if claim and (

@@ -162,7 +162,7 @@ def _check_name(name: str) -> None:
         raise BadInput(
             "name",
             "A saved plan needs a name: a letter from A to Z, then up to 99 letters, digits, "
-            "spaces and . - _" + (f". {Field(name).shown} does not fit" if name else ""),
+            "spaces and . - _" + (f". {Field(name).shown} is not valid" if name else ""),
         )
 
 

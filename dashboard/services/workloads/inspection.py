@@ -75,7 +75,7 @@ def inspect(client: Client, environment: Environment, target: Target) -> Subject
     snapshot = kind.observe(client, obj).with_aliases(claim.aliases if claim else {})
     stable = claim.stable if claim else kind.serving(snapshot)
     if stable is None or (claim is None and not dig(obj, "status.observedGeneration")):
-        raise Conflict("not_started", f"{target.name} has never run, so nothing is stable yet")
+        raise Conflict("not_started", f"{target.name} has never run, so it has no stable version")
     original = control.own_settings(
         kind, obj, claim.original if claim else {}, found.wrote if found and claim else {}
     )

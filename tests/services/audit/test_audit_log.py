@@ -122,7 +122,7 @@ def test_only_an_exported_head_shows_a_tail_that_was_cut_off_with_care(rows):
     with transaction.atomic():
         for _ in range(3):
             audit_log.record(CONSOLE, "note", "Grown back", team=Team.objects.get())
-    assert verify(exported).faults == ["shop row 4: it is not the row of the exported head"]
+    assert verify(exported).faults == ["shop row 4: it does not match the exported head"]
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_an_admin_sets_up_checks_and_no_credential_is_shown_or_follows_a_new_add
     [
         ({"url": "ftp://s3cr3t"}, "http:// or https://"),
         ({"token": "s3cr3t\r\nX: y"}, "one line"),
-        ({"token": "s3cr3t", "username": "u"}, "Give one of"),
+        ({"token": "s3cr3t", "username": "u"}, "Give only one of:"),
         ({"password": "s3cr3t"}, "needs a user name"),
         ({"headers": {"Host": "s3cr3t"}}, "sets the header Host itself"),
         ({"headers": {"Bearer s3cr3t": "x"}}, "only letters"),
