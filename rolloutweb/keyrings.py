@@ -23,7 +23,7 @@ VARIABLES = {
     "audit": "ROLLOUTWEB_AUDIT_KEYS",
     "credentials": "ROLLOUTWEB_CREDENTIAL_KEYS",
 }
-SHORTEST = 32
+MIN_KEY_LENGTH = 32
 log = logging.getLogger(__name__)
 
 
@@ -65,10 +65,10 @@ def load(directory: Path) -> Mapping[str, Mapping[str, str]]:
         return outside
     path = directory / FILE
     if not path.exists():
-        # A link is whole or absent, and of two first starts only one makes it.
+        # A hard link is created atomically. If two processes start together, only one succeeds.
         with _draft(path, generate()) as draft, suppress(FileExistsError):
             os.link(draft, path)
-    return {ring: _FollowingRing(path, ring) for ring in VARIABLES}
+    return {ring: _ReloadingRing(path, ring) for ring in VARIABLES}
 
 
 def read(path: Path) -> Keys:
@@ -110,8 +110,8 @@ def decode(text: bytes) -> Keys:
     return {ring: stored[ring] for ring in VARIABLES}
 
 
-class _FollowingRing(Mapping[str, str]):
-    """Takes up a rotation of the key file, so that running processes need no restart."""
+class _ReloadingRing(Mapping[str, str]):
+    """Reads the key file again after a rotation, so that running processes need no restart."""
 
     def __init__(self, path: Path, name: str) -> None:
         self._path, self._name = path, name
@@ -174,9 +174,9 @@ def _parse(ring: str, name: str, text: str) -> dict[str, str]:
     for number, entry in enumerate(re.findall(r"[^\s,]+", text), 1):
         named = re.fullmatch(r"([\w-]{1,32}):(.+)", entry, re.ASCII) if ring != "secret" else None
         key = named[2] if named else entry
-        if len(key) < SHORTEST or not (key.isascii() and key.isprintable()):
+        if len(key) < MIN_KEY_LENGTH or not (key.isascii() and key.isprintable()):
             raise CannotServe(
-                f"{name}: key {number} is not text of at least {SHORTEST} characters. "
+                f"{name}: key {number} is not text of at least {MIN_KEY_LENGTH} characters. "
                 "`rolloutweb keys generate` prints a set."
             )
         if named and named[1] in keys:

@@ -9,9 +9,7 @@ from rest_framework.response import Response
 
 from dashboard.api.base import BaseAPIView
 from dashboard.api.operations import Operation
-from dashboard.api.request_serializers import (
-    StrictSerializer,
-)
+from dashboard.api.request_serializers import StrictSerializer
 from dashboard.api.teams import ACCOUNT_KINDS
 from dashboard.models import Heartbeat, Role
 from dashboard.services.accounts import passwords, users

@@ -8,19 +8,11 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework_dataclasses.serializers import DataclassSerializer
 
 from dashboard.api.base import BaseAPIView
-from dashboard.api.fields import (
-    IdField,
-    StrictChoiceField,
-)
-from dashboard.api.filters import (
-    FilterSerializer,
-)
+from dashboard.api.fields import IdField, StrictChoiceField
+from dashboard.api.filters import FilterSerializer
 from dashboard.api.operations import Operation
 from dashboard.api.pagination import MAX_LIMIT
-from dashboard.api.request_serializers import (
-    PeriodSerializer,
-    StrictSerializer,
-)
+from dashboard.api.request_serializers import PeriodSerializer, StrictSerializer
 from dashboard.downloads import download
 from dashboard.models import AuditEvent
 from dashboard.services.audit import exports, history, reports

@@ -5,21 +5,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dashboard.api.base import BaseAPIView
-from dashboard.api.fields import (
-    CommaSeparatedField,
-    IdField,
-    StrictChoiceField,
-)
-from dashboard.api.filters import (
-    FilterSerializer,
-    TeamAndNameFilterSerializer,
-)
+from dashboard.api.fields import CommaSeparatedField, IdField, StrictChoiceField
+from dashboard.api.filters import FilterSerializer, TeamAndNameFilterSerializer
 from dashboard.api.operations import Operation
 from dashboard.api.plans import TEAM_HELP, team_named
-from dashboard.api.request_serializers import (
-    EmptySerializer,
-    StrictSerializer,
-)
+from dashboard.api.request_serializers import EmptySerializer, StrictSerializer
 from dashboard.models import Channel, ChannelKind, Delivery, Topic
 from dashboard.services.notifications import channels
 

@@ -9,20 +9,10 @@ from rest_framework.response import Response
 from rest_framework_dataclasses.serializers import DataclassSerializer
 
 from dashboard.api.base import BaseAPIView, get_or_404
-from dashboard.api.fields import (
-    CheckListField,
-    ExpectField,
-    StrictChoiceField,
-)
-from dashboard.api.filters import (
-    NameFilterSerializer,
-)
+from dashboard.api.fields import CheckListField, ExpectField, StrictChoiceField
+from dashboard.api.filters import NameFilterSerializer
 from dashboard.api.operations import Operation
-from dashboard.api.request_serializers import (
-    CommentSerializer,
-    EmptySerializer,
-    StrictSerializer,
-)
+from dashboard.api.request_serializers import CommentSerializer, EmptySerializer, StrictSerializer
 from dashboard.engine.values import Verdict
 from dashboard.models import EndpointKind, Environment
 from dashboard.models.checks import CheckEndpoint

@@ -8,16 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dashboard.api.base import BaseAPIView
-from dashboard.api.fields import (
-    ExpectField,
-    IdField,
-)
+from dashboard.api.fields import ExpectField, IdField
 from dashboard.api.operations import Operation
 from dashboard.api.release_serializers import ReleaseSerializer
-from dashboard.api.request_serializers import (
-    CommentSerializer,
-    StrictSerializer,
-)
+from dashboard.api.request_serializers import CommentSerializer, StrictSerializer
 from dashboard.services.common import access
 from dashboard.services.policy import emergencies
 from dashboard.services.releases import decisions, lifecycle_hooks

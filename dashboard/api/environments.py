@@ -5,13 +5,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dashboard.api.base import BaseAPIView
-from dashboard.api.filters import (
-    TeamAndNameFilterSerializer,
-)
+from dashboard.api.filters import TeamAndNameFilterSerializer
 from dashboard.api.operations import Operation
-from dashboard.api.request_serializers import (
-    StrictSerializer,
-)
+from dashboard.api.request_serializers import StrictSerializer
 from dashboard.services.clusters import environments
 
 _NAMESPACES_HELP = "`*` is every namespace that no one has by name."

@@ -11,9 +11,7 @@ from dashboard.api.audit import AuditEventSerializer
 from dashboard.api.base import BaseAPIView
 from dashboard.api.operations import Operation
 from dashboard.api.release_serializers import DiffSerializer
-from dashboard.api.request_serializers import (
-    StrictSerializer,
-)
+from dashboard.api.request_serializers import StrictSerializer
 from dashboard.kube.diagnosis import Log
 from dashboard.models import samples
 from dashboard.services.common import access

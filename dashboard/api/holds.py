@@ -7,22 +7,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dashboard.api.base import BaseAPIView
-from dashboard.api.fields import (
-    ExpectField,
-    KindField,
-    PlanField,
-    PlanOrNameField,
-)
-from dashboard.api.filters import (
-    TargetFilterSerializer,
-)
+from dashboard.api.fields import ExpectField, KindField, PlanField, PlanOrNameField
+from dashboard.api.filters import TargetFilterSerializer
 from dashboard.api.operations import Operation
 from dashboard.api.release_serializers import StepSerializer, WarningSerializer
-from dashboard.api.request_serializers import (
-    CommentSerializer,
-    TargetSerializer,
-    target_of,
-)
+from dashboard.api.request_serializers import CommentSerializer, TargetSerializer, target_of
 from dashboard.api.workloads import ConfirmEffectsSerializer, EffectsSerializer, WorkloadSerializer
 from dashboard.engine.values import Reason
 from dashboard.models import Hold
@@ -167,7 +156,7 @@ class ChangedHoldSerializer(HoldSerializer):
 
 
 def _with_coverage(rows: list[Hold]) -> list[Hold]:
-    """Add the attributes that `HoldRowSerializer` reads, with one query for all the holds."""
+    """Add the attributes that `HoldRowSerializer` reads, for all the holds together."""
     for coverage in hold_coverage.of(rows):
         lists = {
             "covers": [each.workload for each in coverage.covered],

@@ -8,19 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dashboard.api.base import BaseAPIView
-from dashboard.api.fields import (
-    ExpectField,
-    PlanField,
-    PlanOrNameField,
-)
-from dashboard.api.filters import (
-    TeamAndNameFilterSerializer,
-)
+from dashboard.api.fields import ExpectField, PlanField, PlanOrNameField
+from dashboard.api.filters import TeamAndNameFilterSerializer
 from dashboard.api.operations import Operation
 from dashboard.api.release_serializers import StepSerializer, WarningSerializer
-from dashboard.api.request_serializers import (
-    StrictSerializer,
-)
+from dashboard.api.request_serializers import StrictSerializer
 from dashboard.models import SavedPlan, Team
 from dashboard.plans.documents import Imported, read_plan
 from dashboard.plans.dump import dump_plan, plan_yaml, summary

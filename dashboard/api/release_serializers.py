@@ -9,9 +9,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework_dataclasses.serializers import DataclassSerializer
 
-from dashboard.api.fields import (
-    PlanField,
-)
+from dashboard.api.fields import PlanField
 from dashboard.engine.policy import Policy
 from dashboard.engine.surge import Cause, Surge
 from dashboard.engine.values import Reason

@@ -13,9 +13,7 @@ from dashboard.api.fields import (
     SearchField,
     StrictChoiceField,
 )
-from dashboard.api.filters import (
-    TargetFilterSerializer,
-)
+from dashboard.api.filters import TargetFilterSerializer
 from dashboard.api.operations import Operation
 from dashboard.api.release_serializers import (
     ReleasePreviewSerializer,

@@ -9,20 +9,11 @@ from rest_framework.response import Response
 
 from dashboard.api.base import BaseAPIView, get_or_404
 from dashboard.api.decisions import ReasonSerializer
-from dashboard.api.fields import (
-    ExpectField,
-    IdField,
-    PolicySettingsField,
-    StrictChoiceField,
-)
-from dashboard.api.filters import (
-    FilterSerializer,
-)
+from dashboard.api.fields import ExpectField, IdField, PolicySettingsField, StrictChoiceField
+from dashboard.api.filters import FilterSerializer
 from dashboard.api.operations import Operation
 from dashboard.api.release_serializers import EmergencySerializer, PolicySerializer
-from dashboard.api.request_serializers import (
-    CommentSerializer,
-)
+from dashboard.api.request_serializers import CommentSerializer
 from dashboard.engine.policy import Policy
 from dashboard.models import EmergencyKind, Freeze, FreezeKind, Team
 from dashboard.services.common import access

@@ -7,16 +7,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dashboard.api.base import BaseAPIView
-from dashboard.api.fields import (
-    StrictChoiceField,
-)
-from dashboard.api.filters import (
-    NameFilterSerializer,
-)
+from dashboard.api.fields import StrictChoiceField
+from dashboard.api.filters import NameFilterSerializer
 from dashboard.api.operations import Operation
-from dashboard.api.request_serializers import (
-    StrictSerializer,
-)
+from dashboard.api.request_serializers import StrictSerializer
 from dashboard.models import Role, Token
 from dashboard.services.accounts import tokens, usernames
 

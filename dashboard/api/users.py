@@ -8,13 +8,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dashboard.api.base import BaseAPIView
-from dashboard.api.filters import (
-    NameFilterSerializer,
-)
+from dashboard.api.filters import NameFilterSerializer
 from dashboard.api.operations import Operation
-from dashboard.api.request_serializers import (
-    StrictSerializer,
-)
+from dashboard.api.request_serializers import StrictSerializer
 from dashboard.api.teams import ACCOUNT_KINDS, AccessLossOptionsSerializer
 from dashboard.models import Role
 from dashboard.services.accounts import usernames, users

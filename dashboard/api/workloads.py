@@ -7,18 +7,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dashboard.api.base import BaseAPIView, get_or_404
-from dashboard.api.fields import (
-    ExpectField,
-    SearchField,
-)
-from dashboard.api.filters import (
-    TargetFilterSerializer,
-)
+from dashboard.api.fields import ExpectField, SearchField
+from dashboard.api.filters import TargetFilterSerializer
 from dashboard.api.operations import Operation
 from dashboard.api.release_serializers import ReleaseSerializer
-from dashboard.api.request_serializers import (
-    CommentSerializer,
-)
+from dashboard.api.request_serializers import CommentSerializer
 from dashboard.services.common import access
 from dashboard.services.holds import hold_effects, holds
 from dashboard.services.workloads import workload_status

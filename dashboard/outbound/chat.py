@@ -24,7 +24,7 @@ _TYPES = {
 
 
 class _Cause(logging.Handler):
-    """Apprise says why it failed only in its log, among secrets. This takes the kind of cause."""
+    """Finds the cause of a failure in Apprise's log. The log has secrets, so it is not quoted."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
@@ -40,8 +40,8 @@ class _Cause(logging.Handler):
 
 
 def _send_routed(adapter: HTTPAdapter, request: PreparedRequest, **options: Any) -> Response:
-    if watch := guard.current():
-        address = watch.route(request.url or "")
+    if connections := guard.current():
+        address = connections.route(request.url or "")
         options["proxies"] = {"all": address} if address else {}
     return _send_unrouted(adapter, request, **options)
 
@@ -61,7 +61,7 @@ def send(address: str, message: dict[str, Any]) -> None:
     cause = _Cause()
     destinations.apprise_log.addHandler(cause)
     try:
-        with guarded(SECONDS) as watch:
+        with guarded(SECONDS) as connections:
             # The plugin itself: `Apprise.notify` may use other threads, which are not guarded.
             if not service.notify(
                 title=message_text.title(message),
@@ -69,8 +69,8 @@ def send(address: str, message: dict[str, Any]) -> None:
                 body_format=body_format,
                 notify_type=_TYPES.get(message["event"], NotifyType.INFO),
             ):
-                through = " (through the proxy)" if watch.proxied else ""
-                raise watch.failure(f"{service.service_name} {cause.text}{through}")
+                through = " (through the proxy)" if connections.proxied else ""
+                raise connections.failure(f"{service.service_name} {cause.text}{through}")
     finally:
         destinations.apprise_log.removeHandler(cause)
 

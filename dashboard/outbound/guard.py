@@ -1,8 +1,8 @@
-"""The one guard on connections to addresses that users give.
+"""Block connections to forbidden networks, when a user has supplied the address.
 
-It judges each socket as it connects, through Python's audit hook. That is after DNS resolution and
+It checks each socket as it connects, through Python's audit hook. That is after DNS resolution and
 for every redirect, whichever library made the socket, and leaves no gap between check and use.
-The one socket that it does not judge is to the operator's proxy: see `proxy`.
+Only the connection to the operator's proxy is not checked: see `proxy`.
 """
 
 import os
@@ -25,10 +25,10 @@ class Unreachable(Exception):
 
 
 class Refused(Unreachable):
-    """By the guard, so trying again will not help."""
+    """The address is not allowed, so a retry will not help."""
 
 
-class Watch:
+class Connections:
     """The connections of one `guarded` block."""
 
     def __init__(self) -> None:
@@ -79,35 +79,35 @@ class Watch:
             sock.close()
 
 
-_watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
+_current: ContextVar[Connections | None] = ContextVar("connections", default=None)
 
 
-def current() -> Watch | None:
-    return _watch.get()
+def current() -> Connections | None:
+    return _current.get()
 
 
 @contextmanager
-def guarded(seconds: float) -> Iterator[Watch]:
+def guarded(seconds: float) -> Iterator[Connections]:
     """Inside, this thread connects only where it may, and for this long in all.
 
-    A timeout per read would let a receiver that drips bytes keep the thread for ever.
+    A timeout per read would let a receiver that sends very slowly keep the thread for ever.
     """
     _install()
-    # Only `route` may choose a proxy, and .netrc would lend the server's passwords.
+    # Only `route` may choose a proxy, and .netrc would send the server's passwords.
     for name, value in (("no_proxy", "*"), ("NETRC", os.devnull)):
         if os.environ.get(name) != value:
             os.environ[name] = value
-    watch = Watch()
-    timer = Timer(seconds, watch.expire)
+    connections = Connections()
+    timer = Timer(seconds, connections.expire)
     timer.start()
-    token = _watch.set(watch)
+    token = _current.set(connections)
     try:
-        yield watch
+        yield connections
     finally:
-        _watch.reset(token)
+        _current.reset(token)
         timer.cancel()
         timer.join()
-        watch.close()
+        connections.close()
 
 
 @cache
@@ -116,5 +116,5 @@ def _install() -> None:
 
 
 def _hook(event: str, args: tuple[Any, ...]) -> None:
-    if event == "socket.connect" and (watch := _watch.get()):
-        watch.admit(*args)
+    if event == "socket.connect" and (connections := _current.get()):
+        connections.admit(*args)

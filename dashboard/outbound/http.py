@@ -25,7 +25,7 @@ _CAUSES = (
 class Answer:
     status: int
     body: bytes  # the first MAX_BYTES
-    forwarded: bool  # a proxy passed it on in the clear, or else made it up itself
+    forwarded: bool  # it came through a proxy without TLS, so the proxy may have written it
 
     @property
     def source(self) -> str:
@@ -41,24 +41,24 @@ def request(
     seconds: float = 15,
 ) -> Answer:
     """Raises `guard.Unreachable`. A redirect is an answer like any other, and is not followed."""
-    with guarded(seconds) as watch:
+    with guarded(seconds) as connections:
         try:
             parts = urllib3.util.parse_url(url)
             sent = {"User-Agent": "Rolloutweb", **_basic(parts.auth), **(headers or {})}
             bare = parts._replace(auth=None, fragment=None).url
             with (
-                _pool(watch.route(url), seconds) as pool,
+                _pool(connections.route(url), seconds) as pool,
                 pool.request(
                     method, bare, body=body, headers=sent, redirect=False, preload_content=False
                 ) as response,
             ):
-                forwarded = watch.proxied and parts.scheme == "http"
+                forwarded = connections.proxied and parts.scheme == "http"
                 answer = Answer(response.status, response.read(MAX_BYTES), forwarded)
         except (exceptions.HTTPError, OSError) as error:
             causes = (text for kind, text in _CAUSES if isinstance(error, kind))
-            raise watch.failure(next(causes, "The connection broke off")) from None
-        if watch.expired:
-            raise watch.failure("The answer was cut short")
+            raise connections.failure(next(causes, "The connection broke off")) from None
+        if connections.expired:
+            raise connections.failure("The answer was cut short")
     if answer.forwarded and answer.status == 407:
         raise Unreachable("The proxy wants a user name and password, or other ones")
     return answer

@@ -1,7 +1,8 @@
-"""A message in words, for people.
+"""The title and lines of a chat or email message.
 
 Every chat service has its own markup, and most link or mention even in plain text. No escape works
-in all of them, so each character that means something anywhere is swapped for an inert look-alike.
+in all of them, so each character that means something anywhere is replaced by a harmless one that
+looks similar.
 """
 
 import re
@@ -10,7 +11,7 @@ from typing import Any
 from dashboard.models import Topic
 
 MAX_LENGTH = 300  # of each piece, since a chat service refuses a long message whole
-_INERT = str.maketrans(
+_LOOK_ALIKES = str.maketrans(
     {
         "@": "\N{FULLWIDTH COMMERCIAL AT}",
         "#": "\N{FULLWIDTH NUMBER SIGN}",
@@ -36,12 +37,12 @@ _LINKING_COLON = re.compile(r":(?=/|[\w+-]+:)|(?<=\btel):|(?<=\bmailto):", re.IG
 _COMMAND = re.compile(r"(?<!\S)/(?=\w)")
 
 
-def inert(text: str) -> str:
+def without_markup(text: str) -> str:
     """On one line, and with no mention, link, emoji code or markup."""
     text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     text = text if len(text) <= MAX_LENGTH else text[: MAX_LENGTH - 1] + "…"
     text = _LINKING_COLON.sub("\N{RATIO}", _LINKING_DOT.sub("\N{ONE DOT LEADER}", text))
-    return _COMMAND.sub("\N{DIVISION SLASH}", text).translate(_INERT)
+    return _COMMAND.sub("\N{DIVISION SLASH}", text).translate(_LOOK_ALIKES)
 
 
 def title(message: dict[str, Any]) -> str:
@@ -50,24 +51,24 @@ def title(message: dict[str, Any]) -> str:
     if event == Topic.FINISHED:
         what = release["state"].replace("_", " ").capitalize()
     if not message["workload"]:
-        return f"{what} for team {inert(message['team'])}"
-    return f"{what}: {inert(message['workload'])} in {inert(message['cluster'])}"
+        return f"{what} for team {without_markup(message['team'])}"
+    return f"{what}: {without_markup(message['workload'])} in {without_markup(message['cluster'])}"
 
 
 def lines(message: dict[str, Any]) -> list[str]:
-    """Each begins with words of ours, since what begins a line can be markup too."""
+    """Each line begins with fixed words, because the start of a line can be markup too."""
     release = message["release"]
     subject = f"Release {release['id']}" if release else "Rolloutweb"
-    found = [f"{subject}: {inert(message['text'])}"]
+    found = [f"{subject}: {without_markup(message['text'])}"]
     if release and release["images"]:
         images = ", ".join(f"{name}={image}" for name, image in release["images"].items())
-        found.append(f"Images: {inert(images)}")
+        found.append(f"Images: {without_markup(images)}")
     if release and release["replicas"] is not None:
         found.append(f"Replicas: {release['replicas']}")
     if release and release["started_by"]:
-        found.append(f"Started by: {inert(release['started_by'])}")
+        found.append(f"Started by: {without_markup(release['started_by'])}")
     if message["actor"] and message["event"] != Topic.BYPASSED:
-        found.append(f"By: {inert(message['actor'])}")
+        found.append(f"By: {without_markup(message['actor'])}")
     if message["comment"]:
-        found.append(f"Reason: {inert(message['comment'])}")
+        found.append(f"Reason: {without_markup(message['comment'])}")
     return found

@@ -1,7 +1,7 @@
 """Which requests go through the egress proxy.
 
-The proxy resolves names out of the guard's sight. So whatever the guard would refuse goes the
-direct way, where it is refused, and the proxy gets only names that are public or unknown here.
+The guard cannot see what the proxy resolves a name to. So a request that the guard would refuse is
+sent directly, and is refused. The proxy gets only names that are public or do not resolve here.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Webhooks, signed as the Standard Webhooks specification has it."""
+"""Webhooks, signed according to the Standard Webhooks specification."""
 
 import base64
 import hmac

@@ -1,4 +1,4 @@
-"""A check as a value: what it measures, and when."""
+"""The `Check` of a plan: what it measures, and when. `check_format` reads and writes it."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -41,5 +41,5 @@ class Check:
 
     @property
     def acts(self) -> bool:
-        """A hook that may set something in motion, and so waits for all the rest of its gate."""
+        """Whether it is a hook that may have side effects. Such a hook runs last in its gate."""
         return self.kind is CheckKind.HOOK and self.when is not When.AFTER_BATCH

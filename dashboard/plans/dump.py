@@ -24,7 +24,7 @@ def dump_plan(plan: Plan) -> dict[str, Any]:
 
 
 def plan_yaml(plan: Plan) -> str:
-    """The plan as a person would write it, without what goes without saying."""
+    """The plan as a person would write it, without the default values."""
     entries = [
         _size_key(b) | _gate_keys(b, n) | _checks_key(b) for n, b in enumerate(plan.batches, 1)
     ]
@@ -117,7 +117,7 @@ def _hook(hook: Hook) -> dict[str, object]:
 
 
 def _style(text: str) -> str | None:
-    """Without quotes, a no-break space could be a slip, and the file would be refused."""
+    """Without quotes, a no-break space could be a typing error, and the file would be refused."""
     return "|" if "\n" in text else "'" if "\xa0" in text else None
 
 

@@ -1,4 +1,4 @@
-"""A value that knows where it stands in a plan, so that a refusal can name the place."""
+"""A value with its path and line in a plan, so that an error can name the place."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace

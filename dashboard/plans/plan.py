@@ -46,7 +46,7 @@ class Gate:
 
     @property
     def immediate(self) -> bool:
-        """Neither people nor a timer hold it, though checks may."""
+        """It needs no approval and no wait. It may still have checks."""
         return not (self.approvals or self.wait)
 
     @staticmethod
@@ -124,5 +124,5 @@ class Plan:
         return replace(self, name=name, batches=everything, sizing=Sizing.CUMULATIVE, checks=())
 
     def without_waits(self) -> "Plan":
-        """For the way back, which neither a soak nor a handler that never answers may hold up."""
+        """For a rollback, which must not wait for `minReadySeconds` or for a lifecycle hook."""
         return replace(self, lifecycle=Lifecycle(), min_ready_seconds=None)

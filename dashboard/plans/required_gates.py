@@ -1,4 +1,4 @@
-"""Raise a plan to a floor: every approval and check of another plan, such as a hold's."""
+"""Add to a plan every approval and check of a required plan, such as a hold's."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -9,21 +9,21 @@ from dashboard.plans.plan import EVERYTHING, BatchPlan, Gate, OnFailure, Plan, S
 from dashboard.plans.schedule import closed, targets
 
 
-def with_required_gates(plan: Plan, floor: Plan, total: int) -> Plan:
-    """Each gate of the floor goes before the first batch that moves a pod from behind it.
+def with_required_gates(plan: Plan, required_plan: Plan, total: int) -> Plan:
+    """Put each required gate before the first batch that moves a pod which that gate guards.
 
-    The plan keeps its waits and its sizes, but gains the floor's canary if it has none.
+    The plan keeps its waits and its sizes, but gets the required plan's canary if it has none.
     """
-    floor = closed(floor, total)
-    plan = _with_canary(closed(plan, total), floor, total)
+    required_plan = closed(required_plan, total)
+    plan = _with_canary(closed(plan, total), required_plan, total)
     batches, ends = list(plan.batches), targets(plan, total)
 
     def first_past(pods: int) -> int:
         return next((index for index, end in enumerate(ends) if end > pods), len(batches))
 
-    floor_ends = targets(floor, total)
-    for position, required in enumerate(floor.batches):
-        index = min(first_past(floor_ends[position - 1]), len(batches) - 1) if position else 0
+    required_ends = targets(required_plan, total)
+    for position, required in enumerate(required_plan.batches):
+        index = min(first_past(required_ends[position - 1]), len(batches) - 1) if position else 0
         batch, before = batches[index], required.gate.checks
         # They are meant to measure new pods, and before the first batch there is none.
         late = [c for c in before if c.kind is not CheckKind.HOOK] if position and not index else []
@@ -34,25 +34,30 @@ def with_required_gates(plan: Plan, floor: Plan, total: int) -> Plan:
         )
         after = _joined(batch.after, (replace(c, when=When.AFTER_BATCH) for c in late))
         batches[index] = replace(batch, gate=gate, after=after)
-        index = max(first_past(floor_ends[position]) - 1, 0)
+        index = max(first_past(required_ends[position]) - 1, 0)
         batch = batches[index]
         batches[index] = replace(batch, after=_joined(batch.after, required.after))
-    rolls_back = floor.every_check and floor.on_failure is OnFailure.ROLLBACK
+    rolls_back = required_plan.every_check and required_plan.on_failure is OnFailure.ROLLBACK
     return replace(
         plan,
         batches=tuple(batches),
-        checks=_joined(plan.checks, floor.checks),
+        checks=_joined(plan.checks, required_plan.checks),
         on_failure=OnFailure.ROLLBACK if rolls_back else plan.on_failure,
     )
 
 
-def _with_canary(plan: Plan, floor: Plan, total: int) -> Plan:
-    """The floor's checks must see a few new pods before there are more, as under its own plan."""
-    around_each = [c for c in floor.checks if c.when in (When.BEFORE_BATCH, When.AFTER_BATCH)]
+def _with_canary(plan: Plan, required_plan: Plan, total: int) -> Plan:
+    """Add a small first batch if needed, so that the required checks first see only a few pods."""
+    around_each = [
+        c for c in required_plan.checks if c.when in (When.BEFORE_BATCH, When.AFTER_BATCH)
+    ]
     checked = (
         end
         for end, batch, following in zip(
-            targets(floor, total), floor.batches, floor.batches[1:], strict=False
+            targets(required_plan, total),
+            required_plan.batches,
+            required_plan.batches[1:],
+            strict=False,
         )
         if end and not all(c.acts for c in (*around_each, *batch.after, *following.gate.checks))
     )
@@ -69,13 +74,17 @@ def _with_canary(plan: Plan, floor: Plan, total: int) -> Plan:
     return replace(plan, sizing=Sizing.CUMULATIVE, batches=tuple(batches))
 
 
-def checks_from(floor: Plan, plan: Plan) -> list[Check]:
-    """Those of a raised plan that are the floor's."""
-    required = set(map(_test_of, floor.every_check))
-    return [check for check in dict.fromkeys(plan.every_check) if _test_of(check) in required]
+def checks_from(required_plan: Plan, plan: Plan) -> list[Check]:
+    """The checks in `plan` that come from the required plan."""
+    required = set(map(_without_name_and_time, required_plan.every_check))
+    return [
+        check
+        for check in dict.fromkeys(plan.every_check)
+        if _without_name_and_time(check) in required
+    ]
 
 
-def _test_of(check: Check) -> Check:
+def _without_name_and_time(check: Check) -> Check:
     return replace(check, name="", when=When.AFTER_BATCH)
 
 
@@ -84,7 +93,7 @@ def _joined(own: Sequence[Check], required: Iterable[Check]) -> tuple[Check, ...
     checks = list(own)
     for check in required:
         beside = [other for other in checks if other.when is check.when]
-        if _test_of(check) in map(_test_of, beside):
+        if _without_name_and_time(check) in map(_without_name_and_time, beside):
             continue
         name, number = check.name, 1
         while any(other.name == name for other in beside):

@@ -19,7 +19,7 @@ _SPELLINGS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), Fraction(1)),
     "ms": Fraction(1, 1000),
 }
-# "3.0" is 3, but "1.000" is a thousand to half the world.
+# "3.0" is 3, but "1.000" means a thousand in many countries.
 _WHOLE = re.compile(r"([+-]?)([0-9]+)(?:\.00?)?")
 _TERM = re.compile(r"([0-9]+(?:\.[0-9]{1,2})?)\s*([a-z]+)\s*")
 # Python calls them unprintable: wide and no-break spaces, and the joiners in emoji and scripts.

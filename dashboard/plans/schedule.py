@@ -1,4 +1,4 @@
-"""Lay a plan over a number of pods: each batch's target, and which gate comes next.
+"""Apply a plan to a number of pods: each batch's target, and which gate comes next.
 
 Everything here counts pods moved, from 0 to `total`. For an upgrade the total is the replica
 count; for a scale release it is the distance between the two sizes.
@@ -13,7 +13,7 @@ from dashboard.plans.scalars import format_duration
 
 @dataclass(frozen=True)
 class Opening:
-    """A gate as it is put to people: its batch's own, merged with those of skipped batches."""
+    """The gate that approvers see: a batch's own gate, merged with those of skipped batches."""
 
     number: int
     covers: int  # the last batch whose gate is merged into this one
@@ -83,7 +83,7 @@ def allowed(plan: Plan, total: int, opened: int, covered: int) -> int:
         return 0
     plan = _running(plan, total, opened)
     target = targets(plan, total)[opened - 1]
-    return target if _cleared(plan, covered) else max(0, min(target, total - 1))
+    return target if _only_auto_gates_left(plan, covered) else max(0, min(target, total - 1))
 
 
 def next_opening(
@@ -95,7 +95,7 @@ def next_opening(
     """
     plan = _running(plan, total, opened)
     moved = allowed(plan, total, opened, covered)
-    if opened and moved == total and _cleared(plan, covered):
+    if opened and moved == total and _only_auto_gates_left(plan, covered):
         return None
     goals = targets(plan, total)
     later = range(opened + 1, len(goals) + 1)
@@ -142,5 +142,5 @@ def _with_closing_batch(plan: Plan) -> Plan:
     return replace(plan, batches=(*plan.batches, BatchPlan(EVERYTHING, Gate(approvals=1))))
 
 
-def _cleared(plan: Plan, covered: int) -> bool:
+def _only_auto_gates_left(plan: Plan, covered: int) -> bool:
     return all(batch.gate.auto for batch in plan.batches[covered:])

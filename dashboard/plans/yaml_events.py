@@ -22,8 +22,8 @@ _MEANT_AS_SPACE = re.compile(r"^[ -]*\xa0|\xa0$|:\xa0|\xa0#")
 _FENCED = re.compile(r"(\s*)```\w* *(\r?\n.*\n)```\s*", re.DOTALL)
 _DOCUMENT_MARK = re.compile(r"^(--- *\r?\n)\ufeff", re.MULTILINE)
 _ESCAPES = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
-# The first that fits a line near the parser's complaint is the cause.
-_SLIPS = (
+# The first pattern that matches a line near the parser's error gives the cause.
+_COMMON_MISTAKES = (
     (_MEANT_AS_SPACE, _NO_BREAK),
     (re.compile(r"^\ufeff"), "a byte order mark, as joining files leaves; remove it"),
     (re.compile(r"^```"), "a code fence; remove it, and any text outside it"),
@@ -90,8 +90,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str, parsed: int) -> str:
         return f"line {at + 1}: a tab in the indentation; YAML is indented with spaces"
     for index in range(min(parsed, at), at + 1):
         bare = re.sub(r"""".*?"|'.*?'|(^| )#.*""", "''", lines[index])
-        for slip, cause in _SLIPS:
-            if slip.search(bare):
+        for pattern, cause in _COMMON_MISTAKES:
+            if pattern.search(bare):
                 return f"line {index + 1}: {cause}"
     cause = f"not valid YAML or JSON: {error.problem}"
     if error.context_mark and error.context_mark.line < at:

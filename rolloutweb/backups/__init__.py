@@ -1,7 +1,7 @@
 """Backups: a ZIP of every table as JSON lines, the same for SQLite and PostgreSQL.
 
 A backup names the migrations that its rows follow. A restore builds that schema, loads the rows
-and migrates on, so a later version can restore it.
+and runs the remaining migrations, so a later version can restore it.
 """
 
 
@@ -10,4 +10,4 @@ class BackupError(Exception):
 
 
 class Unusable(BackupError):
-    """The file is at fault."""
+    """The file is damaged, is not a backup, or comes from a newer version."""

@@ -1,4 +1,4 @@
-"""Write a backup's file, and open one with every byte of it checked."""
+"""Write a backup file, or open one and verify its checksums."""
 
 import json
 import os
@@ -25,7 +25,16 @@ from rolloutweb.serving.startup import unknown_migrations
 
 FORMAT = 1
 MANIFEST = "manifest.json"
-DAMAGE = (BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError, RuntimeError, OSError)
+DAMAGE_ERRORS = (
+    BadZipFile,
+    zlib.error,
+    EOFError,
+    ValueError,
+    KeyError,
+    TypeError,
+    RuntimeError,
+    OSError,
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +63,7 @@ class Backup:
 
 
 def save(path: Path, keys: Rings | None) -> Manifest:
-    """The file is private from its first byte, and appears whole or not at all."""
+    """Write the file atomically. Only its owner can read it, also while it is being written."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".rolloutweb-") as scratch:
         draft = Path(scratch) / "backup"
         draft.touch(mode=0o600)
@@ -75,9 +84,9 @@ def write(output: IO[bytes], keys: Rings | None) -> Manifest:
             raise BackupError(f"The database {name} is empty, so there is nothing to back up.")
         if unknown := unknown_migrations(migrations):
             raise BackupError(f"The database has {unknown[-1]}: use the newer Rolloutweb for this.")
-        migrations = tables.known(migrations)
+        migrations = tables.known_migrations(migrations)
         rows, last_ids = {}, {}
-        for name, table in tables.at(migrations).items():
+        for name, table in tables.models_at(migrations).items():
             with file.open(f"{name}.jsonl", "w", force_zip64=True) as member:
                 rows[name] = sum(bool(member.write(line)) for line in tables.lines(table)) - 1
             last_ids[name] = tables.last_id(table)
@@ -90,7 +99,7 @@ def write(output: IO[bytes], keys: Rings | None) -> Manifest:
                     f"No backup was made, because these keys could not restore it: "
                     f"{'; '.join(faults)}. Check ROLLOUTWEB_DATA_DIR, or add --without-keys."
                 )
-            # Read after the rows, so that a rotation meanwhile leaves none without its key.
+            # Read after the rows, so that every row has its key even after a rotation meanwhile.
             rings = {name: dict(ring) for name, ring in keys.items()}
             file.writestr(keyrings.FILE, keyrings.encode(rings))
         file.writestr(MANIFEST, json.dumps(asdict(manifest), indent=2))
@@ -104,26 +113,26 @@ def read(source: IO[bytes]) -> Backup:
             raise BadZipFile(f"{broken} fails its checksum")
         stored = json.loads(file.read(MANIFEST))
         migrations = [(app, name) for app, name in stored["migrations"]]
-        if stored["version"] != FORMAT or tables.known(migrations) != migrations:
+        if stored["version"] != FORMAT or tables.known_migrations(migrations) != migrations:
             raise Unusable(
                 f"It was made by a newer Rolloutweb ({stored['program']}) than this one "
                 f"({version('rolloutweb')}). Upgrade first."
             )
         manifest = Manifest(**stored | {"migrations": migrations})
         keys = keyrings.decode(file.read(keyrings.FILE)) if manifest.has_keys else None
-    except DAMAGE as error:
+    except DAMAGE_ERRORS as error:
         raise Unusable(f"It is damaged, or is no Rolloutweb backup: {error}.") from error
     return Backup(file, manifest, keys)
 
 
 @contextmanager
 def _snapshot() -> Iterator[None]:
-    """One view of every table, which keeps no writer waiting."""
+    """A consistent view of all tables that does not block writers."""
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             with transaction.atomic():
                 cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-                tables.take_time()
+                tables.disable_idle_timeout()
                 yield
         else:
             # The settings make `atomic` take the write lock.

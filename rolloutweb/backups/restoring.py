@@ -16,7 +16,7 @@ from dashboard.services.common.access import CONSOLE
 from dashboard.services.installation import keys, restores
 from rolloutweb import keyrings
 from rolloutweb.backups import BackupError, Unusable, tables
-from rolloutweb.backups.archive import DAMAGE, Backup
+from rolloutweb.backups.archive import DAMAGE_ERRORS, Backup
 from rolloutweb.serving.startup import one_at_a_time
 
 # Releases since the backup have left their ids on workloads, pods and links. The next id skips
@@ -25,8 +25,8 @@ SKIPPED_IDS = 1000
 
 
 def restore(backup: Backup, *, replace: bool) -> int:
-    """Returns how many workloads are to be checked against their clusters."""
-    with one_at_a_time(), _alone():
+    """Returns the number of workloads that must be compared with their clusters."""
+    with one_at_a_time(), _exclusive_access():
         present = connection.introspection.table_names()
         if not replace and AuditEvent._meta.db_table in present and AuditEvent.objects.exists():
             raise BackupError(
@@ -34,18 +34,19 @@ def restore(backup: Backup, *, replace: bool) -> int:
                 "Back it up, then add --replace."
             )
         last_release = tables.last_id(Release) if Release._meta.db_table in present else 0
-        # SQLite changes a schema only with these checks off, and turns them off only beforehand.
+        # SQLite changes a schema only with these checks off, and cannot turn them off inside a
+        # transaction.
         with connection.constraint_checks_disabled(), transaction.atomic():
-            tables.take_time()
+            tables.disable_idle_timeout()
             tables.drop_all()
             _load(backup)
-            _take_keys(backup)  # first, since a migration may encrypt
+            _restore_keys(backup)  # first, since a migration may encrypt
             tables.migrate()
             age = max(0, int((timezone.now() - backup.manifest.moment).total_seconds()))
             skipped = tables.last_id(Release) + SKIPPED_IDS + age
             tables.set_last_id(Release, max(last_release, skipped))
             workloads = restores.record(CONSOLE, backup.manifest.moment)
-        # The backup, or the data that it replaces, may have had pod templates in clear.
+        # The backup, or the data that it replaces, may have had unencrypted pod templates.
         scrubbing.erase_old_rows(connection)
         return workloads
 
@@ -59,17 +60,17 @@ def _load(backup: Backup) -> None:
     # On PostgreSQL this defers the foreign keys again, which migrating leaves immediate.
     connection.check_constraints()
     try:
-        for name, table in tables.at(manifest.migrations).items():
+        for name, table in tables.models_at(manifest.migrations).items():
             with backup.lines(name) as lines:
                 if tables.load(table, lines) != manifest.rows[name]:
                     raise ValueError(f"rows of {name} are missing")
             tables.set_last_id(table, manifest.last_ids[name])
         connection.check_constraints()
-    except (*DAMAGE, StopIteration, ValidationError, IntegrityError, DataError) as error:
+    except (*DAMAGE_ERRORS, StopIteration, ValidationError, IntegrityError, DataError) as error:
         raise Unusable(f"It is damaged: {error}.") from error
 
 
-def _take_keys(backup: Backup) -> None:
+def _restore_keys(backup: Backup) -> None:
     path, outside = settings.DATA_DIR / keyrings.FILE, keyrings.from_outside()
     rings = outside or keyrings.read(path)
     if backup.keys and not outside:
@@ -92,7 +93,7 @@ def _take_keys(backup: Backup) -> None:
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
+def _exclusive_access() -> Iterator[None]:
     busy = BackupError(
         "Rolloutweb is running on this database, or something else is connected to it. "
         "Stop `serve`, or every web, worker and watcher process, first."
@@ -104,9 +105,9 @@ def _alone() -> Iterator[None]:
             except Timeout:
                 raise busy from None
         # A process that has just ended can still show for a moment.
-        patience = time.monotonic() + 2
+        deadline = time.monotonic() + 2
         while _others_connected():
-            if time.monotonic() > patience:
+            if time.monotonic() > deadline:
                 raise busy
             time.sleep(0.1)
         yield

@@ -1,4 +1,4 @@
-"""Rows and id counters, in and out of the tables as they are at some set of migrations."""
+"""Read and write rows and id counters, using the schema of a given set of migrations."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -15,20 +15,20 @@ Table = type[models.Model]
 quoted = connection.ops.quote_name
 
 
-def take_time() -> None:
-    """Let this transaction wait for a slow pipe or disk, which the settings would end it for."""
+def disable_idle_timeout() -> None:
+    """Keep PostgreSQL from ending this transaction while it waits for a slow pipe or disk."""
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
 
 
-def known(migrations: Migrations) -> Migrations:
+def known_migrations(migrations: Migrations) -> Migrations:
     nodes = MigrationLoader(None).graph.nodes
     return [migration for migration in migrations if migration in nodes]
 
 
-def at(migrations: Migrations) -> dict[str, Table]:
-    """Without sessions: one that was ended since must not come back."""
+def models_at(migrations: Migrations) -> dict[str, Table]:
+    """The models by table name. Sessions are left out, so that a restore signs nobody in again."""
     apps = MigrationLoader(None).project_state(migrations).apps
     found = apps.get_models(include_auto_created=True)
     return {model._meta.db_table: model for model in found if model._meta.app_label != "sessions"}
@@ -98,7 +98,7 @@ def set_last_id(table: Table, last: int) -> None:
 
 
 def migrate() -> None:
-    """SQLite alters a table by making it anew, which forgets ids that no row has."""
+    """Migrate, and keep the id counters. SQLite resets them when it rebuilds a table."""
     sequences = "SELECT seq, name FROM sqlite_sequence"
     with connection.cursor() as cursor:
         had_tables = connection.vendor == "sqlite" and connection.introspection.table_names()

@@ -1,7 +1,7 @@
 """The `rolloutweb` command.
 
-A subcommand's module is imported only when it runs, so `--help` and the client commands never pay
-for Django.
+A subcommand's module is imported only when it runs, so `--help` and the client commands do not load
+Django.
 """
 
 from importlib import import_module
@@ -53,7 +53,7 @@ class _LazyGroup(click.Group):
         return command
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
-        """Unlike a group's own, this imports no command to read its help."""
+        """Unlike click's own method, this does not import each command to read its help."""
         from click.shell_completion import CompletionItem
 
         commands = [

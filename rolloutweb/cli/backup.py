@@ -29,7 +29,7 @@ def backup(file: Path, without_keys: bool) -> None:
     if not piped and file.exists() and not _replaceable(file):
         raise BadInput(f"{file} exists and is no earlier backup. Choose another name.")
     with explained():
-        # Not migrated first, so that a new version can back up what the old one left.
+        # No migration runs first, so that a new version can back up the old version's data.
         set_up()
         from rolloutweb.backups import archive
 

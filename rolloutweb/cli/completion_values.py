@@ -1,4 +1,7 @@
-"""What Tab offers from the server. A failure offers nothing, as an error would garble the line."""
+"""Shell completions that come from the server.
+
+After a failure nothing is offered, because an error message would corrupt the command line.
+"""
 
 import os
 import re
@@ -13,7 +16,7 @@ from rolloutweb.cli.terminal import Failed, plain
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-PATIENCE = 2  # seconds for which a key press may wait
+TIMEOUT = 2  # seconds for which a key press may wait
 _SHORT = {"Deployment": "deploy", "StatefulSet": "sts", "DaemonSet": "ds"}
 
 
@@ -73,13 +76,13 @@ def _rows(path: str, **query: object) -> list[Json]:
 def _get(path: str, **query: object) -> Json:
     with suppress(Failed):
         remote = Remote()
-        remote.read_timeout = PATIENCE
+        remote.read_timeout = TIMEOUT
         return remote.get(path, **query)
     return {}
 
 
 def _offer(described: dict[str, str], typed: str) -> "list[CompletionItem]":
-    """bash puts a word on the command line unquoted, so only inert ones are offered."""
+    """bash puts a word on the command line unquoted, so offer only words without shell syntax."""
     from click.shell_completion import CompletionItem
 
     return [

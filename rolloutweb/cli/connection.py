@@ -1,7 +1,7 @@
 """One HTTP exchange with the server, directly or through the environment's proxy.
 
 It is built on `http.client`, which starts faster than any HTTP library, follows no redirect, and
-tells a request that was never sent from one that was never answered.
+distinguishes a request that was never sent from one that was never answered.
 """
 
 import base64

@@ -54,8 +54,8 @@ def problems(release: Json) -> list[str]:
     return lines + [f"{pod['state']}: {pod['waits_for']}" for pod in hooked]
 
 
-def begun_checks(release: Json) -> list[Json]:
-    """A check that was run again counts by its last run."""
+def started_checks(release: Json) -> list[Json]:
+    """The checks that have started. If a check ran several times, only its last run is listed."""
     last = {check_name(check): check for check in release["checks"]}
     return [check for check in last.values() if check["state"] != "pending"]
 
@@ -73,7 +73,7 @@ def _place(check: Json) -> str:
 
 
 def warnings(release: Json) -> list[str]:
-    """Of an ended release, only those about pods that it left out."""
+    """The warnings. For an ended release, only those about pods that the release left out."""
     texts = [w["text"] for w in release["warnings"] if release["open"] or w["code"] == "left_out"]
     if release["stale"] and release["open"]:
         texts.append(f"{release['cluster']} has not been read lately; this may be old")
@@ -155,6 +155,6 @@ def _gate(batch: Json) -> str:
 
 
 def _approvers(release: Json, batch: Json) -> str:
-    """Approvals of an earlier offer of the same gate no longer count."""
+    """Who approved the batch. Approvals that are no longer valid are left out."""
     given = release["approvals"]
     return ", ".join(a["actor"] for a in given if a["batch"] == batch["number"] and a["valid"])

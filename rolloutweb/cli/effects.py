@@ -1,4 +1,4 @@
-"""What a lift, a detach or a restart does, in the server's words."""
+"""Print the server's description of what lifting a hold, detaching or restarting does."""
 
 import click
 

@@ -83,7 +83,7 @@ def add(
             "Remove the holding field from the manifest, or install the admission policy: "
             "rolloutweb gitops keep-holds | kubectl apply -f -"
         )
-    # Among many, one that cannot be held is a warning, as it is for the server.
+    # With a selector, a workload that cannot be held is only a warning, as on the server.
     if not placed["in_force"] and (name or "not_in_force" in codes):
         raise Failed(
             "The hold is recorded but not in force yet, so a change would roll ungated. "

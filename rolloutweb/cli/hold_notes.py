@@ -1,4 +1,4 @@
-"""Commands that no longer do what people expect once a workload is held, by its kind."""
+"""The notes that `hold add` prints: which kubectl and Helm commands behave differently now."""
 
 from collections.abc import Collection
 
@@ -24,7 +24,7 @@ _UNDO = (
 
 
 def notes(kinds: Collection[str], workload: str, namespace: str) -> list[str]:
-    """With no kinds, for all of them. `workload` is KIND/NAME."""
+    """The notes for these kinds, or for all kinds if there are none. `workload` is KIND/NAME."""
 
     def about(facts: tuple[tuple[tuple[str, ...], str], ...]) -> list[str]:
         found = [([k for k in named if k in (kinds or _KINDS)], text) for named, text in facts]

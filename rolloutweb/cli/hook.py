@@ -1,4 +1,4 @@
-"""`rolloutweb hook`: stand in for a lifecycle handler."""
+"""`rolloutweb hook`: do by hand what a lifecycle hook's handler does."""
 
 import click
 

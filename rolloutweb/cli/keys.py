@@ -7,7 +7,7 @@ from rolloutweb import keyrings
 from rolloutweb.cli.server import explained, installation
 from rolloutweb.datadir import data_path
 
-_ORDER = """These keys come from outside, so rotate them in this order:
+_ROTATION_STEPS = """These keys come from outside, so rotate them in this order:
   1. `rolloutweb keys generate --keep` prints them with new ones in front. Store those.
   2. Restart every web, worker and watcher process with them.
   3. With the same keys, run `rolloutweb keys rotate --restarted`."""
@@ -48,7 +48,7 @@ def rotate(restarted: bool) -> None:
                         path, keyrings.joined(keyrings.generate(), keyrings.read(path))
                     )
             elif not restarted or all(len(ring) == 1 for ring in outside.values()):
-                raise click.ClickException(_ORDER)
+                raise click.ClickException(_ROTATION_STEPS)
         done = service.reseal(access.CONSOLE)
     click.echo(
         f"The keys are rotated. Secrets encrypted again: {done.secrets}. "

@@ -44,7 +44,7 @@ def workload(remote: Remote, named: Named, namespace: str | None, cluster: str |
 def release_id(
     remote: Remote, which: int | Named, namespace: str | None, cluster: str | None
 ) -> int:
-    """A workload stands for its newest release, which is the open one if there is any."""
+    """For a workload, its newest release. That is the open release, if there is one."""
     if isinstance(which, int):
         if namespace or cluster:
             raise BadInput("-n and --cluster go with KIND/NAME, not with a release's ID")

@@ -76,7 +76,7 @@ def idempotency_key(text: str) -> str:
 
 
 def after_flag(text: str) -> str:
-    """kubectl reads `-n=shop` as shop, where click leaves the sign in."""
+    """kubectl reads `-n=shop` as `shop`, but click keeps the equals sign."""
     return text.removeprefix("=")
 
 

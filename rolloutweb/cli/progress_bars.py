@@ -44,14 +44,14 @@ class Bars(Lines):
             _text(display.state_in_words(release), _STYLES.get(release["state"], "")),
             *(
                 _text(display.check_in_words(check), _STYLES.get(check["state"], ""))
-                for check in display.begun_checks(release)[-MAX_CHECKS:]
+                for check in display.started_checks(release)[-MAX_CHECKS:]
             ),
             *map(_text, display.problems(release)),
             *(_text(warning, "yellow") for warning in display.warnings(release)),
         )
         if not self._live.is_started:
             self._live.start()
-            # Left hidden, it would stay so after a kill or Ctrl-Z.
+            # A hidden cursor would stay hidden after a kill or Ctrl-Z.
             self._console.show_cursor()
         self._live.update(self._frame, refresh=True)
 
@@ -59,7 +59,7 @@ class Bars(Lines):
         self._live.stop()
 
     def _batches(self, batches: list[Json]) -> Table:
-        """Of a long plan, only the batches around the one at work, so that the frame fits."""
+        """For a long plan, show only the batches around the current one, to fit the screen."""
         done = sum(batch["state"] in ("ready", "skipped") for batch in batches)
         first = max(0, min(done - MAX_BATCHES // 2, len(batches) - MAX_BATCHES))
         table = Table.grid(padding=(0, 2))

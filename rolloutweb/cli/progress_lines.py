@@ -1,4 +1,4 @@
-"""How a wait shows its progress where nothing can be redrawn: a line for each piece of news."""
+"""Show a wait's progress in a pipe or a CI log: one line for each update."""
 
 from rolloutweb.cli import display
 from rolloutweb.cli.remote import Json
@@ -11,7 +11,7 @@ class Lines:
         self._said: dict[str, str] = {}
 
     def report(self, topic: str, line: str) -> None:
-        """Print the line if it is news on its topic."""
+        """Print the line, unless it equals the last line that was printed for this topic."""
         if self._said.get(topic) != line:
             self._said[topic] = line
             say(line, err=self._err)
@@ -27,7 +27,7 @@ class Lines:
                 name = f"Batch {batch['number']}/{len(release['batches'])}"
                 facts = [batch["state"], f"target {batch['target']}", display.pods_in_words(batch)]
                 self.report(f"batch {batch['number']}", f"{name}: {', '.join(filter(None, facts))}")
-        for check in display.begun_checks(release):
+        for check in display.started_checks(release):
             self.report(display.check_name(check), display.check_in_words(check))
         for warning in display.warnings(release):
             self.report(warning, warning)

@@ -14,8 +14,8 @@ from rolloutweb.cli.terminal import Failed, print_json
 Answer = TypeVar("Answer")
 
 POLL = 0.5
-OUTAGE = 600  # seconds of silence that a wait without --timeout sits out
-LAST_LOOK = 5  # seconds that a read gets however little of the timeout is left
+OUTAGE = 600  # seconds for which a wait without --timeout retries an unreachable server
+MIN_READ_TIMEOUT = 5  # seconds that a read may take, even if the timeout ends sooner
 
 
 class Wait:
@@ -33,15 +33,18 @@ class Wait:
             raise Failed(f"Timed out after {self.timeout}s. {status}")
         time.sleep(POLL)
 
-    def ask(self, question: Callable[[], Answer], patience: float = OUTAGE) -> Answer:
-        """The question must be safe to repeat. A timeout takes the place of `patience`."""
+    def with_retries(self, request: Callable[[], Answer], retry_seconds: float = OUTAGE) -> Answer:
+        """Send a request, and retry while the server is unavailable. It must be safe to repeat.
+
+        The retries end at `--timeout`, or without one after `retry_seconds`.
+        """
         silent_since = None
         while True:
             if self.timeout:
-                left = max(self.timeout - self.elapsed, LAST_LOOK)
+                left = max(self.timeout - self.elapsed, MIN_READ_TIMEOUT)
                 self.remote.read_timeout = min(left, READ_TIMEOUT)
             try:
-                return question()
+                return request()
             except Unavailable as error:
                 if silent_since is None:
                     # With no limit set, a wrong address must not look like a long restart.
@@ -49,16 +52,16 @@ class Wait:
                         raise
                     silent_since = self.elapsed
                     self.progress.outage(f"{error.message}. Trying again")
-                if not self.timeout and self.elapsed - silent_since > patience:
+                if not self.timeout and self.elapsed - silent_since > retry_seconds:
                     raise
                 self.pause(error.message)
 
-    def to_the_end(self, release_id: int, goal: str = "succeeded") -> None:
+    def until_ended(self, release_id: int, goal: str = "succeeded") -> None:
         """Returns only if the release ends in the state `goal`."""
         release: Json | None = None
         try:
             while True:
-                release = self.ask(lambda: lookup.release(self.remote, release_id))
+                release = self.with_retries(lambda: lookup.release(self.remote, release_id))
                 self.progress.release(release)
                 if not release["open"] or release["state"] == "halted":
                     break

@@ -18,7 +18,7 @@ WRITE_TIMEOUT = 120  # the server may have to ask a slow cluster several things
 
 
 class Unavailable(Failed):
-    """The server did not answer, or answered that it is in trouble. Asking again may help."""
+    """The server did not answer, or reported a temporary failure. A retry may succeed."""
 
 
 class Remote:

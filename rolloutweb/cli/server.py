@@ -65,7 +65,7 @@ class BadInput(click.ClickException):
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """Turns what keeps a server from starting into a message."""
+    """Turn a startup error into a message without a traceback."""
     from django.core.exceptions import ImproperlyConfigured
 
     try:

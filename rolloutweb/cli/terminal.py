@@ -10,7 +10,7 @@ _JOINERS = "\u200c\u200d"  # invisible, but part of emoji and of several scripts
 
 
 def plain(text: object) -> str:
-    """One line, with anything that a terminal or a CI log could act on spelled out."""
+    """One line, with the characters escaped that a terminal or a CI log could interpret."""
     return "".join(
         c if c.isprintable() or c in _JOINERS else " " if c.isspace() else ascii(c)[1:-1]
         for c in str(text)

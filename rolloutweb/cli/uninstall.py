@@ -44,7 +44,7 @@ def uninstall(dry_run: bool, yes: bool, timeout: int) -> None:
             if sys.stdin.isatty() and not yes and (workloads or holds):
                 click.confirm("Go on?", abort=True)
             _hand_back([survey.cluster.pk for survey in surveys if not survey.error], timeout)
-            # Again, since what has been let go may have had another installation's marks.
+            # Look again: a workload that was handed back may have another installation's claim.
             surveys = [
                 s if s.error else uninstalling.survey(access.CONSOLE, s.cluster) for s in surveys
             ]
@@ -65,7 +65,7 @@ def uninstall(dry_run: bool, yes: bool, timeout: int) -> None:
 
 
 def _hand_back(cluster_ids: list[int], timeout: int) -> None:
-    """Be a worker for a while. The leases let real ones work beside it."""
+    """Run the controller's passes in this process. The leases make that safe beside workers."""
     from dashboard.controller.reconcile import reconcile
     from dashboard.services.common import access
     from dashboard.services.installation import uninstalling

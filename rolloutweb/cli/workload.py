@@ -82,7 +82,7 @@ def restart(
     answer = remote.post(path, comment=comment, expect=foreseen["expect"])
     effects.print_effects(foreseen, err=True)
     if wait:
-        Wait(remote, timeout, output).to_the_end(answer["id"])
+        Wait(remote, timeout, output).until_ended(answer["id"])
     else:
         show(answer, output)
 

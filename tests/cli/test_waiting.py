@@ -96,7 +96,7 @@ def test_a_wait_survives_a_restart_behind_a_proxy_and_a_state_that_it_does_not_k
 
 def test_a_timeout_cuts_off_a_hanging_server_and_still_prints_the_release(script, monkeypatch):
     monkeypatch.setattr(release_wait, "READ_TIMEOUT", 1000)
-    monkeypatch.setattr(release_wait, "LAST_LOOK", 0.01)
+    monkeypatch.setattr(release_wait, "MIN_READ_TIMEOUT", 0.01)
     over = threading.Event()
     script.answers = [MOVING, lambda: over.wait() and DROP]
     try:
@@ -123,7 +123,7 @@ def test_a_start_is_repeated_under_one_key_and_the_next_start_has_another(script
 
 
 def test_a_start_that_stays_unanswered_names_its_key(script, monkeypatch):
-    monkeypatch.setattr(starting, "PATIENCE", -1)
+    monkeypatch.setattr(starting, "RETRY_SECONDS", -1)
     script.answers = [DROP]
     result = run(SCALE)
     assert result.exit_code == 1

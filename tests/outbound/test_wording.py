@@ -15,12 +15,12 @@ TEXTS = [
 @pytest.mark.parametrize("text", TEXTS)
 def test_nothing_is_left_that_a_chat_service_acts_on(text):
     active = r"[@<>#&\[\]{}*_`~|$\\\n\r\u202e]|:/|\.com|\d\.\d+\.\d+\.\d|:fire:| /\w|mailto:"
-    assert re.findall(active, message_text.inert(text)) == []
+    assert re.findall(active, message_text.without_markup(text)) == []
 
 
 def test_ordinary_text_is_left_as_it_is():
     text = "Batch 2 (app=shop/web:v1.2.3) isn't ready. Café: 50% done"
-    assert message_text.inert(text) == text
+    assert message_text.without_markup(text) == text
 
 
 @pytest.mark.parametrize(

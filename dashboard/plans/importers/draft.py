@@ -1,4 +1,4 @@
-"""What the importers share: a plan under construction, and the notes on what was left behind."""
+"""What the importers share: a plan under construction, and the notes on what was not imported."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -88,7 +88,7 @@ class Draft:
         self.pause(field, Gate(wait=scalars.duration(duration)) if duration.given else APPROVAL)
 
     def check(self, field: Field, what: str) -> None:
-        """An automatic check holds their rollout. Dropping it would let ours run unwatched."""
+        """Replace the other tool's automatic check with an approval, so that a gate remains."""
         self.note(field, f"{what} is not carried over; an approval takes its place")
         self.pause(field, APPROVAL)
 

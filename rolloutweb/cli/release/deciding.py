@@ -1,7 +1,7 @@
 """Decisions on a release.
 
-Whatever lets more pods through takes an ID, which means one template. Stopping also takes a
-workload's name, so that nobody has to look an ID up first.
+A command that gives more pods the new version needs a release ID, because an ID always means the
+same template. Pause and rollback also accept a workload's name, so that they are quick to type.
 """
 
 import click
@@ -94,7 +94,7 @@ def rollback(
     release_id = lookup.release_id(remote, which, namespace, cluster)
     answer = remote.post(f"releases/{release_id}/rollback/", comment=comment, force=force)
     if wait:
-        Wait(remote, timeout, output).to_the_end(release_id, "rolled_back")
+        Wait(remote, timeout, output).until_ended(release_id, "rolled_back")
     else:
         confirm("Rolling back", answer, output)
 
@@ -122,7 +122,7 @@ def revert(release_id: int, reason: str, wait: bool, timeout: int | None, output
     remote = Remote()
     answer = remote.post(f"releases/{release_id}/revert/", reason=reason)
     if wait:
-        Wait(remote, timeout, output).to_the_end(answer["id"])
+        Wait(remote, timeout, output).until_ended(answer["id"])
     else:
         confirm("Reverting through", answer, output)
 

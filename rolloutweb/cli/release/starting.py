@@ -10,7 +10,7 @@ from rolloutweb.cli.release_wait import Wait
 from rolloutweb.cli.remote import Json, Remote
 from rolloutweb.cli.terminal import Failed, print_json, say
 
-PATIENCE = 120  # seconds of repeating a start without --timeout
+RETRY_SECONDS = 120  # seconds of repeating a start without --timeout
 _UNDONE = ("rolling_back", "rolled_back", "superseded", "abandoned")
 
 idempotency_key = click.option(
@@ -72,7 +72,9 @@ def start(
     chosen, remote = options.chosen_plan(batches, plan), Remote(acts_for)
     waiter = Wait(remote, timeout, output)
     if cluster is None:
-        cluster = waiter.ask(lambda: lookup.cluster_for(remote, namespace, named), PATIENCE)
+        cluster = waiter.with_retries(
+            lambda: lookup.cluster_for(remote, namespace, named), RETRY_SECONDS
+        )
     body: Json = {"cluster": cluster, "namespace": namespace, **named._asdict()}
     body |= {"images": dict(images), "replicas": replicas, "plan": chosen, "comment": comment}
     if dry_run:
@@ -127,7 +129,7 @@ def _preview(waiter: Wait, path: str, body: Json) -> None:
 def _start(waiter: Wait, path: str, body: Json, key: str | None, *, wait: bool) -> None:
     remote, key = waiter.remote, key or str(uuid4())
     try:
-        release = waiter.ask(lambda: remote.post_once(path, key, body), PATIENCE)
+        release = waiter.with_retries(lambda: remote.post_once(path, key, body), RETRY_SECONDS)
     except (Failed, KeyboardInterrupt):
         if remote.in_doubt:
             say(f"It may have started. To be sure, repeat with --idempotency-key {key}", err=True)
@@ -135,9 +137,9 @@ def _start(waiter: Wait, path: str, body: Json, key: str | None, *, wait: bool) 
     if remote.replayed:
         say(f"Release {release['id']} had already been started with this key", err=True)
     if wait:
-        # Said now, so that the ID is known even if the server never answers again.
+        # Printed now, so that the ID is known even if the server never answers again.
         waiter.progress.report("release", display.headline(release))
-        waiter.to_the_end(release["id"])
+        waiter.until_ended(release["id"])
         return
     (print_json if waiter.as_json else display.print_release)(release)
     # A job that is run again must not pass on a release that was undone in between.

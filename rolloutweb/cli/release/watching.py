@@ -98,6 +98,6 @@ def wait_(
     if isinstance(which, Named) and images:
         wait_for_images(Wait(Remote(), timeout, output), which, namespace, cluster, images)
     elif isinstance(which, int) and not (images or namespace or cluster):
-        Wait(Remote(), timeout, output).to_the_end(which)
+        Wait(Remote(), timeout, output).until_ended(which)
     else:
         raise click.UsageError("Give a release's ID alone, or KIND/NAME with --image.")
