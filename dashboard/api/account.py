@@ -53,13 +53,13 @@ class ClusterContactSerializer(serializers.Serializer[Any]):
 class StatusSerializer(serializers.Serializer[Any]):
     silent = serializers.ListField(
         child=serializers.ChoiceField(Heartbeat.Process.values),
-        help_text="Kinds of process that have not been heard from.",
+        help_text="The kinds of process that have sent no recent heartbeat.",
     )
-    clusters = ClusterContactSerializer(many=True, help_text="Those of your teams.")
+    clusters = ClusterContactSerializer(many=True, help_text="The clusters of your teams.")
 
 
 class MeView(BaseAPIView):
-    @Operation("getMe", "Show who the token stands for", role="viewer", response=CallerSerializer)
+    @Operation("getMe", "Show the token's user and roles", role="viewer", response=CallerSerializer)
     def get(self, request: Request) -> Response:
         return self.respond(self.actor)
 
@@ -74,7 +74,7 @@ class PasswordView(BaseAPIView):
         error_statuses=(429,),
     )
     def post(self, request: Request) -> Response:
-        """Your browsers are signed out. Tokens go on working."""
+        """This signs you out in every browser. Your tokens keep working."""
         passwords.change(self.actor, **self.validated_body())
         return self.respond()
 

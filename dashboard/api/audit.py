@@ -34,7 +34,7 @@ class FileFormatSerializer(StrictSerializer):
 
 
 class AuditFilterSerializer(AuditSearchSerializer, FilterSerializer):
-    cursor = IdField(required=False, help_text="As it is in `next`.")  # type: ignore[assignment]
+    cursor = IdField(required=False, help_text="The cursor from the previous page's `next`.")  # type: ignore[assignment]
 
 
 class AuditExportQuerySerializer(AuditSearchSerializer, FileFormatSerializer):
@@ -99,7 +99,7 @@ class AuditExportView(BaseAPIView):
 class TemplateChangeListView(BaseAPIView):
     @Operation(
         "listTemplateChanges",
-        "List an environment's template changes, and what let each through",
+        "List an environment's template changes, and how each was approved",
         role="viewer",
         query=TemplateChangeFilterSerializer,
         response=TemplateChangeSerializer,

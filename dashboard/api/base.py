@@ -36,7 +36,7 @@ class BaseAPIView(APIView):
         super().initial(request, *args, **kwargs)
         # PostgreSQL raises an error if a query contains a NUL.
         if any("\0" in str(value) for value in kwargs.values()):
-            raise NotFound("not_found", "No name has a NUL")
+            raise NotFound("not_found", "A name cannot contain a NUL character")
         # A call that ignored `?dry_run=true` would make a change that the caller did not want.
         if request.query_params and hasattr(self, "operation") and self.operation.query is None:
             raise BadInput("unknown_field", "This call takes no query parameters")

@@ -44,7 +44,7 @@ class ChannelSerializer(serializers.ModelSerializer[Channel]):
 
 class AddedChannelSerializer(ChannelSerializer):
     secret = serializers.SerializerMethodField(
-        help_text="What a webhook is signed with. It is shown only here."
+        help_text="The secret that signs a webhook. It is shown only in this answer."
     )
 
     class Meta(ChannelSerializer.Meta):
@@ -72,7 +72,7 @@ class ChannelListView(BaseAPIView):
         response=ChannelSerializer,
     )
     def get(self, request: Request) -> Response:
-        """Only those of teams in which you are an admin."""
+        """Lists only the channels of teams in which you are an admin."""
         return self.paginate(channels.visible(self.actor))
 
     @Operation(
@@ -96,7 +96,7 @@ class ChannelDetailView(BaseAPIView):
 
     @Operation(
         "changeChannel",
-        "Change what a channel hears",
+        "Change a channel's events and reminders",
         role="admin",
         body=SubscriptionSerializer,
         response=ChannelSerializer,

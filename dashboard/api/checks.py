@@ -37,13 +37,14 @@ class NewEndpointSerializer(StrictSerializer):
     username = _credential()
     password = _credential()
     headers = serializers.DictField(child=serializers.CharField(), default=dict)
-    secret = _credential("To sign a hook's calls with: 24 to 64 bytes in base64.")
+    secret = _credential("The secret that signs a hook's calls: 24 to 64 bytes in base64.")
     expect = ExpectField("The endpoint's `expect`")
 
 
 class RemoveEndpointQuerySerializer(StrictSerializer):
     force = serializers.BooleanField(
-        default=False, help_text="Remove it although holds, open releases or saved plans use it."
+        default=False,
+        help_text="Remove the endpoint even if holds, open releases or saved plans use it.",
     )
 
 
@@ -57,13 +58,15 @@ class EndpointFilterSerializer(NameFilterSerializer):
 
 
 class CheckResultSerializer(DataclassSerializer[check_results.CheckResult]):
-    """`batch` is the one whose gate it guards, or null after the last batch."""
+    """`batch` is the batch whose gate has this check, or null after the last batch."""
 
     kind = serializers.ChoiceField([kind.value for kind in CheckKind])
     when = serializers.ChoiceField([when.value for when in When])
     state = serializers.ChoiceField(["pending", *(verdict.value for verdict in Verdict)])
-    current = serializers.BooleanField(help_text="It counts for the next gate.")
-    measuring = serializers.BooleanField(help_text="It is still at work, so a pass is not final.")
+    current = serializers.BooleanField(help_text="This result counts for the next gate.")
+    measuring = serializers.BooleanField(
+        help_text="The check is still measuring, so it can still fail after passing."
+    )
 
     class Meta:
         dataclass = check_results.CheckResult
@@ -94,8 +97,8 @@ class EndpointTestSerializer(DataclassSerializer[endpoint_tests.EndpointTest]):
 
 
 class CheckEndpointSerializer(serializers.ModelSerializer[CheckEndpoint]):
-    hint = serializers.CharField(help_text="As much of the address as may be shown.")
-    credentials = serializers.CharField(help_text="Which it has, in words.")
+    hint = serializers.CharField(help_text="The part of the address that is safe to show.")
+    credentials = serializers.CharField(help_text="The kinds of credentials that the endpoint has.")
     test = serializers.SerializerMethodField()
     expect = serializers.SerializerMethodField()
 
@@ -154,7 +157,7 @@ class RequiredChecksView(BaseAPIView):
 class CheckEndpointListView(BaseAPIView):
     @Operation(
         "listEndpoints",
-        "List where an environment's checks can be sent",
+        "List an environment's check endpoints",
         role="viewer",
         query=EndpointFilterSerializer,
         response=CheckEndpointSerializer,
@@ -172,7 +175,7 @@ class CheckEndpointDetailView(BaseAPIView):
         response=CheckEndpointSerializer,
     )
     def put(self, request: Request, pk: int, name: str) -> Response:
-        """Nothing is kept of an earlier one of this name, so send its credentials again."""
+        """This fully replaces an endpoint of the same name, so send the credentials again."""
         environment = _environment(self.actor, pk)
         return self.respond(endpoints.save(self.actor, environment, name, **self.validated_body()))
 
@@ -184,7 +187,7 @@ class CheckEndpointDetailView(BaseAPIView):
         status=204,
     )
     def delete(self, request: Request, pk: int, name: str) -> Response:
-        """One that is in use is refused with `in_use`, and the message names what uses it."""
+        """If the endpoint is in use, the call fails with `in_use`, and the message says where."""
         endpoints.remove(self.actor, _environment(self.actor, pk), name, **self.validated_query())
         return self.respond()
 

@@ -21,7 +21,9 @@ class CredentialsSerializer(StrictSerializer):
 class NewClusterSerializer(CredentialsSerializer):
     name = serializers.CharField(max_length=150)
     team = serializers.CharField(
-        max_length=63, default="", help_text="It gets an environment named after the cluster."
+        max_length=63,
+        default="",
+        help_text="This team gets an environment named after the cluster.",
     )
     namespaces = serializers.ListField(child=serializers.CharField(), default=list)
 
@@ -78,7 +80,7 @@ class ClusterDetailView(BaseAPIView):
         response=ClusterSerializer,
     )
     def patch(self, request: Request, pk: int) -> Response:
-        """The old credentials stay unless the cluster accepts the new."""
+        """The old credentials stay unless the cluster accepts the new ones."""
         body = self.validated_body()
         return self.respond(connections.renew(self.actor, pk, body["kubeconfig"], body["context"]))
 
@@ -91,10 +93,10 @@ class ClusterDetailView(BaseAPIView):
 class ClusterConnectionView(BaseAPIView):
     @Operation(
         "checkCluster",
-        "Try a cluster's credentials",
+        "Test a cluster's credentials",
         role="operator",
         response=ConnectionReportSerializer,
     )
     def get(self, request: Request, pk: int) -> Response:
-        """`namespaces` has the permissions that are lacking in each, `problems` any other."""
+        """`namespaces` lists the missing permissions by namespace. `problems` has other faults."""
         return self.respond(connections.check(self.actor, pk))

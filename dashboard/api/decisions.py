@@ -18,7 +18,7 @@ from dashboard.services.releases import decisions, lifecycle_hooks
 
 
 class GateDecisionSerializer(CommentSerializer):
-    batch = IdField(help_text="409 unless this is the batch that awaits approval.")
+    batch = IdField(help_text="The batch that awaits approval. Any other number fails with 409.")
     expect = ExpectField("The gate's `expect`", max_length=100)
 
 
@@ -70,13 +70,15 @@ def _decision_view(
 class RevertView(BaseAPIView):
     @Operation(
         "revertRelease",
-        "Emergency: go back to the version before a finished release",
+        "Emergency: undo a release that has succeeded",
         role="releaser",
         body=ReasonSerializer,
         response=ReleaseSerializer,
     )
     def post(self, request: Request, pk: int) -> Response:
-        """Answers with the release that does it, past gates, policy and freezes."""
+        """Answers with the new release that reverts it. That release skips gates, policy and
+        freezes.
+        """
         access.release(self.actor, pk)
         release = emergencies.revert(self.actor, pk, **self.validated_body())
         return self.respond(access.release(self.actor, release.pk))
@@ -85,14 +87,14 @@ class RevertView(BaseAPIView):
 VIEWS = {
     "approve": _decision_view(
         "approveBatch",
-        "Approve the batch on offer",
+        "Approve the batch that awaits approval",
         "approver",
         decisions.approve,
         GateDecisionSerializer,
     ),
     "reject": _decision_view(
         "rejectBatch",
-        "Reject the batch on offer",
+        "Reject the batch that awaits approval",
         "approver",
         decisions.reject,
         GateDecisionSerializer,
@@ -124,14 +126,14 @@ VIEWS = {
     "revert": RevertView.as_view(),
     "override": _decision_view(
         "overridePolicy",
-        "Emergency: ship past the gates and the policy",
+        "Emergency: skip the gates and the policy",
         "admin",
         emergencies.override,
         OverrideSerializer,
     ),
     "override-freeze": _decision_view(
         "overrideFreeze",
-        "Emergency: let a release go on during a freeze",
+        "Emergency: let a release continue during a freeze",
         "admin",
         emergencies.override_freeze,
         OverrideSerializer,

@@ -10,7 +10,7 @@ from dashboard.api.operations import Operation
 from dashboard.api.request_serializers import StrictSerializer
 from dashboard.services.clusters import environments
 
-_NAMESPACES_HELP = "`*` is every namespace that no one has by name."
+_NAMESPACES_HELP = "`*` means every namespace that no other environment lists by name."
 
 
 class NamespacesSerializer(StrictSerializer):

@@ -24,9 +24,12 @@ class NewCommentSerializer(StrictSerializer):
 
 class LogQuerySerializer(StrictSerializer):
     container = serializers.CharField(
-        required=False, help_text="By default one that is in trouble, or else the main one."
+        required=False,
+        help_text="By default, a container that has a problem, or else the main container.",
     )
-    previous = serializers.BooleanField(default=False, help_text="Its run before this one.")
+    previous = serializers.BooleanField(
+        default=False, help_text="Read the log of the container's previous run."
+    )
     lines = serializers.IntegerField(min_value=1, max_value=pods.MOST_LINES, default=pods.LINES)
 
 
@@ -37,11 +40,15 @@ class SampleSerializer(DataclassSerializer[samples.Sample]):
 
 
 class SamplesSerializer(serializers.Serializer[Any]):
-    samples = SampleSerializer(many=True, help_text="Oldest first. Each holds until the next.")
+    samples = SampleSerializer(
+        many=True, help_text="Oldest first. A sample's counts are valid until the next sample."
+    )
 
 
 class PodDetailSerializer(DataclassSerializer[pods.PodDetail]):
-    """`unavailable` says why the fields are as last recorded rather than as they are now."""
+    """If the pod could not be read now, `unavailable` says why, and the fields are the last
+    known.
+    """
 
     class Meta:
         dataclass = pods.PodDetail
@@ -62,7 +69,7 @@ class DiffView(BaseAPIView):
         response=DiffSerializer,
     )
     def get(self, request: Request, pk: int) -> Response:
-        """A viewer sees that a variable's value or an argument changed, not its content."""
+        """A viewer sees that a variable or an argument changed, but does not see the values."""
         release = access.release(self.actor, pk)
         return self.respond(diffs.of_release(release, access.roles(self.actor)[release.team_id]))
 
@@ -113,5 +120,5 @@ class PodLogView(BaseAPIView):
         error_statuses=(409,),
     )
     def get(self, request: Request, pk: int, pod: str) -> Response:
-        """Secret-looking values are masked."""
+        """Values that look like secrets are masked."""
         return self.respond(pods.log(self.actor, pk, pod, **self.validated_query()))

@@ -27,9 +27,13 @@ class FilterSerializer(StrictSerializer):
 
     lookups: ClassVar[Mapping[str, str | Callable[[Actor, Any], Q]]] = {}
 
-    cursor = serializers.CharField(required=False, help_text="As it is in `next`.")
+    cursor = serializers.CharField(
+        required=False, help_text="The cursor from the previous page's `next`."
+    )
     limit = serializers.IntegerField(
-        min_value=1, default=PAGE_SIZE, help_text=f"Rows in a page; at most {MAX_LIMIT} are given."
+        min_value=1,
+        default=PAGE_SIZE,
+        help_text=f"The page size. A page has at most {MAX_LIMIT} rows.",
     )
 
     @classmethod

@@ -25,25 +25,29 @@ from dashboard.services.workloads import workload_status
 
 
 class NewHoldSerializer(TargetSerializer):
-    """With `kind` and `name`, or with `selector` and perhaps `kind`."""
+    """Send `kind` and `name` for one workload. Or send `selector`, with an optional `kind`."""
 
     kind = KindField(allow_blank=True, default="")
     name = serializers.CharField(max_length=253, allow_blank=True, default="")
     selector = serializers.CharField(
-        max_length=1000, allow_blank=True, default="", help_text="On labels, as kubectl takes it."
+        max_length=1000, allow_blank=True, default="", help_text="A label selector, as in kubectl."
     )
-    dry_run = serializers.BooleanField(default=False, help_text="Only say what it would hold.")
+    dry_run = serializers.BooleanField(
+        default=False, help_text="Only show which workloads would be held."
+    )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if attrs["name"] and not attrs["kind"]:
-            raise serializers.ValidationError({"kind": "A hold by name needs it."})
+            raise serializers.ValidationError({"kind": "This field is required with `name`."})
         return attrs
 
 
 class ChangeHoldSerializer(CommentSerializer):
     plan = PlanOrNameField()
     expect = ExpectField("The hold's `expect`", max_length=64)
-    dry_run = serializers.BooleanField(default=False, help_text="Only fill in `matches`.")
+    dry_run = serializers.BooleanField(
+        default=False, help_text="Change nothing, and only show the effect in `matches`."
+    )
 
 
 class HoldFilterSerializer(TargetFilterSerializer):
@@ -61,10 +65,12 @@ class HoldRowSerializer(serializers.ModelSerializer[Hold]):
     plan = PlanField()
     summary = serializers.SerializerMethodField()
     covers = serializers.ListField(
-        child=serializers.CharField(), help_text="The workloads that it matches, as `KIND/NAME`."
+        child=serializers.CharField(),
+        help_text="The workloads that the hold matches, as `KIND/NAME`.",
     )
     not_held = serializers.ListField(
-        child=serializers.CharField(), help_text="Those that it cannot hold, or does not hold yet."
+        child=serializers.CharField(),
+        help_text="Matching workloads that cannot be held, or are not held yet.",
     )
     unprotected = serializers.ListField(
         child=serializers.CharField(),
@@ -83,10 +89,12 @@ class HoldRowSerializer(serializers.ModelSerializer[Hold]):
 
 
 class HoldSerializer(HoldRowSerializer):
-    in_force = serializers.SerializerMethodField(help_text="All its workloads are `held`.")
+    in_force = serializers.SerializerMethodField(help_text="All the hold's workloads are `held`.")
     workloads = serializers.SerializerMethodField()
     warnings = serializers.SerializerMethodField()
-    expect = serializers.SerializerMethodField(help_text="For a PATCH.")
+    expect = serializers.SerializerMethodField(
+        help_text="Send this when you change the hold's plan."
+    )
     if_lifted = serializers.SerializerMethodField()
 
     class Meta(HoldRowSerializer.Meta):
@@ -119,17 +127,21 @@ class HoldSerializer(HoldRowSerializer):
 
 
 class PlacedHoldSerializer(HoldSerializer):
-    """The hold as it stands just after it was placed."""
+    """The hold, just after it was placed."""
 
 
 class MatchSerializer(serializers.Serializer[Any]):
     kind = serializers.CharField()
     name = serializers.CharField()
-    refusal = serializers.CharField(help_text="Why it cannot be held; or empty.")
+    refusal = serializers.CharField(help_text="Why the workload cannot be held. Empty if it can.")
     other_hold = serializers.IntegerField(
-        source="other_hold.pk", allow_null=True, help_text="The hold whose plan it follows instead."
+        source="other_hold.pk",
+        allow_null=True,
+        help_text="Another hold, whose plan the workload follows instead.",
     )
-    batches = StepSerializer(source="steps", many=True, help_text="At its present size.")
+    batches = StepSerializer(
+        source="steps", many=True, help_text="The batches at the workload's current size."
+    )
 
 
 class HoldPreviewSerializer(serializers.Serializer[Any]):
@@ -144,7 +156,7 @@ class HoldPreviewSerializer(serializers.Serializer[Any]):
 
 class ChangedHoldSerializer(HoldSerializer):
     matches = serializers.SerializerMethodField(
-        help_text="What the plan that was sent does to each."
+        help_text="The effect of the plan that you sent on each workload."
     )
 
     class Meta(HoldSerializer.Meta):
@@ -204,10 +216,10 @@ class HoldListView(BaseAPIView):
         dry_run_response=HoldPreviewSerializer,
     )
     def post(self, request: Request) -> Response:
-        """Waits up to 10 seconds for the hold to come into force. Deploy only once `in_force` is
-        true; a workload that is late gets the warning `not_in_force`, and one whose own manifest
-        would lift the hold gets `manifest_lifts_hold`. A hold that holds no workload at present
-        gets `holds_nothing`.
+        """Waits up to 10 seconds for the hold to come into force. Deploy only when `in_force` is
+        true. The warning `not_in_force` means that a workload is not held yet.
+        `manifest_lifts_hold` means that a workload's own manifest would lift the hold.
+        `holds_nothing` means that no workload is held at present.
         """
         body = self.validated_body()
         asked = self.actor, target_of(body), body["plan"], body["selector"]
@@ -238,7 +250,7 @@ class HoldDetailView(BaseAPIView):
         response=ChangedHoldSerializer,
     )
     def patch(self, request: Request, pk: int) -> Response:
-        """Its workloads stay held throughout, and an open release keeps its own plan."""
+        """The workloads stay held during the change. An open release keeps its own plan."""
         body = self.validated_body()
         if body.pop("dry_run"):
             found = holds.preview_plan(self.actor, pk, body["plan"])
@@ -251,6 +263,6 @@ class HoldDetailView(BaseAPIView):
         "liftHold", "Lift a hold", role="approver", body=ConfirmEffectsSerializer, status=204
     )
     def delete(self, request: Request, pk: int) -> Response:
-        """The hold's `if_lifted` says what becomes of each workload."""
+        """The hold's `if_lifted` says what will happen to each workload."""
         holds.lift(self.actor, pk, **self.validated_body())
         return self.respond()

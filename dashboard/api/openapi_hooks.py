@@ -15,22 +15,22 @@ TOKEN`. It acts with its user's roles and sees only that user's teams. **Try it 
 calls.
 
 - Every route ends with a slash. An unknown field or filter is refused; a null counts as left out.
-- Answers may gain fields, states and error codes, so tolerate those that you do not know.
+- Answers may gain fields, states and error codes, so accept those that you do not know.
 - A list is newest first. Follow its `next` until that is null.
 - Every failure is `{"error": {"code": ..., "message": ...}}`.
 """
 _TAGS = {
     "releases": "Start a release, follow it, and decide on its batches",
-    "workloads": "What the watcher has found",
-    "holds": "Gate changes that arrive from kubectl, Helm or GitOps",
+    "workloads": "The workloads in your environments",
+    "holds": "Make changes from kubectl, Helm or GitOps wait for a release",
     "plans": "A team's saved plans",
     "environments": "Namespaces of a team, with their policy and their report of changes",
-    "freezes": "Times in which releases do not move forward",
-    "emergencies": "Rules set aside, and their reviews",
+    "freezes": "Periods in which no gate opens",
+    "emergencies": "Reverts and overrides, and their reviews",
     "audit": "Who decided what",
     "channels": "Notifications",
     "me": "Your own account",
-    "status": "Whether the installation is at work",
+    "status": "Whether the installation's processes and clusters respond",
     "tokens": "API tokens",
     "teams": "Teams and their members",
     "users": "Accounts",

@@ -18,7 +18,9 @@ class NewestFirstPagination(CursorPagination):
 
     def decode_cursor(self, request: Request) -> Cursor | None:
         """Make every invalid cursor a 400. With DRF alone, some give the first page or a 500."""
-        refusal = BadInput("cursor", "The cursor is not one that `next` gave")
+        refusal = BadInput(
+            "cursor", "The cursor is not valid. Use the one in the previous page's `next`"
+        )
         try:
             cursor = super().decode_cursor(request)
         except exceptions.NotFound:

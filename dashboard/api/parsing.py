@@ -63,7 +63,7 @@ def _require_storable(value: object, depth: int = 0) -> None:
     if depth > _MAX_DEPTH:
         raise BadInput("bad_json", "The body is nested too deeply")
     if isinstance(value, str) and storable(value) != value:
-        raise BadInput("bad_json", "A text in the body has a NUL or a broken character")
+        raise BadInput("bad_json", "A string in the body has a NUL or a broken character")
     if isinstance(value, dict):
         value = [*value, *value.values()]
     if isinstance(value, list):

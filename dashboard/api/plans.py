@@ -23,16 +23,19 @@ from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import BadInput, NotFound
 from dashboard.services.releases import saved_plans
 
-TEAM_HELP = "Needed only by someone in several teams."
+TEAM_HELP = "Needed only if you are in several teams."
 _TEXT_HELP = "A Rolloutweb, Argo Rollouts, Kruise or KubeVela plan, as YAML or JSON."
-_NOTES = "What could not be carried over."
+_NOTES = "What could not be imported."
 
 
 class PlanNameSerializer(StrictSerializer):
     team = serializers.CharField(max_length=63, default="", help_text=TEAM_HELP)
-    name = serializers.CharField(max_length=100, default="", help_text="By default the plan's own.")
+    name = serializers.CharField(
+        max_length=100, default="", help_text="By default, the name in the plan."
+    )
     expect = ExpectField(
-        "The saved plan's `expect`", note=f"`{saved_plans.NO_PLAN}` expects no plan of this name."
+        "The saved plan's `expect`",
+        note=f"`{saved_plans.NO_PLAN}` means that no plan may have this name yet.",
     )
 
 
@@ -51,10 +54,13 @@ class PlanTextSerializer(PlanNameSerializer):
 class PlanEditSerializer(StrictSerializer):
     plan = PlanOrNameField()
     name = serializers.CharField(
-        max_length=100, default="", help_text="By default the plan's own, or else as it was."
+        max_length=100,
+        default="",
+        help_text="By default, the name in the plan, or else the current name.",
     )
     updated_at = serializers.DateTimeField(
-        help_text="As you read it. 409 if someone has changed the plan since."
+        help_text="The plan's `updated_at`, as you read it. If it has changed since, the call "
+        "fails with 409."
     )
 
 
@@ -112,7 +118,7 @@ class PlanPreviewSerializer(serializers.Serializer[Any]):
     format = serializers.CharField()
     notes = serializers.ListField(
         child=serializers.CharField(),
-        help_text="What could not be carried over, or is lost at this size.",
+        help_text="What could not be imported, or has no effect at this number of replicas.",
     )
     batches = serializers.SerializerMethodField()
 
@@ -162,7 +168,7 @@ class PlanListView(BaseAPIView):
         status=201,
     )
     def post(self, request: Request) -> Response:
-        """It replaces a plan of the same name."""
+        """This replaces a saved plan of the same name."""
         body = self.validated_body()
         team = team_named(self.actor, body["team"])
         saved = saved_plans.save_plan(self.actor, team, body["plan"], body["name"], body["expect"])
@@ -172,14 +178,14 @@ class PlanListView(BaseAPIView):
 class PlanImportView(BaseAPIView):
     @Operation(
         "importPlan",
-        "Save the plan in a file",
+        "Import a plan from a file's text, and save it",
         role="releaser",
         body=PlanTextSerializer,
         response=ImportedPlanSerializer,
         status=201,
     )
     def post(self, request: Request) -> Response:
-        """It replaces a plan of the same name."""
+        """This replaces a saved plan of the same name."""
         body = self.validated_body()
         team = team_named(self.actor, body["team"])
         imported = _read_plan(body["text"])
@@ -196,7 +202,7 @@ class PlanPreviewView(BaseAPIView):
         response=PlanPreviewSerializer,
     )
     def post(self, request: Request) -> Response:
-        """Nothing is saved. No environment's policy is applied: `releases/preview/` does that."""
+        """Nothing is saved. To include an environment's policy, use `releases/preview/`."""
         body = self.validated_body()
         imported = _read_plan(body["text"])
         steps = saved_plans.steps_for(imported.plan, body["replicas"])

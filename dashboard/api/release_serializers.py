@@ -70,7 +70,9 @@ class PolicySerializer(DataclassSerializer[Policy]):
 
 
 class GateSerializer(DataclassSerializer[progress.Offer]):
-    """The gate on offer. Send `expect` with an approval to approve only what you have seen."""
+    """The next gate, when it can be passed now. Send `expect` with an approval to approve only what
+    you have seen.
+    """
 
     class Meta:
         dataclass = progress.Offer
@@ -84,7 +86,7 @@ class FieldDiffSerializer(DataclassSerializer[diffs.FieldDiff]):
 
 
 class DiffSerializer(DataclassSerializer[diffs.Diff]):
-    """Secret-looking values are masked. `unlisted` counts the changes beyond those listed."""
+    """Values that look like secrets are masked. `unlisted` counts the changes left out."""
 
     changes = FieldDiffSerializer(many=True)
 
@@ -102,7 +104,7 @@ class ApprovalSerializer(serializers.ModelSerializer[Approval]):
         fields = ["batch", "actor", "comment", "at", "valid"]
 
     def get_valid(self, approval: Approval) -> bool:
-        """Whether it opened its gate or still can. One for a withdrawn offer is void."""
+        """Whether the approval opened its gate, or can still help to open it."""
         release = approval.release
         if approval.promoted:
             return True
@@ -125,10 +127,13 @@ class EmergencySerializer(serializers.ModelSerializer[Emergency]):
 
 
 class BatchRowSerializer(serializers.ModelSerializer[Batch]):
-    target = serializers.IntegerField(help_text="New pods after it; in a scale release, replicas.")
+    target = serializers.IntegerField(
+        help_text="The number of new pods after this batch. In a scale release, the replica count."
+    )
     wait = serializers.IntegerField(help_text="Seconds.")
     skipped_by = serializers.CharField(
-        help_text="The promotion or emergency that lets it past its gate, in words; or empty."
+        help_text="The promotion or emergency that skips this batch's gate, in words. Empty if "
+        "none does."
     )
     gate = serializers.SerializerMethodField()
 
@@ -140,7 +145,7 @@ class BatchRowSerializer(serializers.ModelSerializer[Batch]):
         ]
 
     def get_gate(self, batch: Batch) -> str:
-        """The gate before it, in words. Only a release's detail counts its checks."""
+        """The gate before this batch, in words. In a list of releases, it leaves out the checks."""
         return describe_gate(Gate(batch.approvals_needed, batch.wait))
 
 
@@ -154,32 +159,32 @@ class BatchSerializer(BatchRowSerializer):
         fields = [*BatchRowSerializer.Meta.fields, "skip", "pods", "gone_pods", "failed_pods"]
 
     def get_gate(self, batch: Batch) -> str:
-        """The gate before it, in words."""
+        """The gate before this batch, in words."""
         return describe_gate(self.context["gates"][batch.number].gate)
 
     def get_skip(self, batch: Batch) -> str:
-        """Who skips its gate, and which checks still run, as a sentence; or empty."""
+        """Who skips this batch's gate, and which checks still run. Empty if nobody does."""
         return str(self.context["gates"][batch.number].skip)
 
     def get_pods(self, batch: Batch) -> list[Pod]:
         return [pod for pod in batch.pods if not pod.get("gone")]
 
     def get_gone_pods(self, batch: Batch) -> list[Pod]:
-        """Those that a rollback removed."""
+        """The pods that a rollback removed."""
         return [pod for pod in batch.pods if pod.get("gone") and not pod.get("failed")]
 
     def get_failed_pods(self, batch: Batch) -> list[Pod]:
-        """Those evicted or refused by their node, among the release's latest 20."""
+        """The pods that their node evicted or refused. A release keeps only the latest 20."""
         return [pod for pod in batch.pods if pod.get("failed")]
 
 
 class SurgeSerializer(serializers.Serializer[Surge]):
-    spare = serializers.IntegerField(help_text="Pods beyond the replicas, while two versions run.")
+    spare = serializers.IntegerField(help_text="The number of spare pods while two versions run.")
     peak = serializers.IntegerField()
     cause = serializers.ChoiceField(
         [cause.value for cause in Cause],
         allow_null=True,
-        help_text="Why maxSurge is not the workload's own.",
+        help_text="Why Rolloutweb overrides the workload's maxSurge.",
     )
     text = serializers.CharField()
 
@@ -191,10 +196,13 @@ class ReleaseRowSerializer(serializers.ModelSerializer[Release]):
     namespace = serializers.CharField(source="workload.namespace")
     kind = serializers.CharField(source="workload.kind")
     name = serializers.CharField(source="workload.name")
-    author = serializers.CharField(help_text="Whom CI acted for; or from annotations, unverified.")
-    commit = serializers.CharField(help_text="From the workload's annotations, so unverified.")
+    author = serializers.CharField(
+        help_text="The person that CI acted for, or an unverified name from the workload's "
+        "annotations."
+    )
+    commit = serializers.CharField(help_text="From the workload's annotations. It is not verified.")
     counts = serializers.SerializerMethodField(
-        help_text="Pods. Empty until the controller has looked."
+        help_text="Numbers of pods. Empty until the controller has read the workload."
     )
     summary = serializers.SerializerMethodField()
     images = serializers.DictField(child=serializers.CharField())
@@ -226,9 +234,10 @@ class ReleaseRowSerializer(serializers.ModelSerializer[Release]):
 class ReleaseSerializer(ReleaseRowSerializer):
     batches = BatchSerializer(many=True)
     gate = serializers.SerializerMethodField()
-    policy = serializers.SerializerMethodField(help_text="The one that binds this release.")
+    policy = serializers.SerializerMethodField(help_text="The policy that applies to this release.")
     expect = serializers.SerializerMethodField(
-        help_text="By decision. Send it along to decide only on the release as you have seen it."
+        help_text="One value for each decision. Send it with the decision, which then fails if "
+        "the release has changed."
     )
     approvals = ApprovalSerializer(many=True)
     emergencies = EmergencySerializer(many=True)
@@ -255,11 +264,11 @@ class ReleaseSerializer(ReleaseRowSerializer):
         return cast(list[HookedPod], release.hooked_pods)
 
     def get_has_checks(self, release: Release) -> bool:
-        """Its plan or its environment asks for checks, which `releases/ID/checks/` shows."""
+        """The plan or the environment has checks. `releases/ID/checks/` shows them."""
         return check_results.has_checks(release)
 
     def get_stale(self, release: Release) -> bool:
-        """The pods shown may be old, so the release cannot be approved or promoted."""
+        """The pods shown may be out of date, so the release cannot be approved or promoted."""
         return bool(freshness.why_stale(release))
 
     @extend_schema_field(GateSerializer(allow_null=True))
@@ -288,7 +297,9 @@ class StepSerializer(serializers.Serializer[Any]):
     approvals_needed = serializers.IntegerField(source="gate.approvals")
     wait = serializers.IntegerField(source="gate.wait", help_text="Seconds.")
     gate = serializers.SerializerMethodField()
-    note = serializers.CharField(help_text="What is lost where gates merge at this size; or empty.")
+    note = serializers.CharField(
+        help_text="Says so if waits merge at this number of replicas. Otherwise empty."
+    )
 
     def get_gate(self, step: Step) -> str:
         return describe_gate(step.gate)

@@ -37,28 +37,32 @@ KEY_HEADER, REPLAYED_HEADER = "Idempotency-Key", "Idempotent-Replayed"
 _IDEMPOTENT: dict[str, Any] = {
     "headers": {
         KEY_HEADER: (
-            "1 to 255 printable ASCII characters, such as a UUID or a pipeline's run id. The same "
-            "key and body from the same account answer with the same release, at any later time. "
-            "Another body is refused with 409 `idempotency_key_reused`."
+            "1 to 255 printable ASCII characters, such as a UUID or a pipeline's run id. If the "
+            "same account sends the same key and body again, at any later time, it gets the same "
+            "release. A different body fails with 409 `idempotency_key_reused`."
         )
     },
-    "response_headers": {REPLAYED_HEADER: "`true` if an earlier request with this key started it."},
+    "response_headers": {
+        REPLAYED_HEADER: "`true` if an earlier request with this key started the release."
+    },
 }
 
 
 class NewReleaseSerializer(TargetSerializer):
-    """With either `images` or `replicas`."""
+    """Send either `images` or `replicas`."""
 
     images = serializers.DictField(
-        child=serializers.CharField(max_length=1000), default=dict, help_text="By container."
+        child=serializers.CharField(max_length=1000),
+        default=dict,
+        help_text="The new image for each container name.",
     )
-    replicas = serializers.IntegerField(default=None, help_text="The size to scale to.")
+    replicas = serializers.IntegerField(default=None, help_text="The replica count to scale to.")
 
 
 class ReleaseAgainSerializer(CommentSerializer):
-    plan = PlanOrNameField(default=None, help_text="By default the earlier release's own.")
+    plan = PlanOrNameField(default=None, help_text="By default, the earlier release's plan.")
     before = serializers.BooleanField(
-        required=False, help_text="Release the version that it replaced, not its own."
+        required=False, help_text="Release the version that the earlier release replaced."
     )
 
 
@@ -90,7 +94,7 @@ class ReleaseFilterSerializer(PeriodSerializer, TargetFilterSerializer):
 
     team = serializers.CharField(required=False)
     environment = serializers.CharField(required=False)
-    workload = IdField(required=False, help_text="Its id.")
+    workload = IdField(required=False, help_text="The workload's id.")
     state = CommaSeparatedField(
         child=StrictChoiceField([state.value for state in State]), required=False
     )
@@ -99,14 +103,15 @@ class ReleaseFilterSerializer(PeriodSerializer, TargetFilterSerializer):
     origin = StrictChoiceField(Release.Origin.values, required=False)
     started_by = serializers.CharField(required=False, help_text="A user name.")
     waiting_for_me = serializers.BooleanField(
-        required=False, help_text="At a gate that you can approve, and have not."
+        required=False,
+        help_text="Releases at a gate that you can approve and have not approved yet.",
     )
     needs_attention = serializers.BooleanField(
-        required=False, help_text="Halted, paused, or with pods in trouble."
+        required=False, help_text="Releases that are halted or paused, or have pods with problems."
     )
     search = SearchField(
-        help_text="Words, each in the workload, cluster, environment, new image, author, "
-        "approver or commit, or the id."
+        help_text="Each word must be the id, or occur in the workload, cluster, environment, new "
+        "image, author, approver or commit."
     )
 
 
@@ -140,7 +145,7 @@ class ReleaseListView(BaseStartView):
         response=ReleaseRowSerializer,
     )
     def get(self, request: Request) -> Response:
-        """Without their pods. `since` and `until` are about when they were started."""
+        """The list leaves out the pods. `since` and `until` apply to the start time."""
         batches = Prefetch("batches", Batch.objects.defer("pods"))
         return self.paginate(
             access.releases(self.actor)
@@ -172,7 +177,7 @@ class ReleasePreviewView(BaseAPIView):
         response=ReleasePreviewSerializer,
     )
     def post(self, request: Request) -> Response:
-        """It is refused as starting would be, and starts nothing."""
+        """Starts nothing. The call fails if starting the release would fail."""
         return self.respond(releases.preview(self.actor, _new_release(self.validated_body())))
 
 
@@ -201,7 +206,7 @@ class ReleaseAgainView(BaseStartView):
         **_IDEMPOTENT,
     )
     def post(self, request: Request, pk: int) -> Response:
-        """Starts a new release of this one's whole pod template."""
+        """Starts a new release with the whole pod template of this release."""
         body = self.validated_body()
         return self.start(_repeated_release(self.actor, pk, body), body)
 

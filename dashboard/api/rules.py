@@ -22,7 +22,7 @@ from dashboard.services.common.errors import BadInput, NotFound
 from dashboard.services.common.fingerprints import fingerprint
 from dashboard.services.policy import emergencies, freezing, policies
 
-_TIME_HELP = "On the zone's wall clock: `2030-12-24 16:00`, or for a weekly one `Fri 16:00`."
+_TIME_HELP = "Local time in `zone`: `2030-12-24 16:00`, or `Fri 16:00` for a weekly freeze."
 
 
 class NewPolicySerializer(CommentSerializer):
@@ -41,7 +41,7 @@ class NewStopSerializer(ReasonSerializer):
 
 class NewFreezeSerializer(NewStopSerializer):
     environment = serializers.CharField(
-        max_length=63, default=None, help_text="By default all of the team's."
+        max_length=63, default=None, help_text="By default, all the team's environments."
     )
     start = serializers.CharField(max_length=64, help_text=_TIME_HELP)
     end = serializers.CharField(max_length=64, help_text=_TIME_HELP)
@@ -160,7 +160,7 @@ class StopView(BaseAPIView):
         status=201,
     )
     def post(self, request: Request) -> Response:
-        """It lasts until an admin lifts it."""
+        """The stop lasts until an admin lifts it."""
         body = self.validated_body()
         team = _team(self.actor, body["team"])
         return self.respond(freezing.stop_everything(self.actor, team, body["reason"]))

@@ -23,12 +23,14 @@ class NewTeamSerializer(StrictSerializer):
 
 class AccessLossOptionsSerializer(StrictSerializer):
     force = serializers.BooleanField(
-        default=False, help_text="An operator may leave a team without an admin."
+        default=False,
+        help_text="For an operator: make the change even if a team is left without an admin.",
     )
     keep_tokens = serializers.BooleanField(
         default=False,
-        help_text="The CI tokens that someone made are revoked when they leave the team, are "
-        "deactivated, or stop being its admin or an operator. This keeps them working.",
+        help_text="Keep the CI tokens that this person created. By default they are revoked when "
+        "the person leaves the team, is deactivated, or stops being the team's admin or an "
+        "operator.",
     )
 
 
@@ -54,7 +56,7 @@ class TeamSerializer(serializers.Serializer[Any]):
 
 
 class MemberSerializer(serializers.Serializer[Any]):
-    id = serializers.IntegerField(source="user_id", help_text="The user's.")
+    id = serializers.IntegerField(source="user_id", help_text="The user's id.")
     user = serializers.CharField(source="user.username")
     kind = serializers.SerializerMethodField()
     active = serializers.BooleanField(source="user.is_active")

@@ -20,7 +20,9 @@ _ROLE_HELP = "The highest role that the token acts with."
 class NewTokenSerializer(StrictSerializer):
     name = serializers.CharField()
     user = serializers.CharField(
-        max_length=150, default="", help_text="A CI account that you manage; by default yourself."
+        max_length=150,
+        default="",
+        help_text="A CI account that you manage. By default, the token is for you.",
     )
     role = StrictChoiceField(Role.values, required=False, help_text=_ROLE_HELP)
     days = serializers.IntegerField(default=tokens.DEFAULT_DAYS)
@@ -58,7 +60,9 @@ class TokenSerializer(serializers.ModelSerializer[Token]):
 
 
 class IssuedTokenSerializer(TokenSerializer):
-    token = serializers.SerializerMethodField(help_text="It is shown only here.")
+    token = serializers.SerializerMethodField(
+        help_text="The token. It is shown only in this answer."
+    )
 
     class Meta(TokenSerializer.Meta):
         fields = [*TokenSerializer.Meta.fields, "token"]
@@ -76,7 +80,7 @@ class TokenListView(BaseAPIView):
         response=TokenSerializer,
     )
     def get(self, request: Request) -> Response:
-        """Your own and those of the CI accounts that you manage; for an operator, all."""
+        """Lists your tokens and those of the CI accounts that you manage. An operator gets all."""
         return self.paginate(tokens.visible(self.actor))
 
     @Operation(
@@ -88,7 +92,9 @@ class TokenListView(BaseAPIView):
         status=201,
     )
     def post(self, request: Request) -> Response:
-        """It is no stronger than the token that asks for it, and ends when that one does."""
+        """The new token has no more rights than the calling token, and ends no later than that
+        token.
+        """
         body = self.validated_body()
         owner, role = body["user"] or self.actor.name, body.get("role")
         issued = tokens.create(
@@ -98,7 +104,9 @@ class TokenListView(BaseAPIView):
 
 
 class TokenDetailView(BaseAPIView):
-    @Operation("revokeToken", "Revoke a token, and those made with it", role="viewer", status=204)
+    @Operation(
+        "revokeToken", "Revoke a token, and the tokens created with it", role="viewer", status=204
+    )
     def delete(self, request: Request, pk: int) -> Response:
         tokens.revoke(self.actor, pk)
         return self.respond()

@@ -23,7 +23,8 @@ class WorkloadFilterSerializer(TargetFilterSerializer):
 
     settled = serializers.BooleanField(required=False)
     search = SearchField(
-        help_text="Words, each in the name, namespace, kind, cluster, environment or an image."
+        help_text="Each word must occur in the name, namespace, kind, cluster, environment or an "
+        "image."
     )
 
 
@@ -37,7 +38,9 @@ class EffectsSerializer(serializers.Serializer[Any]):
     sentences = serializers.ListField(
         child=serializers.CharField(), help_text="What the call would do now."
     )
-    why_not = serializers.CharField(help_text="Why it would be refused; or empty.")
+    why_not = serializers.CharField(
+        help_text="Why the call would be refused. Empty if it would not."
+    )
     expect = serializers.CharField()
 
 
@@ -63,37 +66,39 @@ class WorkloadSerializer(serializers.Serializer[Any]):
     images = serializers.DictField(
         child=serializers.CharField(),
         source="workload.images",
-        help_text="The spec's, by container.",
+        help_text="The images in the spec, by container.",
     )
     running = RunningSerializer(
         source="workload.running",
         many=True,
-        help_text="One entry for each pod template that has pods, the commonest first.",
+        help_text="One entry for each pod template that has pods, starting with the most pods.",
     )
     waiting_images = serializers.DictField(
         child=serializers.CharField(),
         allow_null=True,
-        help_text="Those of a change that has reached no pod yet.",
+        help_text="The images of a change that has reached no pod yet.",
     )
     stable_images = serializers.DictField(
         child=serializers.CharField(),
         allow_null=True,
-        help_text="The last version that reached every pod. "
-        "Null during a rollout that Rolloutweb does not control.",
+        help_text="The images of the last version that reached every pod. Null during a rollout "
+        "that Rolloutweb does not control.",
     )
     hold = serializers.IntegerField(source="hold.pk", allow_null=True)
     held = serializers.BooleanField(help_text="The hold is in force, and not `unprotected`.")
     unprotected = serializers.CharField(
-        help_text="Why the owner's next apply would lift the hold, and the remedies; or empty."
+        help_text="Why the owner's next apply would lift the hold, and how to prevent that. Empty "
+        "if the workload is protected."
     )
     open_release = serializers.IntegerField(source="release.pk", allow_null=True)
     notice_code = serializers.CharField(
         source="workload.notice_code",
-        help_text="`rejected` is a rolled-back template that was applied again.",
+        help_text="`rejected` means that a rolled-back template was applied again.",
     )
-    notice = serializers.CharField(source="workload.notice", help_text="About the hold.")
+    notice = serializers.CharField(source="workload.notice", help_text="A message about the hold.")
     stale = serializers.BooleanField(
-        source="workload.cluster.stale", help_text="The cluster is out of contact."
+        source="workload.cluster.stale",
+        help_text="Rolloutweb has had no recent contact with the cluster.",
     )
 
 
@@ -125,7 +130,7 @@ class WorkloadListView(BaseAPIView):
 class WorkloadDetailView(BaseAPIView):
     @Operation("getWorkload", "Show a workload", role="viewer", response=WorkloadDetailSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        """`GET releases/?workload=ID` is its history."""
+        """`GET releases/?workload=ID` lists the workload's releases."""
         workload = get_or_404(access.workloads(self.actor), pk, "workload")
         [status] = workload_status.of(self.actor, [workload])
         return self.respond(status, if_restarted=hold_effects.of_restart(self.actor, workload))
@@ -134,13 +139,13 @@ class WorkloadDetailView(BaseAPIView):
 class DetachView(BaseAPIView):
     @Operation(
         "detachWorkload",
-        "Restore the stable template and let go",
+        "Restore the stable template and hand the workload back",
         role="approver",
         body=ConfirmEffectsSerializer,
         response=WorkloadSerializer,
     )
     def post(self, request: Request, pk: int) -> Response:
-        """It ends any release and hold."""
+        """This ends the workload's open release and its hold."""
         workload = holds.detach(self.actor, pk, **self.validated_body())
         return self.respond(workload_status.of(self.actor, [workload])[0])
 
@@ -148,7 +153,7 @@ class DetachView(BaseAPIView):
 class RestartView(BaseAPIView):
     @Operation(
         "restartWorkload",
-        "Replace a held workload's pods with ones of the stable version",
+        "Replace a held workload's pods with fresh stable pods",
         role="releaser",
         body=ConfirmEffectsSerializer,
         response=ReleaseSerializer,
