@@ -54,7 +54,7 @@ def from_outside() -> Keys | None:
         return None
     if missing:
         raise CannotServe(
-            f"Keys come from outside all together or not at all: set {' and '.join(missing)} too. "
+            f"Set all the key variables or none of them: set {' and '.join(missing)} too. "
             "`rolloutweb keys generate` prints a set."
         )
     return {ring: _parse(ring, name, texts[name] or "") for ring, name in VARIABLES.items()}
@@ -75,7 +75,7 @@ def read(path: Path) -> Keys:
     try:
         return decode(path.read_bytes())
     except ValueError as error:
-        raise CannotServe(f"{path} is damaged: {error}. Put it back from a backup.") from None
+        raise CannotServe(f"{path} is damaged: {error}. Restore it from a backup.") from None
 
 
 def replace(path: Path, keys: Keys) -> None:
@@ -180,10 +180,10 @@ def _parse(ring: str, name: str, text: str) -> dict[str, str]:
                 "`rolloutweb keys generate` prints a set."
             )
         if named and named[1] in keys:
-            raise CannotServe(f"{name}: key {number} has the id of an earlier one.")
+            raise CannotServe(f"{name}: key {number} has the same id as an earlier key.")
         keys |= {named[1]: key} if named else _unnamed(key)
     if not keys:
-        raise CannotServe(f"{name} holds no key.")
+        raise CannotServe(f"{name} contains no key.")
     return keys
 
 

@@ -83,7 +83,10 @@ def write(output: IO[bytes], keys: Rings | None) -> Manifest:
             name = connection.settings_dict["NAME"]
             raise BackupError(f"The database {name} is empty, so there is nothing to back up.")
         if unknown := unknown_migrations(migrations):
-            raise BackupError(f"The database has {unknown[-1]}: use the newer Rolloutweb for this.")
+            raise BackupError(
+                f"The database has the unknown migration {unknown[-1]}. Make the backup with the "
+                "newer Rolloutweb."
+            )
         migrations = tables.known_migrations(migrations)
         rows, last_ids = {}, {}
         for name, table in tables.models_at(migrations).items():
@@ -121,7 +124,7 @@ def read(source: IO[bytes]) -> Backup:
         manifest = Manifest(**stored | {"migrations": migrations})
         keys = keyrings.decode(file.read(keyrings.FILE)) if manifest.has_keys else None
     except DAMAGE_ERRORS as error:
-        raise Unusable(f"It is damaged, or is no Rolloutweb backup: {error}.") from error
+        raise Unusable(f"It is damaged, or is not a Rolloutweb backup: {error}.") from error
     return Backup(file, manifest, keys)
 
 

@@ -82,9 +82,9 @@ def _restore_keys(backup: Backup) -> None:
     # The secret key only signs sessions, and a backup has none.
     KnownKey.objects.filter(ring="secret").delete()
     if faults := keys.mismatches(rings):
-        where = "are inside it" if backup.keys else "are not inside it"
+        where = "contains its keys" if backup.keys else "does not contain its keys"
         raise BackupError(
-            f"The keys from {'the environment' if outside else path} are not those of the backup, "
+            f"The keys from {'the environment' if outside else path} do not match the backup, "
             f"which {where}: {'; '.join(faults)}."
         )
     if backup.keys and not outside:
@@ -95,8 +95,8 @@ def _restore_keys(backup: Backup) -> None:
 @contextmanager
 def _exclusive_access() -> Iterator[None]:
     busy = BackupError(
-        "Rolloutweb is running on this database, or something else is connected to it. "
-        "Stop `serve`, or every web, worker and watcher process, first."
+        "Rolloutweb is running on this database, or something else is connected to it. Stop "
+        "`serve`, or every web, worker, outbound and watcher process, first."
     )
     with ExitStack() as stack:
         if (lock := settings.DATA_DIR / "serve.lock").exists():

@@ -17,17 +17,17 @@ _SECTIONS = {
     "Client commands": {
         "release": "Start, follow, approve and roll back releases.",
         "hold": "Make outside changes wait for a release.",
-        "freeze": "Freeze releases for a time, or stop them all.",
+        "freeze": "Freeze releases for a period, or stop them all.",
         "workload": "List, restart and detach workloads.",
         "hook": "Release or re-arm a pod's lifecycle hook.",
         "plan": "Preview, import and save plans.",
         "gitops": "Print settings for Argo CD, Flux and an admission policy.",
-        "completion": "Print the script that makes Tab work in bash, zsh or fish.",
+        "completion": "Print the completion script for bash, zsh or fish.",
     },
     "Server commands": {
-        "demo": "Serve on a sandbox cluster with sample releases.",
+        "demo": "Run a demo with a sandbox cluster and sample releases.",
         "serve": "Run the web server, the worker and the watcher.",
-        "run": "Run one of those processes alone, in production.",
+        "run": "Run one process of the server, for production.",
         "user": "Add users and give them roles.",
         "token": "Create, list and revoke API tokens.",
         "cluster": "Connect clusters.",
@@ -35,7 +35,7 @@ _SECTIONS = {
         "apply": "Set up teams, environments, plans and holds from a file.",
         "backup": "Write the database to a file.",
         "restore": "Replace the database with a backup.",
-        "uninstall": "Hand every workload back.",
+        "uninstall": "End all releases and holds, and hand every workload back.",
         "keys": "Generate and rotate the keys.",
         "audit": "Verify the audit history.",
     },
@@ -75,6 +75,6 @@ class _LazyGroup(click.Group):
 def main() -> None:
     """Release Kubernetes workloads batch by batch, approved in the browser.
 
-    Client commands talk to the server at ROLLOUTWEB_URL with ROLLOUTWEB_TOKEN. Server commands
-    work on ROLLOUTWEB_DATA_DIR.
+    Client commands talk to the server at ROLLOUTWEB_URL with ROLLOUTWEB_TOKEN. Server commands run
+    on the server, and use ROLLOUTWEB_DATA_DIR.
     """

@@ -9,12 +9,14 @@ from rolloutweb.cli.terminal import Failed
 
 
 @click.command()
-@click.option("-f", "--file", type=click.File("rb"), required=True, help="- is standard input.")
+@click.option(
+    "-f", "--file", type=click.File("rb"), required=True, help="Use - for standard input."
+)
 @click.option("--dry-run", is_flag=True, help="Check everything and say what would change.")
 def apply(file: BinaryIO, dry_run: bool) -> None:
     """Set up teams, environments, saved plans and holds from one YAML file.
 
-    It changes all that differs or nothing, and never deletes what the file leaves out.
+    Either all the changes are made, or none. Anything that is not in the file is kept.
     """
     with installation():
         from dashboard.kube.protection import UNPROTECTED
@@ -34,9 +36,11 @@ def apply(file: BinaryIO, dry_run: bool) -> None:
         click.echo(f"Warning: {warning.text}", err=True)
     if applied.late:
         click.echo(
-            f"Warning: workloads not held yet: {applied.late}. A running server takes each once "
-            "its own rollout has finished; `rolloutweb hold list` shows when.",
+            f"Warning: workloads not held yet: {applied.late}. A running server holds each "
+            "workload when its current rollout has finished. Check with `rolloutweb hold list`.",
             err=True,
         )
     if any(warning.code == UNPROTECTED for warning in applied.warnings):
-        raise Failed("A workload is not protected. The warnings above name it and the remedies")
+        raise Failed(
+            "A workload is not protected. The warnings above say which one, and what to do"
+        )

@@ -14,7 +14,7 @@ def audit() -> None:
 
 @audit.command()
 def head() -> None:
-    """Print where each chain ends now. Keep it elsewhere, for `verify --head`."""
+    """Print the current end of each chain. Store the output elsewhere, for `verify --head`."""
     with installation():
         from dashboard.services.audit import verification
 
@@ -27,7 +27,7 @@ def head() -> None:
     "file",
     type=click.File("rb"),
     metavar="FILE",
-    help="What `audit head` printed earlier. Every row up to it must still be there.",
+    help="Earlier output of `audit head`. Every row up to that point must still exist.",
 )
 def verify(file: BinaryIO | None) -> None:
     """Check that no audit row was edited, removed or moved."""

@@ -27,7 +27,7 @@ def backup(file: Path, without_keys: bool) -> None:
     if not piped and not file.parent.is_dir():
         raise BadInput(f"There is no directory {file.parent}.")
     if not piped and file.exists() and not _replaceable(file):
-        raise BadInput(f"{file} exists and is no earlier backup. Choose another name.")
+        raise BadInput(f"{file} exists and is not a backup. Choose another name.")
     with explained():
         # No migration runs first, so that a new version can back up the old version's data.
         set_up()
@@ -44,10 +44,10 @@ def backup(file: Path, without_keys: bool) -> None:
     rows = sum(manifest.rows.values())
     click.echo(f"Backed up {rows} rows to {'standard output' if piped else file}.", err=piped)
     click.echo(
-        "The keys are inside it, so whoever can read it has your cluster credentials and the env "
-        "values of your releases."
+        "The backup contains the keys. Anyone who can read it gets your cluster credentials and "
+        "the environment variables of your releases."
         if manifest.has_keys
-        else "The keys are not inside it. Keep them too: it cannot be restored without them.",
+        else "The backup does not contain the keys. Keep them too, because a restore needs them.",
         err=piped,
     )
 

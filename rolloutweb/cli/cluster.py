@@ -15,10 +15,10 @@ def cluster() -> None:
 @cluster.command()
 @click.argument("name")
 @click.option("--kubeconfig", "path", type=click.Path(path_type=Path))
-@click.option("--context", metavar="CONTEXT", help="Default: the kubeconfig's current one.")
+@click.option("--context", metavar="CONTEXT", help="Default: the kubeconfig's current context.")
 @click.option("--in-cluster", is_flag=True, help="Use the service account of this pod instead.")
-@click.option("--team", metavar="TEAM", required=True, help="It is created if needed.")
-@namespaces_option("The namespaces the team gets. Default: all, or those it has.")
+@click.option("--team", metavar="TEAM", required=True, help="The team is created if needed.")
+@namespaces_option("The team's namespaces. Default: those that it has already, or else all.")
 def add(
     name: str,
     path: Path | None,
@@ -29,10 +29,12 @@ def add(
 ) -> None:
     """Connect a cluster and give a team its namespaces.
 
-    Repeat it to renew the credentials, or to give out more namespaces.
+    Run the command again to renew the credentials, or to assign more namespaces.
     """
     if in_cluster == bool(path) or (in_cluster and context):
-        raise click.UsageError("Give either --kubeconfig, with any --context, or --in-cluster.")
+        raise click.UsageError(
+            "Give either --kubeconfig, with an optional --context, or --in-cluster."
+        )
     with installation():
         from dashboard.kube import errors, kubeconfig
         from dashboard.kube.client import Client
@@ -59,16 +61,18 @@ def add(
             warnings = clusters.missing_watches(client, namespaces)
             warnings += clusters.missing_namespaces(client, namespaces).values()
         except errors.ClusterError as error:
-            warnings = [f"{clusters.describe(error, added.cluster)}. It is stored all the same."]
+            warnings = [f"{clusters.describe(error, added.cluster)}. The cluster was saved anyway."]
     for warning in warnings:
         click.echo(f"Warning: {warning}", err=True)
 
 
 @cluster.command()
 @click.argument("name")
-@click.confirmation_option(prompt="Abandon its releases and holds, handing nothing back?")
+@click.confirmation_option(
+    prompt="Abandon the cluster's releases and holds, and hand no workload back?"
+)
 def forget(name: str) -> None:
-    """Remove a cluster that is gone for good, without reaching it."""
+    """Remove a cluster that no longer exists, without contacting it."""
     with installation():
         from dashboard.services.clusters import environments
         from dashboard.services.common import access

@@ -32,9 +32,10 @@ Ctrl-C stops the demo. Its next start empties {directory}"""
 @click.command()
 @port_option
 def demo(port: int) -> None:
-    """Serve on a sandbox cluster, with a sample team and sample releases.
+    """Run the server on a sandbox cluster, with a sample team and sample releases.
 
-    It keeps to the directory `demo` inside ROLLOUTWEB_DATA_DIR, and starts afresh each time.
+    The demo keeps its data in the directory `demo` inside ROLLOUTWEB_DATA_DIR, and empties that
+    directory at each start.
     """
     from rolloutweb import keyrings
     from rolloutweb.datadir import data_dir

@@ -76,7 +76,7 @@ def warnings(release: Json) -> list[str]:
     """The warnings. For an ended release, only those about pods that the release left out."""
     texts = [w["text"] for w in release["warnings"] if release["open"] or w["code"] == "left_out"]
     if release["stale"] and release["open"]:
-        texts.append(f"{release['cluster']} has not been read lately; this may be old")
+        texts.append(f"{release['cluster']} has not been read recently, so this may be out of date")
     return [f"Warning: {text}" for text in texts]
 
 

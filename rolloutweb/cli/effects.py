@@ -5,7 +5,9 @@ import click
 from rolloutweb.cli.remote import Json
 from rolloutweb.cli.terminal import Failed, print_json, say
 
-dry_run = click.option("--dry-run", is_flag=True, help="Only say what it would do.")
+dry_run = click.option(
+    "--dry-run", is_flag=True, help="Show what would happen, and change nothing."
+)
 
 
 def print_dry_run(action: str, effects: Json, output: str = "table") -> None:

@@ -11,20 +11,20 @@ team = click.option("--team", required=True, metavar="TEAM")
 
 @click.group()
 def freeze() -> None:
-    """Freeze releases for a time, or stop them all. Pause and rollback always work."""
+    """Freeze releases for a period, or stop them all. Pause and rollback always work."""
 
 
 @freeze.command()
 @team
-@click.option("--environment", metavar="NAME", help="Default: all of the team's.")
+@click.option("--environment", metavar="NAME", help="Default: all the team's environments.")
 @click.option("--from", "start", required=True, help="'2030-12-24 16:00', or weekly 'Fri 16:00'.")
-@click.option("--until", "end", required=True, help="In the same form.")
-@click.option("--zone", required=True, help="Whose wall clock, such as Europe/Berlin.")
+@click.option("--until", "end", required=True, help="In the same format as --from.")
+@click.option("--zone", required=True, help="The time zone, such as Europe/Berlin.")
 @click.option("--weekly", is_flag=True)
 @options.reason
 @options.output
 def add(output: str, **body: object) -> None:
-    """Add a one-off or weekly freeze."""
+    """Add a single or a weekly freeze."""
     _confirm(Remote().post("freezes/", **body), output)
 
 
@@ -40,7 +40,7 @@ def stop(team: str, reason: str, output: str) -> None:
 @freeze.command("list")
 @options.output
 def list_(output: str) -> None:
-    """List the freezes in force or to come."""
+    """List current and future freezes."""
     rows = list(Remote().rows("freezes/"))
     if output == "json":
         print_json(rows)

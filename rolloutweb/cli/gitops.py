@@ -51,10 +51,16 @@ def flux() -> None:
     metavar="NAME",
     required=True,
     multiple=True,
-    help="Who Rolloutweb is in the cluster: `kubectl auth whoami` with its kubeconfig.",
+    help="Rolloutweb's user name in the cluster. Run `kubectl auth whoami` with its kubeconfig to "
+    "find it.",
 )
 @_namespaces
-@click.option("--url", envvar="ROLLOUTWEB_URL", default="", help="Where a refusal sends people.")
+@click.option(
+    "--url",
+    envvar="ROLLOUTWEB_URL",
+    default="",
+    help="The server's address, which the policy's error message shows.",
+)
 def policy(users: tuple[str, ...], namespaces: tuple[str, ...], url: str) -> None:
     """A ValidatingAdmissionPolicy that refuses bypasses, to pipe to `kubectl apply -f -`."""
     if not all(user.strip() and user.isprintable() for user in users):
@@ -73,7 +79,7 @@ def policy(users: tuple[str, ...], namespaces: tuple[str, ...], url: str) -> Non
 @_namespaces
 @click.option("--beta", is_flag=True, help="Use v1beta1, for Kubernetes 1.34 and 1.35.")
 def keep_holds(namespaces: tuple[str, ...], beta: bool) -> None:
-    """A MutatingAdmissionPolicy that keeps holds through manifests that would lift them."""
+    """A MutatingAdmissionPolicy that keeps a hold in force when a manifest would lift it."""
     _print("keep-holds.yaml", version="v1beta1" if beta else "v1", namespaces=_selector(namespaces))
 
 

@@ -25,7 +25,7 @@ def hold() -> None:
     type=options.after_flag,
     default="",
     metavar="LABELS",
-    help="Hold all that match, now or later.",
+    help="Hold every workload that matches, now or later.",
 )
 @options.required_namespace
 @options.cluster
@@ -48,11 +48,11 @@ def add(
     """Hold one workload, or those that a label selector matches.
 
     Exits 0 once the hold is in force, so that the next step of a pipeline can deploy. Exits 1 if
-    it is not, or if a workload's own manifest would lift it.
+    the hold is not in force, or if a workload's own manifest would lift it.
 
-    On a held workload, `helm --wait` and `--atomic` pass before the release (except Helm 4's on a
-    DaemonSet): use `rolloutweb release wait`. A held Deployment refuses `kubectl rollout undo`:
-    use `rolloutweb release rollback` or `revert`.
+    On a held workload, `helm --wait` and `--atomic` succeed without waiting for the release (except
+    with Helm 4 on a DaemonSet). Use `rolloutweb release wait` instead. A held Deployment refuses
+    `kubectl rollout undo`. Use `rolloutweb release rollback` or `revert`.
     """
     kind, _, name = (what or "").partition("/")
     if bool(name) == bool(selector):
@@ -79,15 +79,15 @@ def add(
     codes = {warning["code"] for warning in placed["warnings"]}
     if "manifest_lifts_hold" in codes or placed.get("unprotected"):
         raise Failed(
-            "The hold is recorded, but the next apply can lift it and roll every pod. "
-            "Remove the holding field from the manifest, or install the admission policy: "
-            "rolloutweb gitops keep-holds | kubectl apply -f -"
+            "The hold is recorded, but the next apply can lift it and replace every pod. Remove "
+            "the holding field from the manifest, or install the admission policy: rolloutweb "
+            "gitops keep-holds | kubectl apply -f -"
         )
     # With a selector, a workload that cannot be held is only a warning, as on the server.
     if not placed["in_force"] and (name or "not_in_force" in codes):
         raise Failed(
-            "The hold is recorded but not in force yet, so a change would roll ungated. "
-            "`rolloutweb workload list` shows when it is"
+            "The hold is recorded but not in force yet, so a change would reach the pods without "
+            "gates. Check with `rolloutweb workload list`"
         )
 
 
@@ -170,7 +170,7 @@ def show(which: int | Named, namespace: str | None, cluster: str | None, output:
     for each in found["workloads"]:
         say(f"{Named(each['kind'], each['name'])}: {_state(found, each)}")
     for name in found["detached"]:
-        say(f"{name}: left out since a detach")
+        say(f"{name}: not covered, because it was detached")
     warn(each for each in found["warnings"] if each["code"] not in ("not_in_force", "other_hold"))
 
 
@@ -193,7 +193,7 @@ def change(
     dry_run: bool,
     output: str,
 ) -> None:
-    """Give a hold another plan. It stays in place, and an open release keeps its own plan."""
+    """Change a hold's plan. The hold stays in force, and an open release keeps its own plan."""
     chosen, remote = options.chosen_plan(batches, plan), Remote()
     found = _find(remote, which, namespace, cluster)
     body = {"plan": chosen, "comment": comment, "expect": found["expect"], "dry_run": dry_run}
@@ -217,7 +217,7 @@ def change(
 def lift(
     which: int | Named, namespace: str | None, cluster: str | None, comment: str, dry_run: bool
 ) -> None:
-    """End a hold, and say what becomes of each workload.
+    """End a hold, and show what happens to each workload.
 
     An open release keeps its gates. A rolled-back template in the spec is replaced by the stable
     one.
@@ -240,4 +240,4 @@ def _find(remote: Remote, which: int | Named, namespace: str | None, cluster: st
     if by_name := lookup.find(remote, "holds/", which, namespace, cluster):
         return remote.get(f"holds/{by_name['id']}/")
     absent = lookup.missing(f"hold on {which}", namespace, cluster)
-    raise Failed(f"{absent}. A hold by selector goes by its ID")
+    raise Failed(f"{absent}. For a hold by selector, give its ID")

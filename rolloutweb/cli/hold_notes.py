@@ -6,11 +6,11 @@ _KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CloneSet")
 _WAIT = (
     (
         ("Deployment", "StatefulSet", "CloneSet"),
-        "`helm --wait` and `--atomic` pass while the change still waits for its release",
+        "`helm --wait` and `--atomic` succeed while the change still waits for its release",
     ),
     (
         ("DaemonSet",),
-        "Helm 3's `--wait` and `--atomic` pass while the change still waits for its release. "
+        "Helm 3's `--wait` and `--atomic` succeed while the change still waits for its release. "
         "Helm 4 waits for the release, and `--atomic` undoes the change at its timeout",
     ),
 )
@@ -18,7 +18,8 @@ _UNDO = (
     (("Deployment",), "`kubectl rollout undo` and `restart` are refused"),
     (
         ("StatefulSet", "DaemonSet"),
-        "`kubectl rollout undo` and `restart` only change the template, and so wait at the gates",
+        "`kubectl rollout undo` and `restart` only change the template, so their change waits at "
+        "the gates",
     ),
 )
 
@@ -35,7 +36,7 @@ def notes(kinds: Collection[str], workload: str, namespace: str) -> list[str]:
         *about(_WAIT),
         f"  To wait for a change: rolloutweb release wait {where} --image IMAGE",
         *about(_UNDO),
-        f"  To take an open release back: rolloutweb release rollback {where}",
-        "  To undo one that has finished: rolloutweb release revert ID --reason TEXT",
+        f"  To roll back an open release: rolloutweb release rollback {where}",
+        "  To undo a finished release: rolloutweb release revert ID --reason TEXT",
         f"  To restart: rolloutweb workload restart {where}",
     ]

@@ -18,7 +18,7 @@ def hook() -> None:
 @options.comment
 @options.output
 def release(release_id: int, pod: str, comment: str, output: str) -> None:
-    """Remove the markers by which a handler holds the pod."""
+    """Remove the hook's markers from the pod, so that it stops waiting for the handler."""
     answer = Remote().post(f"releases/{release_id}/release-hook/", pod=pod, comment=comment)
     confirm(f"Released the hook of {pod} in", answer, output)
 
@@ -29,6 +29,6 @@ def release(release_id: int, pod: str, comment: str, output: str) -> None:
 @options.comment
 @options.output
 def rearm(release_id: int, pod: str, comment: str, output: str) -> None:
-    """Put the handler's markers on the pod."""
+    """Add the hook's markers to the pod."""
     answer = Remote().post(f"releases/{release_id}/rearm-hook/", pod=pod, comment=comment)
     confirm(f"Re-armed the hook of {pod} in", answer, output)

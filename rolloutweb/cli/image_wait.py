@@ -89,7 +89,7 @@ def _is_rejected(workload: Json, releases: list[Json], wanted: Sequence[Image]) 
 
 def _waiting_reason(workload: Json, wanted: Sequence[Image]) -> str:
     if workload["stale"]:
-        return "the cluster is out of contact"
+        return "Rolloutweb has no contact with the cluster"
     if _has(workload["images"], wanted):
-        return workload["notice"] or "the spec has it, but not every pod does yet"
+        return workload["notice"] or "the spec has the image, but not every pod runs it yet"
     return f"the spec has {display.images_in_words(workload['images'])}"

@@ -7,9 +7,9 @@ from rolloutweb import keyrings
 from rolloutweb.cli.server import explained, installation
 from rolloutweb.datadir import data_path
 
-_ROTATION_STEPS = """These keys come from outside, so rotate them in this order:
-  1. `rolloutweb keys generate --keep` prints them with new ones in front. Store those.
-  2. Restart every web, worker and watcher process with them.
+_ROTATION_STEPS = """These keys come from environment variables, so rotate them in this order:
+  1. `rolloutweb keys generate --keep` prints new keys, followed by the current keys. Store them.
+  2. Restart every web, worker, outbound and watcher process with those keys.
   3. With the same keys, run `rolloutweb keys rotate --restarted`."""
 
 
@@ -19,7 +19,7 @@ def keys() -> None:
 
 
 @keys.command()
-@click.option("--keep", is_flag=True, help="List the present keys behind the new ones.")
+@click.option("--keep", is_flag=True, help="Also list the current keys, after the new ones.")
 def generate(keep: bool) -> None:
     """Print new keys as environment variables. Nothing is stored."""
     fresh = keyrings.generate()
@@ -32,9 +32,11 @@ def generate(keep: bool) -> None:
 
 
 @keys.command()
-@click.option("--restarted", is_flag=True, help="Every process has the new keys from outside.")
+@click.option(
+    "--restarted", is_flag=True, help="Confirm that every process was restarted with the new keys."
+)
 def rotate(restarted: bool) -> None:
-    """Go over to new keys, and encrypt every stored secret and pod template again."""
+    """Switch to new keys, and encrypt every stored secret and pod template again."""
     with installation():
         from dashboard.services.common import access
         from dashboard.services.installation import keys as service
@@ -55,25 +57,30 @@ def rotate(restarted: bool) -> None:
         f"Pod templates: {done.templates}."
     )
     if done.lost_templates:
-        click.echo(f"Pod templates that no key opens, left as they are: {done.lost_templates}.")
+        click.echo(
+            f"Pod templates that no key can decrypt were left unchanged: {done.lost_templates}."
+        )
     if outside:
         click.echo("Keep every audit key. Only earlier backups need the older credential keys.")
     else:
         click.echo(
-            f"Processes that run on {path} have the new audit and credential keys already, and "
-            "take the new secret key when they next start. Back the file up."
+            f"Processes that use {path} already have the new audit and credential keys. They get "
+            "the new secret key at their next start. Make a backup of that file."
         )
     if done.unreadable:
         names = ", ".join(done.unreadable)
-        raise click.ClickException(f"No key opens these; enter them again: {names}")
+        raise click.ClickException(
+            f"No key can decrypt these secrets, so enter them again: {names}"
+        )
 
 
 @keys.command()
 def accept() -> None:
-    """Go on with these keys when the database's own are lost for good.
+    """Use the current keys from now on, if the database's keys are permanently lost.
 
-    Secrets under the lost keys must be entered again, and audit rows under them no longer verify.
-    Pod templates under them cannot be read, so open releases that need one are abandoned.
+    You must enter again the secrets that were encrypted with the lost keys. Audit rows that were
+    signed with those keys can no longer be verified. Pod templates that were encrypted with them
+    cannot be read, so open releases that need such a template are abandoned.
     """
     with installation(check_keys=False):
         from django.conf import settings
@@ -85,14 +92,14 @@ def accept() -> None:
             click.echo("These are the database's keys. Nothing was changed.")
             return
         unreadable, workloads = service.accept(access.CONSOLE)
-    click.echo("The database now goes by these keys. Restart every process with them.")
+    click.echo("The database now uses these keys. Restart every process with them.")
     for name in unreadable:
         click.echo(f"Enter the secret of {name} again.")
     for workload in workloads:
         click.echo(f"{workload.cluster}: {workload} is left as it is.")
     if workloads:
         click.echo(
-            "A hold that had no release open goes on once its cluster can be reached. Recover each "
-            "other workload that has the annotation rolloutweb.io/claim with kubectl: see "
-            "docs/leaving.md."
+            "A hold without an open release continues when its cluster can be reached. Use "
+            "kubectl to recover every other workload that has the annotation rolloutweb.io/claim. "
+            "See docs/leaving.md."
         )

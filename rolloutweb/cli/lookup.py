@@ -47,7 +47,7 @@ def release_id(
     """For a workload, its newest release. That is the open release, if there is one."""
     if isinstance(which, int):
         if namespace or cluster:
-            raise BadInput("-n and --cluster go with KIND/NAME, not with a release's ID")
+            raise BadInput("Use -n and --cluster only with KIND/NAME, not with a release's ID")
         return which
     found = workload(remote, which, namespace, cluster)
     place = {key: found[key] for key in ("cluster", "namespace", "kind", "name")}
@@ -73,7 +73,7 @@ def cluster_for(remote: Remote, namespace: str, named: Named | None) -> str:
         raise BadInput(missing(f"namespace {namespace}", None, None))
     if named and (found := find(remote, "workloads/", named, namespace, None)):
         return str(found["cluster"])
-    raise BadInput(f"Several clusters fit. Give --cluster, one of: {_listed(clusters)}")
+    raise BadInput(f"Several clusters match. Give --cluster, one of: {_listed(clusters)}")
 
 
 def _listed(choices: Iterable[str]) -> str:

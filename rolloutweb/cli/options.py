@@ -113,26 +113,33 @@ workload = click.argument(
 release_id = click.argument(
     "release_id", metavar="ID", type=number, shell_complete=completion_values.releases
 )
-reason = click.option("--reason", required=True, metavar="TEXT", help="Kept in the history.")
-comment = click.option("-m", "--comment", default="", help="Why; kept in the audit history.")
+reason = click.option(
+    "--reason", required=True, metavar="TEXT", help="The reason, for the audit history."
+)
+comment = click.option("-m", "--comment", default="", help="A comment for the audit history.")
 acts_for = click.option(
     "--acts-for",
     metavar="USER",
-    help="As a CI account: the person this is for. Default: ROLLOUTWEB_ACTS_FOR.",
+    help="For a CI account: the person that it acts for. Default: ROLLOUTWEB_ACTS_FOR.",
 )
-cluster = _cluster(help="Needed only if several fit.")
-namespace = _namespace(help="Needed only if several fit.")
+cluster = _cluster(help="Needed only if several match.")
+namespace = _namespace(help="Needed only if several match.")
 required_namespace = _namespace(required=True)
-wait = click.option("--wait", is_flag=True, help="Follow the release to its end.")
+wait = click.option("--wait", is_flag=True, help="Wait until the release ends.")
 timeout = click.option(
-    "--timeout", type=duration, metavar="TIME", help="Stop waiting after this, as in 90s or 10m."
+    "--timeout",
+    type=duration,
+    metavar="TIME",
+    help="Stop waiting after this time, such as 90s or 10m.",
 )
-batches = click.option("--batches", metavar="SIZES", help="Cumulative sizes, as in 1,30%,100%.")
+batches = click.option(
+    "--batches", metavar="SIZES", help="Cumulative batch sizes, such as 1,30%,100%."
+)
 plan = click.option(
     "--plan",
     metavar="FILE|NAME",
     shell_complete=completion_values.plans,
-    help="A plan file, -, or a saved plan's name.",
+    help="A plan file, - for standard input, or a saved plan's name.",
 )
 
 
@@ -161,7 +168,7 @@ def filters(what: str | None, namespace: str | None, cluster: str | None) -> dic
 
 def check_waiting(waiting: bool, limit: int | None) -> None:
     if limit is not None and not waiting:
-        raise click.UsageError("--timeout goes with --wait.")
+        raise click.UsageError("--timeout needs --wait.")
 
 
 def chosen_plan(sizes: str | None, source: str | None) -> object:

@@ -21,7 +21,7 @@ from rolloutweb.cli.remote import Json, Remote
 from rolloutweb.cli.terminal import BadInput, Failed, print_json, print_table, say, warn
 
 _PODS = click.IntRange(0, MAX_PODS)
-_team = click.option("--team", metavar="NAME", help="Needed only if several of yours fit.")
+_team = click.option("--team", metavar="NAME", help="Needed only if several of your teams match.")
 
 
 @click.group()
@@ -35,7 +35,8 @@ def plan() -> None:
     "--replicas",
     type=_PODS,
     metavar="N",
-    help="The workload's replicas; with --from, the size to scale to. Default: the file's own.",
+    help="The workload's replicas; with --from, the size to scale to. Default: the number in the "
+    "file.",
 )
 @click.option("--from", "start", type=_PODS, metavar="M", help="Preview scaling from this size.")
 @options.output
@@ -72,7 +73,7 @@ def import_(file: BinaryIO) -> None:
     """Print a plan as Rolloutweb YAML.
 
     FILE is a Rolloutweb, Argo Rollouts, Kruise or KubeVela plan, or - for standard input.
-    What cannot be carried over is listed on standard error.
+    Anything that cannot be imported is listed on standard error.
     """
     with _refusals():
         imported = _read(file)
@@ -85,7 +86,7 @@ def import_(file: BinaryIO) -> None:
 @click.option("--name", help="Default: the name in the file.")
 @_team
 def save(file: BinaryIO, name: str | None, team: str | None) -> None:
-    """Save a plan for a team, replacing any of the same name.
+    """Save a plan for a team, replacing a saved plan of the same name.
 
     FILE is a Rolloutweb, Argo Rollouts, Kruise or KubeVela plan, or - for standard input.
     """

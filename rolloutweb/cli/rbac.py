@@ -13,16 +13,21 @@ _ACCOUNT = "rolloutweb:rolloutweb"
 
 
 @click.command()
-@namespaces_option("Grant it in these alone. Default: in the whole cluster.")
+@namespaces_option("Grant the role only in these namespaces. Default: in the whole cluster.")
 @click.option(
     "--service-account",
     "account",
     metavar="NAMESPACE:NAME",
     help=f"Who gets the role. Default: {_ACCOUNT}, unless a user or group is named.",
 )
-@click.option("--user", metavar="NAME", help="A user who gets it, such as a cloud identity.")
-@click.option("--group", metavar="NAME", help="A group that gets it.")
-@click.option("--name", default="rolloutweb", show_default=True, help="Of the role and binding.")
+@click.option("--user", metavar="NAME", help="A user who gets the role, such as a cloud identity.")
+@click.option("--group", metavar="NAME", help="A group that gets the role.")
+@click.option(
+    "--name",
+    default="rolloutweb",
+    show_default=True,
+    help="The name of the role and of its binding.",
+)
 def rbac(
     namespaces: list[str], account: str | None, user: str | None, group: str | None, name: str
 ) -> None:
@@ -34,7 +39,7 @@ def rbac(
         if who is not None:
             if not (who.strip() and who.isprintable()):
                 raise click.BadParameter(
-                    "it is blank or spans lines", param_hint=f"--{kind.lower()}"
+                    "a name cannot be blank or span lines", param_hint=f"--{kind.lower()}"
                 )
             subjects.append(roles.user_or_group(kind, who))
     if account is not None or not subjects:

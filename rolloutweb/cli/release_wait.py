@@ -68,8 +68,8 @@ class Wait:
                 self.pause(_status(release))
         except KeyboardInterrupt:
             raise Failed(
-                f"Stopped waiting. Release {release_id} goes on; "
-                f"`rolloutweb release pause {release_id}` stops it"
+                f"Stopped waiting. Release {release_id} continues. To pause it, run `rolloutweb "
+                f"release pause {release_id}`"
             ) from None
         finally:
             self.progress.close()

@@ -74,7 +74,9 @@ class Remote:
             self.in_doubt |= writing
             message = f"No answer from Rolloutweb at {self.url}: {error}"
             if writing and not key:
-                message += ". It may have acted on the request; check before repeating"
+                message += (
+                    ". The server may have acted on the request, so check before you repeat it"
+                )
             raise Unavailable(message) from error
         if response.status >= 300:
             self.in_doubt |= writing and response.status >= 500
@@ -89,18 +91,22 @@ class Remote:
                 return answer
         except ValueError:
             pass
-        raise Unavailable(f"{self.url} did not answer as Rolloutweb does; check ROLLOUTWEB_URL")
+        raise Unavailable(
+            f"{self.url} did not answer like a Rolloutweb server; check ROLLOUTWEB_URL"
+        )
 
     def _refusal(self, status: int, location: str, content: bytes) -> Failed:
         if status < 400:
             return Failed(
-                f"{self.url} redirects to {location[:200]}, and the token is never sent on. "
-                "Set ROLLOUTWEB_URL to the server's final address"
+                f"{self.url} redirects to {location[:200]}, and this command does not follow "
+                "redirects. Set ROLLOUTWEB_URL to the server's final address"
             )
         try:
             message = str(json.loads(content)["error"]["message"])
         except (ValueError, KeyError, TypeError):
-            message = f"{self.url} answered HTTP {status}, not as Rolloutweb's API does"
+            message = (
+                f"{self.url} answered HTTP {status}, but the answer is not from Rolloutweb's API"
+            )
             if status == 404 and self.answered:  # how some proxies say that no backend is up
                 return Unavailable(message)
         else:
@@ -130,5 +136,5 @@ def _token() -> str:
     if not token:
         raise BadInput("Set ROLLOUTWEB_TOKEN to an API token; `rolloutweb token create` makes one")
     if not re.fullmatch(r"[!-~]+", token):
-        raise BadInput("ROLLOUTWEB_TOKEN has spaces or other characters that no token has")
+        raise BadInput("ROLLOUTWEB_TOKEN has spaces or other characters that a token cannot have")
     return token

@@ -15,7 +15,7 @@ from rolloutweb.cli.server import BadInput, explained
 @click.argument("file", type=click.File("rb"))
 @click.option("--replace", is_flag=True, help="Discard the data that the database has now.")
 def restore(file: IO[bytes], replace: bool) -> None:
-    """Fill the database from a backup, or with - from standard input. Stop the server first."""
+    """Restore the database from FILE, or with - from standard input. Stop the server first."""
     from rolloutweb.serving.startup import set_up
 
     with explained(), ExitStack() as stack:
@@ -35,7 +35,10 @@ def restore(file: IO[bytes], replace: bool) -> None:
             raise click.ClickException(f"{error} Nothing was changed.") from error
     click.echo(f"Restored the backup of {backup.manifest.moment:%Y-%m-%d %H:%M:%S} UTC.")
     click.echo(
-        f"Workloads with a release or a hold: {workloads}. Once the server runs, each is compared "
-        "with its cluster, and a release that disagrees halts."
+        f"Workloads with a release or a hold: {workloads}. When the server starts, it compares "
+        "each with its cluster. A release halts if the cluster does not match it."
     )
-    click.echo("Tokens, roles and freezes are as they were then: repeat any later revocation.")
+    click.echo(
+        "Tokens, roles and freezes are as they were at the time of the backup. Revoke again "
+        "anything that you revoked after it."
+    )

@@ -95,4 +95,4 @@ def installation(*, check_keys: bool = True) -> Iterator[None]:
     except errors.Refusal as error:
         raise click.ClickException(error.message) from error
     except Error as error:
-        raise click.ClickException(f"The database refused: {error}") from error
+        raise click.ClickException(f"The database returned an error: {error}") from error

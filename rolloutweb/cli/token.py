@@ -16,13 +16,14 @@ def token() -> None:
 
 @token.command()
 @click.argument("name")
-@click.option("--name", "label", default="unnamed", metavar="TEXT", help="What it is for.")
+@click.option("--name", "label", default="unnamed", metavar="TEXT", help="What the token is for.")
 @click.option(
     "--role",
     type=click.Choice(["viewer", "releaser", "approver", "admin"]),
-    help="Limit it to this role, without an operator's rights. Default: all the user's rights.",
+    help="Limit the token to this role, without an operator's rights. Default: all the user's "
+    "rights.",
 )
-@click.option("--days", type=int, metavar="N", help="Until it expires. Default: 90.")
+@click.option("--days", type=int, metavar="N", help="Days until the token expires. Default: 90.")
 def create(name: str, label: str, role: str | None, days: int | None) -> None:
     """Print a new API token for the user NAME. It cannot be shown again."""
     with installation():
@@ -74,7 +75,7 @@ def list_tokens(output: str) -> None:
 @token.command()
 @click.argument("token_id", metavar="ID", type=options.number)
 def revoke(token_id: int) -> None:
-    """Revoke a token, and any that was made with it."""
+    """Revoke a token, and the tokens that were created with it."""
     with installation():
         from dashboard.services.accounts import tokens
         from dashboard.services.common import access

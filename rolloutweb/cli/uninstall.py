@@ -9,7 +9,9 @@ from rolloutweb.cli.server import installation
 
 
 @click.command()
-@click.option("--dry-run", is_flag=True, help="Only say what would roll.")
+@click.option(
+    "--dry-run", is_flag=True, help="Show which pods would be replaced, and change nothing."
+)
 @click.option("--yes", "-y", is_flag=True, help="On a terminal, do not ask first.")
 @click.option(
     "--timeout",
@@ -17,12 +19,12 @@ from rolloutweb.cli.server import installation
     default=120,
     show_default=True,
     metavar="SECONDS",
-    help="How long to wait without any workload being handed back.",
+    help="Stop if no workload has been handed back for this long.",
 )
 def uninstall(dry_run: bool, yes: bool, timeout: int) -> None:
     """End every release and hold, and hand each workload back with its stable template.
 
-    It needs no running server, deletes no data, and can be repeated.
+    The command needs no running server, deletes no data, and can be repeated.
     """
     with installation():
         from dashboard.models import Cluster
@@ -42,7 +44,7 @@ def uninstall(dry_run: bool, yes: bool, timeout: int) -> None:
             click.echo("Nothing was changed.")
         else:
             if sys.stdin.isatty() and not yes and (workloads or holds):
-                click.confirm("Go on?", abort=True)
+                click.confirm("Continue?", abort=True)
             _hand_back([survey.cluster.pk for survey in surveys if not survey.error], timeout)
             # Look again: a workload that was handed back may have another installation's claim.
             surveys = [
@@ -56,8 +58,8 @@ def uninstall(dry_run: bool, yes: bool, timeout: int) -> None:
                 click.echo("Every workload on record is handed back, and no hold is left.")
     for survey in surveys:
         faults += [
-            f"{survey.cluster}: {name} is left as it is. It has the marks of another installation, "
-            "or of a time after a restored backup: recover it with kubectl"
+            f"{survey.cluster}: {name} is left as it is. It was claimed by another installation, "
+            "or after the backup that you restored. Recover it with kubectl"
             for name in survey.unknown_claims
         ]
     if faults:

@@ -7,7 +7,7 @@ import click
 from rolloutweb.cli.server import BadInput, installation
 
 keep_tokens_option = click.option(
-    "--keep-tokens", is_flag=True, help="Do not revoke the CI tokens that they made."
+    "--keep-tokens", is_flag=True, help="Do not revoke the CI tokens that the user created."
 )
 
 
@@ -18,12 +18,14 @@ def user() -> None:
 
 @user.command()
 @click.argument("name")
-@click.option("--operator", is_flag=True, help="Let them administer the installation.")
-@click.option("--team", metavar="TEAM", help="Put them in this team, which is created if needed.")
+@click.option("--operator", is_flag=True, help="Let the user administer the installation.")
+@click.option(
+    "--team", metavar="TEAM", help="Add the user to this team, which is created if needed."
+)
 @click.option(
     "--role",
     type=click.Choice(["viewer", "releaser", "approver", "admin"]),
-    help="Their role in the team. Default: the one they have, or viewer.",
+    help="The user's role in the team. Default: the current role, or viewer.",
 )
 @click.option("--password-stdin", is_flag=True, help="Read the password from standard input.")
 @keep_tokens_option
@@ -35,14 +37,14 @@ def add(
     password_stdin: bool,
     keep_tokens: bool,
 ) -> None:
-    """Add a user, or change one's password, team or role.
+    """Add a user, or change a user's password, team or role.
 
-    On a terminal it asks for a new user's password. A user without one cannot sign in to the
-    pages, but can have API tokens. An admin who gets a lower role loses the CI tokens that they
-    made in that team.
+    On a terminal, the command asks for a new user's password. A user without a password cannot sign
+    in to the pages, but can have API tokens. An admin who gets a lower role loses the CI tokens
+    that they made in that team.
     """
     if role and not team:
-        raise click.UsageError("--role needs --team: a role is held in a team.")
+        raise click.UsageError("--role needs --team, because each role applies to one team.")
     if team == "":
         raise click.UsageError("--team needs a name.")
     password = _read_password() if password_stdin else None
@@ -91,8 +93,8 @@ def add(
         )
     elif local and not added.has_usable_password():
         click.echo(
-            f"{name} has no password, so can use API tokens but not the pages. "
-            "To set one, repeat this with --password-stdin.",
+            f"{name} has no password, and can use API tokens but not the pages. To set a "
+            "password, repeat this command with --password-stdin.",
             err=True,
         )
 
@@ -101,7 +103,7 @@ def add(
 @click.argument("name")
 @keep_tokens_option
 def deactivate(name: str, keep_tokens: bool) -> None:
-    """Sign a user out, revoke their tokens and keep them out. Their history stays.
+    """Sign a user out, revoke their tokens and block their sign-in. Their history stays.
 
     The tokens that they made for CI accounts are revoked too.
     """
@@ -111,7 +113,7 @@ def deactivate(name: str, keep_tokens: bool) -> None:
 @user.command()
 @click.argument("name")
 def activate(name: str) -> None:
-    """Let a deactivated user in again, with the roles they had."""
+    """Let a deactivated user sign in again, with the same roles as before."""
     _set_active(name, active=True)
 
 
@@ -138,5 +140,5 @@ def _read_password() -> str:
     except UnicodeDecodeError:
         raise BadInput("The password on standard input is not UTF-8 text.") from None
     if not password:
-        raise BadInput("--password-stdin was given, but standard input holds no password.")
+        raise BadInput("--password-stdin was given, but standard input has no password.")
     return password

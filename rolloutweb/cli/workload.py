@@ -19,7 +19,9 @@ def workload() -> None:
 
 @workload.command("list")
 @options.workload_filters
-@click.option("--search", metavar="WORDS", help="In a name, an environment or an image.")
+@click.option(
+    "--search", metavar="WORDS", help="Words to find in a name, an environment or an image."
+)
 @options.output
 def list_(
     what: str | None, namespace: str | None, cluster: str | None, search: str | None, output: str
@@ -43,7 +45,10 @@ def list_(
         if row["notice"]:
             say(f"{lookup.title(row)}: {row['notice']}", err=True)
     for silent in sorted({row["cluster"] for row in rows if row["stale"]}):
-        say(f"Warning: {silent} is out of contact, so this may be old", err=True)
+        say(
+            f"Warning: Rolloutweb has no contact with {silent}, so this may be out of date",
+            err=True,
+        )
 
 
 @workload.command()
@@ -67,7 +72,7 @@ def restart(
     timeout: int | None,
     output: str,
 ) -> None:
-    """Replace every pod of a held workload with one of the stable version.
+    """Replace every pod of a held workload with a fresh pod of the stable version.
 
     The hold's gates do not apply. The environment's policy, required checks and freezes do.
     """
@@ -96,7 +101,7 @@ def restart(
 def detach(
     named: Named, namespace: str | None, cluster: str | None, comment: str, dry_run: bool
 ) -> None:
-    """Restore the stable template and let go, ending any release and any hold."""
+    """Restore the stable template and hand the workload back. This ends its release and hold."""
     remote = Remote()
     found = lookup.workload(remote, named, namespace, cluster)
     foreseen = remote.get(f"workloads/{found['id']}/")["if_detached"]

@@ -20,7 +20,7 @@ from rolloutweb.cli.terminal import Failed
     "--batch",
     type=click.IntRange(1),
     metavar="N",
-    help="Approve this batch or none. Default: the one awaiting approval now.",
+    help="Fail unless this batch awaits approval. Default: the batch that awaits approval now.",
 )
 @options.comment
 @options.output
@@ -45,7 +45,7 @@ def approve(release_id: int, batch: int | None, comment: str, output: str) -> No
 def pause(
     which: int | Named, namespace: str | None, cluster: str | None, comment: str, output: str
 ) -> None:
-    """Replace no further pod, even in the middle of a batch."""
+    """Stop replacing pods, even in the middle of a batch."""
     remote = Remote()
     release_id = lookup.release_id(remote, which, namespace, cluster)
     confirm("Paused", remote.post(f"releases/{release_id}/pause/", comment=comment), output)
@@ -65,9 +65,9 @@ def resume(release_id: int, comment: str, output: str) -> None:
 @options.comment
 @options.output
 def promote(release_id: int, comment: str, output: str) -> None:
-    """Skip the remaining gates."""
+    """Approve all the remaining gates at once."""
     answer = Remote().post(f"releases/{release_id}/promote/", comment=comment)
-    done = "Promoted" if answer["promoted"] else "Asked, as one of several, to promote"
+    done = "Promoted" if answer["promoted"] else "More people must agree. Voted to promote"
     confirm(done, answer, output)
 
 
@@ -105,7 +105,7 @@ def rollback(
 @options.reason
 @options.output
 def reject(release_id: int, batch: int, reason: str, output: str) -> None:
-    """Say no to the batch that awaits approval, and roll back."""
+    """Reject the batch that awaits approval, and roll back."""
     answer = Remote().post(f"releases/{release_id}/reject/", batch=batch, comment=reason)
     confirm(f"Rejected batch {batch} of", answer, output)
 
@@ -117,22 +117,22 @@ def reject(release_id: int, batch: int, reason: str, output: str) -> None:
 @options.timeout
 @options.output
 def revert(release_id: int, reason: str, wait: bool, timeout: int | None, output: str) -> None:
-    """Emergency: undo a release that has just finished, without gates."""
+    """Emergency: undo a release that succeeded recently, without gates."""
     options.check_waiting(wait, timeout)
     remote = Remote()
     answer = remote.post(f"releases/{release_id}/revert/", reason=reason)
     if wait:
         Wait(remote, timeout, output).until_ended(answer["id"])
     else:
-        confirm("Reverting through", answer, output)
+        confirm("Reverting with", answer, output)
 
 
 @click.command()
 @options.release_id
-@click.option("--freeze-only", is_flag=True, help="Get past the freezes, and keep the gates.")
+@click.option("--freeze-only", is_flag=True, help="Skip only the freezes, and keep the gates.")
 @options.reason
 @options.output
 def override(release_id: int, freeze_only: bool, reason: str, output: str) -> None:
-    """Emergency: ship past the gates, the policy and any freeze."""
+    """Emergency: skip the gates, the policy and any freeze."""
     path = f"releases/{release_id}/{'override-freeze' if freeze_only else 'override'}/"
     confirm("Overrode the rules for", Remote().post(path, reason=reason), output)

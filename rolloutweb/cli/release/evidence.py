@@ -18,7 +18,7 @@ pod_name = click.argument(
 @options.which_release
 @options.output
 def diff(which: int | Named, namespace: str | None, cluster: str | None, output: str) -> None:
-    """Show what changes in the pod template. Secret-looking values are masked."""
+    """Show what changes in the pod template. Values that look like secrets are masked."""
     remote = Remote()
     found = remote.get(f"releases/{lookup.release_id(remote, which, namespace, cluster)}/diff/")
     (print_json if output == "json" else display.print_diff)(found)
@@ -28,7 +28,7 @@ def diff(which: int | Named, namespace: str | None, cluster: str | None, output:
 @options.which_release
 @options.output
 def timeline(which: int | Named, namespace: str | None, cluster: str | None, output: str) -> None:
-    """Show what happened and what people said, oldest first."""
+    """Show a release's events and comments, oldest first."""
     remote = Remote()
     release_id = lookup.release_id(remote, which, namespace, cluster)
     rows = list(remote.rows("audit/", release=release_id, limit=500))[::-1]
@@ -73,7 +73,7 @@ def pod(
 ) -> None:
     """Show a pod's node, containers and events.
 
-    Without POD it takes a new pod that is not ready, or else one of the latest batch.
+    Without POD, the command chooses a new pod that is not ready, or else a pod of the latest batch.
     """
     remote = Remote()
     release_id = lookup.release_id(remote, which, namespace, cluster)
@@ -89,9 +89,11 @@ def pod(
     "--container",
     type=options.after_flag,
     metavar="NAME",
-    help="Default: one that is in trouble, or else the main one.",
+    help="Default: a container that has a problem, or else the main container.",
 )
-@click.option("-p", "--previous", is_flag=True, help="The container's run before this one.")
+@click.option(
+    "-p", "--previous", is_flag=True, help="Print the log of the container's previous run."
+)
 @click.option("--tail", type=click.IntRange(1), default=200, show_default=True, metavar="LINES")
 @options.output
 def logs(
@@ -104,9 +106,9 @@ def logs(
     tail: int,
     output: str,
 ) -> None:
-    """Print the end of a pod's log. Secret-looking values are masked.
+    """Print the end of a pod's log. Values that look like secrets are masked.
 
-    Without POD it takes a new pod that is not ready, or else one of the latest batch.
+    Without POD, the command chooses a new pod that is not ready, or else a pod of the latest batch.
     """
     remote = Remote()
     release_id = lookup.release_id(remote, which, namespace, cluster)

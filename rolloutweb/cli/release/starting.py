@@ -18,7 +18,8 @@ idempotency_key = click.option(
     "key",
     type=options.idempotency_key,
     metavar="KEY",
-    help="A repeat with this key finds the same release. For a CI job that may be run again.",
+    help="Repeating the command with the same key returns the same release. Use it in a CI job "
+    "that may run again.",
 )
 dry_run = click.option(
     "--dry-run", is_flag=True, help="Show the batches and warnings; start nothing."
@@ -35,7 +36,7 @@ dry_run = click.option(
     type=options.image,
     multiple=True,
     metavar="CONTAINER=IMAGE",
-    help="Repeat it for several containers.",
+    help="Repeat this option for several containers.",
 )
 @click.option("--replicas", type=click.IntRange(0), metavar="N", help="Scale to this size instead.")
 @options.batches
@@ -67,7 +68,9 @@ def start(
     if bool(images) == (replicas is not None):
         raise click.UsageError("Give either --image CONTAINER=IMAGE or --replicas N.")
     if "" in dict(images) or len(dict(images)) < len(images):
-        raise click.UsageError("Each --image names its own container, as in CONTAINER=IMAGE.")
+        raise click.UsageError(
+            "Each --image must name a different container, as in CONTAINER=IMAGE."
+        )
     options.check_waiting(wait, timeout)
     chosen, remote = options.chosen_plan(batches, plan), Remote(acts_for)
     waiter = Wait(remote, timeout, output)
@@ -85,7 +88,9 @@ def start(
 
 @click.command()
 @options.release_id
-@click.option("--before", is_flag=True, help="Release the version that it replaced, not its own.")
+@click.option(
+    "--before", is_flag=True, help="Release the version that the earlier release replaced."
+)
 @options.batches
 @options.plan
 @options.comment
@@ -110,7 +115,7 @@ def again(
 ) -> None:
     """Release an earlier release's pod template again.
 
-    It goes by that release's plan, unless given --batches or --plan.
+    The new release uses the earlier release's plan, unless you give --batches or --plan.
     """
     options.check_waiting(wait, timeout)
     chosen = None if batches is None and plan is None else options.chosen_plan(batches, plan)
@@ -132,7 +137,11 @@ def _start(waiter: Wait, path: str, body: Json, key: str | None, *, wait: bool) 
         release = waiter.with_retries(lambda: remote.post_once(path, key, body), RETRY_SECONDS)
     except (Failed, KeyboardInterrupt):
         if remote.in_doubt:
-            say(f"It may have started. To be sure, repeat with --idempotency-key {key}", err=True)
+            say(
+                "The release may have started. To find out safely, repeat the command with "
+                f"--idempotency-key {key}",
+                err=True,
+            )
         raise
     if remote.replayed:
         say(f"Release {release['id']} had already been started with this key", err=True)

@@ -17,13 +17,22 @@ from rolloutweb.cli.terminal import minute, print_json, print_table
 @click.option("--state", metavar="STATES", help="One state, or several with commas.")
 @click.option("--open/--ended", "is_open", default=None, help="Only open, or only ended ones.")
 @click.option("--waiting-for-me", is_flag=True, help="Only those that you can approve now.")
-@click.option("--needs-attention", is_flag=True, help="Only those in trouble.")
+@click.option(
+    "--needs-attention",
+    is_flag=True,
+    help="Only those that are halted or paused, or have pods with problems.",
+)
 @click.option("--search", metavar="WORDS", help="As in the search box of the home page.")
 @click.option("--team", metavar="NAME")
 @click.option("--environment", metavar="NAME")
 @click.option("--started-by", metavar="USER")
-@click.option("--since", type=options.moment, metavar="WHEN", help="As in 2h or 2030-12-24, UTC.")
-@click.option("--until", type=options.moment, metavar="WHEN", help="In the same forms.")
+@click.option(
+    "--since",
+    type=options.moment,
+    metavar="WHEN",
+    help="An age such as 2h, or a date such as 2030-12-24, in UTC.",
+)
+@click.option("--until", type=options.moment, metavar="WHEN", help="In the same format as --since.")
 @click.option("--limit", type=click.IntRange(1, 1_000_000), default=50, show_default=True)
 @options.output
 def list_(
@@ -64,7 +73,7 @@ def list_(
 def status(which: int | Named, namespace: str | None, cluster: str | None, output: str) -> None:
     """Show a release's batches and checks.
 
-    A workload stands for its newest release.
+    KIND/NAME means the newest release of that workload.
     """
     remote = Remote()
     release_id = lookup.release_id(remote, which, namespace, cluster)
@@ -93,7 +102,8 @@ def wait_(
 ) -> None:
     """Wait for a release to succeed, or an image to reach every pod.
 
-    Exits 1 if the release halts or ends any other way. Waiting changes nothing, nor does a timeout.
+    Exits 1 if the release halts or ends any other way. Waiting does not change the release, even
+    after a timeout.
     """
     if isinstance(which, Named) and images:
         wait_for_images(Wait(Remote(), timeout, output), which, namespace, cluster, images)
