@@ -56,11 +56,11 @@ def request(
                 answer = Answer(response.status, response.read(MAX_BYTES), forwarded)
         except (exceptions.HTTPError, OSError) as error:
             causes = (text for kind, text in _CAUSES if isinstance(error, kind))
-            raise connections.failure(next(causes, "The connection broke off")) from None
+            raise connections.failure(next(causes, "The connection was interrupted")) from None
         if connections.expired:
-            raise connections.failure("The answer was cut short")
+            raise connections.failure("The answer was incomplete")
     if answer.forwarded and answer.status == 407:
-        raise Unreachable("The proxy wants a user name and password, or other ones")
+        raise Unreachable("The proxy needs a valid user name and password")
     return answer
 
 

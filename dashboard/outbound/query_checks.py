@@ -56,8 +56,8 @@ def _reads_earlier_pods(run: CheckRun, selectors: Sequence[Selector], ask: Ask) 
     if now < began + reach:
         until = datetime.fromtimestamp(began + reach, UTC)
         return (
-            f"until {until:%d %b %H:%M:%S} UTC the query could read samples of what ran "
-            f"as pod {newest} before"
+            f"until {until:%d %b %H:%M:%S} UTC the query could read samples of an earlier pod "
+            f"named {newest}"
         )
     current = [each for each in selectors if each.current and now < began + LOOKBACK]
     parts = [f"count by ({s.label}) (timestamp({s.text}) < {began:.3f})" for s in current]

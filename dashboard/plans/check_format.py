@@ -93,7 +93,10 @@ def _when(field: Field, moments: Sequence[When]) -> When:
     if word not in known:
         field.refuse(f"{field.shown} is not known; {suggest(word, [m.value for m in moments])}")
     if known[word] not in moments:
-        field.refuse(f"{field.shown} is not about one batch; move it to the plan's own `checks`")
+        field.refuse(
+            f"{field.shown} does not apply to a single batch; move the check to the plan's "
+            "top-level `checks`"
+        )
     return known[word]
 
 
@@ -120,7 +123,7 @@ def _remote(entry: Field, kind: CheckKind) -> Check:
     if low is None and high is None:
         entry.refuse("the query needs a threshold; give `max`, `min` or both")
     if low is not None and high is not None and low > high:
-        entry["min"].refuse("it is above `max`, so no value could pass")
+        entry["min"].refuse("`min` is above `max`, so no value could pass")
     delay, count = _seconds(entry["delay"], check.interval), _count(entry["count"], 3, least=1)
     return replace(check, query=query, minimum=low, maximum=high, delay=delay, count=count)
 
@@ -165,7 +168,10 @@ def _number(field: Field) -> float | None:
     if re.match(r"[+-]?0[0-9]", spelling):
         field.refuse(f"{field.shown} has a leading zero, which some tools read as octal; remove it")
     if re.fullmatch(r"[+-]?[1-9][0-9]{0,2}\.000", spelling):
-        field.refuse(f"{field.shown} could be a thousand times as much; leave out the point")
+        field.refuse(
+            f"{field.shown} is ambiguous, because the point can also separate thousands; leave "
+            "out the point"
+        )
     return float(spelling)
 
 

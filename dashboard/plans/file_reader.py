@@ -53,7 +53,9 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             return self.alias(event)
         if event.tag and not _TAG.fullmatch(event.tag):
-            _refuse(event, "tags are not supported; remove it, or quote a value that starts with !")
+            _refuse(
+                event, "tags are not supported; remove the tag, or quote a value that starts with !"
+            )
         before = self.values
         self.count(event, 1)
         value: object
@@ -74,7 +76,8 @@ class _Builder:
         if event.anchor not in self.anchors:
             _refuse(
                 event,
-                "the alias has no finished anchor before it; quote a value that starts with *",
+                "the alias does not refer to a complete anchor earlier in the file; quote a value "
+                "that starts with *",
             )
         value, weight = self.anchors[event.anchor]
         self.count(event, weight)

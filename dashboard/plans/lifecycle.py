@@ -69,5 +69,5 @@ def _qualified(field: Field, noun: str) -> str:
             f"{field.shown} is not a {noun} name: a lower-case domain and '/', then {_NAME_RULE}"
         )
     if domain == "rolloutweb.io" or name in _RESERVED:
-        field.refuse(f"{field.shown} is reserved; use a name of the handler's own")
+        field.refuse(f"{field.shown} is reserved; choose another name")
     return name

@@ -92,9 +92,11 @@ def parse_field(root: Field) -> Plan:
 def check_options(plan: Plan, deadline: Field, max_unavailable: Field) -> None:
     """Refuse settings under which no release could finish, naming the fields they came from."""
     if plan.deadline == 0:
-        deadline.refuse("with no time at all every batch would fail; give at least 1s")
+        deadline.refuse("with a deadline of 0, every batch would fail; give at least 1s")
     if all(limit and limit.value == 0 for limit in (plan.max_surge, plan.max_unavailable)):
-        max_unavailable.refuse("it cannot be 0 when maxSurge is 0: no pod could be replaced")
+        max_unavailable.refuse(
+            "this value cannot be 0 when maxSurge is 0, because no pod could be replaced"
+        )
 
 
 def _sizing(root: Field) -> Sizing:

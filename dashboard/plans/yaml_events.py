@@ -14,8 +14,8 @@ from dashboard.plans.plan import PlanError
 
 TEMPLATE = "this looks like a template; render it first, as with `helm template`"
 _NO_BREAK = (
-    "a no-break space, as in text copied from a web page, which YAML does not take for a space; "
-    "type an ordinary one, or put the value in quotes if it belongs there"
+    "a no-break space, as in text copied from a web page, which YAML does not treat as a space; "
+    "type an ordinary space, or put the value in quotes to keep the no-break space"
 )
 # Where one stands in for a space, YAML makes it part of an unquoted key or value.
 _MEANT_AS_SPACE = re.compile(r"^[ -]*\xa0|\xa0$|:\xa0|\xa0#")
@@ -25,7 +25,7 @@ _ESCAPES = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IG
 # The first pattern that matches a line near the parser's error gives the cause.
 _COMMON_MISTAKES = (
     (_MEANT_AS_SPACE, _NO_BREAK),
-    (re.compile(r"^\ufeff"), "a byte order mark, as joining files leaves; remove it"),
+    (re.compile(r"^\ufeff"), "a byte order mark, which can come from joining files; remove it"),
     (re.compile(r"^```"), "a code fence; remove it, and any text outside it"),
     (re.compile(r"\{\{"), TEMPLATE),
 )

@@ -131,7 +131,7 @@ def _scale(scale: Field, full: int) -> Size | None:
     if scale["replicas"].given:
         return Size(scalars.count(scale["replicas"], scalars.MAX_PODS))
     if not scale["weight"].given:
-        scale.refuse("it needs replicas, weight or matchTrafficWeight")
+        scale.refuse("setCanaryScale needs replicas, weight or matchTrafficWeight")
     return _share(scale["weight"], full)
 
 

@@ -14,11 +14,13 @@ from dashboard.plans.schedule import Step
 MAX_NOTES = 1000
 APPROVAL = Gate(approvals=1)
 TRAFFIC = "traffic routing is not carried over; traffic follows the share of new pods"
-STATE = "this is a state of one rollout, not part of a plan, and is not carried over"
+STATE = (
+    "this describes the state of one rollout and is not part of a plan, so it is not carried over"
+)
 NO_BLUE_GREEN = "blue-green cannot be imported: Rolloutweb replaces pods batch by batch"
 _WAITS_MERGE = (
-    "with so few replicas that a step adds no pod, timed pauses can merge, and only the longest "
-    "is kept; a preview with that number of replicas shows where"
+    "if there are so few replicas that a step adds no pod, timed pauses can merge, and only the "
+    "longest is kept; preview the plan with your number of replicas to see where"
 )
 
 

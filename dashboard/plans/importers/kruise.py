@@ -20,8 +20,8 @@ _ROUNDING = (
     "Kruise can round a percentage below 100 up to every pod; here one pod stays for a later batch"
 )
 _PODS_LEFT = (
-    "they can end short of every pod; Kruise updates the rest once batchPartition is unset, "
-    "and here a last batch does, after one approval"
+    "these batches may not reach every pod; Kruise updates the rest once batchPartition is unset, "
+    "and Rolloutweb adds a last batch that needs one approval"
 )
 _STYLE_LOST = {
     "enableExtraWorkloadForCanary": _EXTRA,

@@ -16,7 +16,7 @@ from dashboard.plans.importers.draft import (
 from dashboard.plans.parse import MAX_BATCHES
 from dashboard.plans.plan import Plan, Size, Sizing
 
-_METRICS = "metrics are not carried over; none will stop a release"
+_METRICS = "metrics are not carried over; no metric will stop a release"
 _PLAN_READ = ("rolloutBatches", "numBatches", "batchPartition", "targetSize")
 _PLAN_LOST = {
     "rolloutStrategy": "not carried over; maxSurge and maxUnavailable decide which pods go first",
@@ -28,7 +28,7 @@ _PLAN_LOST = {
 _BATCH_LOST = {
     "canaryMetric": _METRICS,
     "instanceInterval": "a wait between the pods of one batch is not carried over",
-    "podList": "a batch cannot name its pods; it takes as many as are listed",
+    "podList": "a batch cannot name its pods; only the number of listed pods is used",
 }
 _SPEC_READ = ("rolloutPlan", "componentName", "componentList")
 _REVISIONS = (
