@@ -17,7 +17,7 @@ def test_the_docs_make_a_call_under_the_sites_policy_with_nothing_from_elsewhere
         assert headers["content-security-policy"] == settings.CONTENT_SECURITY_POLICY
 
         page.get_by_text("Your own account").click()
-        page.get_by_text("Show who the token stands for").click()
+        page.get_by_text("Show the token's user and roles").click()
         page.get_by_role("button", name="Try it out").wait_for()
         assert faults_of(page) == []
 

@@ -34,7 +34,7 @@ def test_a_restore_needs_the_flag_a_stopped_server_and_a_sound_file(command, tmp
     gone = teams.create(CONSOLE, "gone").pk
     teams.delete(CONSOLE, gone)
     path = tmp_path / "backup.zip"
-    assert "keys are inside" in command("backup", path).output
+    assert "contains the keys" in command("backup", path).output
     assert path.stat().st_mode & 0o077 == 0
     users.add_user(CONSOLE, "late")
 
@@ -65,7 +65,7 @@ def test_a_restore_needs_the_flag_a_stopped_server_and_a_sound_file(command, tmp
 
 def test_a_backup_replaces_no_other_kind_of_file(command, tmp_path):
     (path := tmp_path / "keys.json").write_text("precious")
-    assert "no earlier backup" in command("backup", path, status=2).output
+    assert "is not a backup" in command("backup", path, status=2).output
     assert path.read_text() == "precious"
     assert "no directory" in command("backup", tmp_path / "absent" / "b", status=2).output
 
@@ -94,7 +94,7 @@ def test_a_backup_goes_to_postgresql_and_back_with_its_keys(command, tmp_path, p
     for args in (["restore", path], ["backup", path, "--without-keys"]):
         done = there.run(*args)
         assert done.returncode == 0, done.stderr
-    assert "not inside" in done.stdout
+    assert "does not contain the keys" in done.stdout
     User.objects.all().delete()
     command("restore", path, "--replace")
     assert names() == ["zoë"]

@@ -23,7 +23,7 @@ def test_the_notes_are_true_of_each_kind(rig, kube, tmp_path, kind):
             helm(*upgrade, "--atomic", "--timeout", "4s")
         helm(*upgrade, "--wait=legacy")  # Helm 3's way to wait
     else:
-        assert "`helm --wait` and `--atomic` pass" in notes
+        assert "`helm --wait` and `--atomic` succeed" in notes
         helm(*upgrade, "--atomic")
     release = rig.gate(rig.opened_after(), 1)
     assert kube.images() == {V1: 2}
@@ -34,7 +34,7 @@ def test_the_notes_are_true_of_each_kind(rig, kube, tmp_path, kind):
     assert ("paused" in undo.stderr) == (
         "`kubectl rollout undo` and `restart` are refused" in notes
     )
-    assert (undo.returncode == 0) == ("wait at the gates" in notes)
+    assert (undo.returncode == 0) == ("waits at the gates" in notes)
     if undo.returncode == 0:
         rig.gate(rig.opened_after(release), 1)
     assert kube.images() == {V2: 2}

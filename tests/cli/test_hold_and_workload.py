@@ -16,7 +16,7 @@ def test_a_held_workload_is_listed_restarted_and_let_go(cli, kube):
     assert cli("hold", "list", *here).stdout.splitlines()[1].split()[0] == hold
     row = cli("workload", "list", "deploy", *here).stdout.splitlines()[1].split()
     assert row[2:6] + row[7:] == ["Deployment/web", "2/2", hold, "-", "app=app:v1", "-"]
-    assert "On a held Deployment, `helm --wait` and `--atomic` pass" in added.stderr
+    assert "On a held Deployment, `helm --wait` and `--atomic` succeed" in added.stderr
     assert "`kubectl rollout undo` and `restart` are refused" in added.stderr
     assert f"release wait deploy/web -n {kube.namespace} --image" in added.stderr
     assert "DaemonSet" not in added.stderr
@@ -55,7 +55,7 @@ def test_one_workload_is_detached_from_a_hold_by_selector(cli, kube):
     assert is_frozen(kube, "shop")
     shown = cli("hold", "show", added.stdout.split()[2]).stdout
     assert "shop: the hold is in force" in shown
-    assert "web: left out" in shown
+    assert "web: not covered" in shown
 
     kube.kubectl("set", "image", "deploy/shop", "app=app:next")
     found = wait_for(lambda: cli("workload", "list", *here, "--search", "next").stdout)

@@ -42,7 +42,7 @@ def test_a_missing_or_malformed_setting_is_named(script, name, value):
         ("release start web -n shop", "KIND/NAME"),
         (f"{START} --batches 1", "--image"),
         (f"{START} --batches 1 --image app:v2", "CONTAINER=IMAGE"),
-        (f"{START} --batches 1 --image app=a --image app=b", "own container"),
+        (f"{START} --batches 1 --image app=a --image app=b", "a different container"),
         (f"{START} --batches 1 --image app=", "IMAGE"),
         (f"{START} --replicas 2", "--batches"),
         (f"{START} --replicas 2 --plan no-such-plan.yaml", "Cannot read no-such-plan.yaml"),

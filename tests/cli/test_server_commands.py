@@ -61,7 +61,7 @@ def test_without_a_role_a_new_member_views_and_an_old_one_keeps_theirs(command):
     ("args", "typed", "cause"),
     [
         (["user", "add", "refused", "--role", "admin"], "", "--role needs --team"),
-        (["user", "add", "refused", "--password-stdin"], "", "holds no password"),
+        (["user", "add", "refused", "--password-stdin"], "", "has no password"),
         (["user", "add", "refused", "--password-stdin"], "short\n", "too short"),
         (["user", "add", "refused", "--team", "two words"], "", "is not a valid team name"),
         (["token", "create", "refused"], "", "There is no user 'refused'"),

@@ -98,7 +98,7 @@ def test_without_a_hold_it_waits_for_the_pods_and_not_the_spec(kube, waiting):
     kube.workload("Deployment", "web", replicas=2)
     kube.patch("deployments", "web", {"spec": {"paused": True}})
     deploy(kube, "app:v2")
-    with waiting("app:v2", "the spec has it, but not every pod does yet") as running:
+    with waiting("app:v2", "the spec has the image, but not every pod runs it yet") as running:
         assert kube.images() == {"app:v1": 2}
         kube.kubectl("rollout", "resume", "deploy/web")
     assert running.process.returncode == 0, running.output

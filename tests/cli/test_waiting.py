@@ -111,7 +111,7 @@ def test_ctrl_c_says_that_the_release_goes_on(script, monkeypatch):
     monkeypatch.setattr(release_wait.Wait, "pause", lambda *_: signal.default_int_handler(0, None))
     script.answers = [MOVING]
     result = run("release wait 1")
-    assert (result.exit_code, "Release 1 goes on" in result.stderr) == (1, True)
+    assert (result.exit_code, "Release 1 continues" in result.stderr) == (1, True)
 
 
 def test_a_start_is_repeated_under_one_key_and_the_next_start_has_another(script):

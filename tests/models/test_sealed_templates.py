@@ -166,7 +166,7 @@ def test_with_the_keys_lost_an_idle_hold_goes_on_and_a_release_is_left_to_kubect
     rig.gate(rig.start(V1, "1,100%"), 2)
     with_new_keys = command("keys", "generate", "--keep").stdout
     use_keys(with_new_keys)
-    assert "left as they are: 4" in command("keys", "rotate", "--restarted").output
+    assert "left unchanged: 4" in command("keys", "rotate", "--restarted").output
 
 
 @pytest.mark.parametrize("lifted", [False, True])

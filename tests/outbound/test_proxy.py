@@ -84,7 +84,10 @@ def test_the_proxy_is_no_way_around_the_guard(send, proxy):
 
 
 def test_a_failure_says_that_it_may_be_the_proxys_without_its_password(proxy):
-    failures = {403: "The proxy or the receiver answered 403", 407: "The proxy wants a user name"}
+    failures = {
+        403: "The proxy or the receiver answered 403",
+        407: "The proxy needs a valid user name",
+    }
     for proxy.status, words in failures.items():
         with pytest.raises(Unreachable, match=words):
             webhook.send(f"http://{PUBLIC}", "", "1", MESSAGE)

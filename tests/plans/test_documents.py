@@ -148,7 +148,7 @@ REFUSALS = [
     ("batches: [1, 2\nname: x", "line 2: not valid YAML .* starts on line 1"),
     ("name: x\nbatches: {{ .Values.batches }}", "line 2: this looks like a template"),
     ("batches: !Ref sizes", "line 1: tags are not supported"),
-    ("batches: &a [*a]", "line 1: the alias has no finished anchor"),
+    ("batches: &a [*a]", "line 1: the alias does not refer to a complete anchor"),
     ("batches: [1]\n<<: 3", "line 2: `<<` can only merge mappings"),
     ("batches: [1]\nname: é".encode("latin-1"), "line 2: this is not UTF-8"),
     ("# ééé\nbatches: [1]\nname: \x07", "line 3: a control character"),

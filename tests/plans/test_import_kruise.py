@@ -107,7 +107,7 @@ def test_a_batch_release_gains_an_approval_only_for_pods_that_it_leaves(
     imported = batch_release(f"{partition} batches: [canaryReplicas: 1, canaryReplicas: 4]")
     steps = [step for step in schedule(imported.plan, replicas) if not step.skipped]
     assert {step.target: step.gate.approvals for step in steps} == approvals
-    assert noted(imported, "end short")
+    assert noted(imported, "may not reach every pod")
 
 
 def test_timed_pauses_that_can_merge_are_noted():

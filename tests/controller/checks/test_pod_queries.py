@@ -103,7 +103,9 @@ def test_prometheus_is_asked_which_pods_a_result_is_about(sandbox, tmp_path, mon
         assert reading('sum(total{pod=~"$batch_pods"})', "abc") == "good"
 
         ranged = f"sum(max_over_time(total{PODS}[10m]))"
-        assert "could read samples of what ran as pod a" in reading(ranged, age=500, reused="a")
+        assert "could read samples of an earlier pod named a" in reading(
+            ranged, age=500, reused="a"
+        )
         assert reading(ranged, age=601, reused="a") == "good"
         assert reading(total, reused="ab") == "good"
         old = f"sum(lingering{PODS})"
@@ -139,4 +141,4 @@ def test_a_pod_that_takes_over_a_name_is_not_measured_by_its_past(rig, kube, rec
         assert len(receiver.received) == 1
     else:
         assert (release.state, receiver.received) == ("waiting", [])
-        assert "could read samples of what ran as pod web-" in release.reason
+        assert "could read samples of an earlier pod named web-" in release.reason

@@ -61,7 +61,7 @@ def test_wrong_keys_neither_start_nor_restore_but_can_be_accepted(rig, command, 
     command("backup", tmp_path / "backup.zip")
     use_keys(command("keys", "generate").stdout)
     refused = command("restore", tmp_path / "backup.zip", "--replace", status=1)
-    assert "not those of the backup" in refused.output
+    assert "do not match the backup" in refused.output
     assert "not those of this database" in command("run", "migrate", status=1).output
     assert "secret of cluster test" in command("keys", "accept").output
     command("run", "migrate")
@@ -89,8 +89,8 @@ def test_containers_agree_by_keys_from_outside_and_need_no_directory(tmp_path, p
     [
         ({"AUDIT_KEYS": ""}, "set ROLLOUTWEB_AUDIT_KEYS too"),
         ({"SECRET_KEY": "hunter2"}, "at least 32"),
-        ({"AUDIT_KEYS": f"a:{LONG},a:{LONG}x"}, "id of an earlier one"),
-        ({"AUDIT_KEYS": " , "}, "holds no key"),
+        ({"AUDIT_KEYS": f"a:{LONG},a:{LONG}x"}, "same id as an earlier key"),
+        ({"AUDIT_KEYS": " , "}, "contains no key"),
         ({"AUDIT_KEYS_FILE": "keys"}, "Both"),
         ({"AUDIT_KEYS": "", "AUDIT_KEYS_FILE": "absent"}, "cannot read absent"),
     ],
