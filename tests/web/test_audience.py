@@ -18,7 +18,7 @@ from dashboard.web.live.audience import render_for
 from dashboard.web.live.pages import HomePage, ReleasePage
 from tests.support.pages import a_release, buttons, signed_in, value
 
-QUERIES_PER_SESSION = 4  # its row and its user, before and after the rendering
+QUERIES_PER_SESSION = 2  # its row and its user
 
 
 class Reader(str):
@@ -33,12 +33,16 @@ def viewer(name):
     return reader
 
 
+def by_session(readers):
+    return {reader: reader.user for reader in readers}
+
+
 def pages_for(release, readers):
-    return render_for(ReleasePage(release.team_id, release.pk), readers)
+    return render_for(ReleasePage(release.team_id, release.pk), by_session(readers))
 
 
 def homes(shop, readers, query=""):
-    return render_for(HomePage(frozenset([shop.team_id]), query), readers)
+    return render_for(HomePage(frozenset([shop.team_id]), query), by_session(readers))
 
 
 def test_each_viewer_gets_their_own_buttons(shop):
@@ -179,7 +183,7 @@ def test_no_template_of_a_shared_page_can_see_the_person(shop):
 def test_advice_for_people_without_a_team_names_each_of_them(shop):
     Membership.objects.all().delete()
     readers = [viewer("viewer"), viewer("releaser")]
-    pages = render_for(HomePage(frozenset(), ""), readers)
+    pages = render_for(HomePage(frozenset(), ""), by_session(readers))
     assert [re.search(r"user add (\w+)", pages[each])[1] for each in readers] == [
         "viewer",
         "releaser",

@@ -2,11 +2,12 @@
 
 import re
 from copy import deepcopy
+from datetime import timedelta
 
 from django.db import transaction
 from django.urls import get_resolver, reverse
 
-from dashboard.models import AuditEvent, Release
+from dashboard.models import AuditEvent, Cluster, Release
 from dashboard.services.checks import endpoints
 from dashboard.services.notifications import channels
 from dashboard.services.policy import freezing
@@ -30,7 +31,9 @@ def test_the_matrix_knows_every_route():
     assert included == ["dashboard.api.urls", "dashboard.web.urls"]
 
 
-def test_each_route_answers_each_person_as_their_role_allows(rig, kube):
+def test_each_route_answers_each_person_as_their_role_allows(rig, kube, monkeypatch):
+    # No watcher runs here, and on a busy machine the test outlasts what counts as fresh.
+    monkeypatch.setattr(Cluster, "STALE_AFTER", timedelta(hours=1))
     for name in ("moving-app", "held-app", "free-app"):
         kube.workload("Deployment", name, replicas=1)
     hold = rig.hold(name="held-app").hold

@@ -1,5 +1,6 @@
 """Who is acting, what they may do, and the one place that narrows queries to what they may see."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.contrib.auth.models import User
@@ -127,12 +128,24 @@ def lock_accounts() -> None:
     AuditHead.objects.select_for_update().get_or_create(chain=AuditEvent.INSTALLATION)
 
 
+# A reader's teams. The functions that take these serve shared pages, which have no actor.
+TeamIds = Iterable[int]
+
+
+def _team_ids(actor: Actor) -> TeamIds:
+    return _memberships(actor).values_list("team", flat=True)
+
+
 def teams(actor: Actor) -> QuerySet[Team]:
-    return Team.objects.filter(pk__in=_memberships(actor).values("team"))
+    return Team.objects.filter(pk__in=_team_ids(actor))
 
 
 def environments(actor: Actor) -> QuerySet[Environment]:
-    return Environment.current.filter(team__in=teams(actor)).select_related("team", "cluster")
+    return environments_in(_team_ids(actor))
+
+
+def environments_in(team_ids: TeamIds) -> QuerySet[Environment]:
+    return Environment.current.filter(team__in=team_ids).select_related("team", "cluster")
 
 
 def workloads(actor: Actor) -> QuerySet[Workload]:
@@ -152,7 +165,11 @@ def workloads(actor: Actor) -> QuerySet[Workload]:
 
 
 def releases(actor: Actor) -> QuerySet[Release]:
-    visible = Release.objects.filter(team__in=_memberships(actor).values("team"))
+    return releases_in(_team_ids(actor))
+
+
+def releases_in(team_ids: TeamIds) -> QuerySet[Release]:
+    visible = Release.objects.filter(team__in=team_ids)
     return visible.select_related("team", "environment", "workload__cluster")
 
 
@@ -169,14 +186,21 @@ def holds(actor: Actor) -> QuerySet[Hold]:
 
 
 def freezes(actor: Actor) -> QuerySet[Freeze]:
-    found = Freeze.objects.filter(team__in=teams(actor), lifted_at=None)
+    return freezes_in(_team_ids(actor))
+
+
+def freezes_in(team_ids: TeamIds) -> QuerySet[Freeze]:
+    found = Freeze.objects.filter(team__in=team_ids, lifted_at=None)
     return found.exclude(ends_at__lte=timezone.now()).select_related("team", "environment")
 
 
 def emergencies(actor: Actor) -> QuerySet[Emergency]:
-    return Emergency.objects.filter(release__team__in=teams(actor)).select_related(
-        "release__team", "release__workload__cluster"
-    )
+    return emergencies_in(_team_ids(actor))
+
+
+def emergencies_in(team_ids: TeamIds) -> QuerySet[Emergency]:
+    visible = Emergency.objects.filter(release__team__in=team_ids)
+    return visible.select_related("release__team", "release__workload__cluster")
 
 
 def plans(actor: Actor) -> QuerySet[SavedPlan]:

@@ -1,89 +1,26 @@
-"""Group releases into the home page's sections by what they need from a person, and search them."""
+"""Queries for lists of releases: which wait for a person, which need attention, and search."""
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
 
-from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast, StrIndex, Substr
 from django.db.models.lookups import GreaterThan, IContains
 
-from dashboard.engine.values import ENDED, State
+from dashboard.engine.values import State
 from dashboard.models import Approval, Batch, Environment, Release, Role, Workload
 from dashboard.services.common import access
 from dashboard.services.common.access import Actor
 from dashboard.services.common.names import words_of
 
-SECTIONS = ("waiting", "attention", "moving", "ended")
 _SHOWN = (
-    *(
-        "change",
-        "origin",
-        "images",
-        "previous_images",
-        "from_replicas",
-        "to_replicas",
-        "rolling_back",
-    ),
+    *("change", "origin", "images", "previous_images"),
+    *("from_replicas", "to_replicas", "rolling_back"),
     *("state", "reason", "halt_code", "problem_code", "started_by", "author"),
     *("created_at", "ended_at", "environment__name"),
     *("workload__kind", "workload__namespace", "workload__name", "workload__cluster__name"),
 )
-
-
-@dataclass(frozen=True)
-class Filters:
-    search: str = ""
-    cluster: str = ""
-    team: str = ""
-
-
-@dataclass(frozen=True)
-class Section:
-    name: str
-    count: int | None  # None for ended releases, which are not counted
-    rows: list[Release]
-    next: int | None  # the `before` of the page after this one
-
-
-def sections(
-    actor: Actor, filters: Filters, names: Sequence[str], size: int, before: int | None = None
-) -> list[Section]:
-    """The named sections, each newest first. It takes four queries for any number of releases."""
-    releases = access.releases(actor).filter(matching(filters.search))
-    if filters.cluster:
-        releases = releases.filter(environment__cluster__name=filters.cluster)
-    if filters.team:
-        releases = releases.filter(team__name=filters.team)
-    section = Case(
-        When(waiting_for(actor), then=Value("waiting")),
-        When(needs_attention(), then=Value("attention")),
-        default=Value("moving"),
-    )
-    ids: dict[str, list[int]] = {name: [] for name in SECTIONS}
-    for pk, name in releases.filter(ended_at=None).order_by().values_list("pk", section):
-        ids[name].append(pk)
-    counts = {name: len(ids[name]) for name in SECTIONS if name != "ended"}
-    if "ended" in names:
-        # Filter by state: that index is ordered by id, so the query stops at its limit.
-        ended = releases.filter(Q(pk__lt=before) if before else Q(), state__in=sorted(ENDED))
-        ids["ended"] = list(ended.values_list("pk", flat=True)[: size + 1])
-    pages = {
-        name: sorted((pk for pk in ids[name] if not before or pk < before), reverse=True)
-        for name in names
-    }
-    wanted = Release.objects.filter(pk__in=[pk for page in pages.values() for pk in page[:size]])
-    rows = {release.pk: release for release in listed(wanted)}
-    return [
-        Section(
-            name,
-            counts.get(name),
-            [rows[pk] for pk in page[:size]],
-            page[size - 1] if len(page) > size else None,
-        )
-        for name, page in pages.items()
-    ]
 
 
 def listed(releases: QuerySet[Release]) -> QuerySet[Release]:

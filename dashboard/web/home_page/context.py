@@ -5,7 +5,8 @@ from typing import Any
 from django.http import QueryDict
 from django.utils import timezone
 
-from dashboard.models import Emergency, Environment, Freeze, Team
+from dashboard.models import Team
+from dashboard.services.common import access
 from dashboard.services.releases import overview
 from dashboard.web.home_page.sections import TITLES, Filters, sections_of
 from dashboard.web.home_page.viewer import HomeViewer
@@ -39,12 +40,10 @@ def home_context(viewer: HomeViewer, query: QueryDict) -> dict[str, Any]:
 
 def _about_teams(teams: frozenset[int]) -> dict[str, Any]:
     now = timezone.now()
-    unreviewed = Emergency.objects.filter(release__team__in=teams, reviewed_at=None)
-    freezes = Freeze.objects.filter(team__in=teams, lifted_at=None).exclude(ends_at__lte=now)
-    environments = Environment.current.filter(team__in=teams).select_related("cluster")
+    environments = access.environments_in(teams)
     return {
-        "emergencies": unreviewed.select_related("release__workload")[:ROWS_PER_SECTION],
-        "freezes": [f for f in freezes.select_related("team", "environment") if f.in_force(now)],
+        "emergencies": access.emergencies_in(teams).filter(reviewed_at=None)[:ROWS_PER_SECTION],
+        "freezes": [freeze for freeze in access.freezes_in(teams) if freeze.in_force(now)],
         "teams": list(Team.objects.filter(pk__in=teams)),
         "clusters": sorted({environment.cluster for environment in environments}, key=str),
     }

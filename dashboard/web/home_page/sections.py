@@ -7,6 +7,7 @@ from django.db.models import Case, Q, QuerySet, Value, When
 
 from dashboard.engine.values import ENDED, State
 from dashboard.models import Release
+from dashboard.services.common import access
 from dashboard.services.releases import overview
 from dashboard.web.home_page.viewer import HomeViewer
 
@@ -62,7 +63,7 @@ def sections_of(
 
 
 def _matching(viewer: HomeViewer, filters: Filters) -> QuerySet[Release]:
-    releases = Release.objects.filter(overview.matching(filters.search), team__in=viewer.teams)
+    releases = access.releases_in(viewer.teams).filter(overview.matching(filters.search))
     if filters.cluster:
         releases = releases.filter(environment__cluster__name=filters.cluster)
     if filters.team:

@@ -24,22 +24,25 @@ class SharedPage(Protocol[Viewer]):
         """The live part of the page. It is rendered without a request."""
 
 
-def render_for(page: SharedPage[Viewer], session_keys: Collection[str]) -> dict[str, str]:
-    """The page for each session that is signed in and may see it."""
+def render_for(page: SharedPage[Viewer], readers: Mapping[str, User]) -> dict[str, str]:
+    """The page for each session that is still signed in and may see it.
+
+    `readers` has the user of each session key, as it was when that session's stream began.
+    """
     texts: dict[str, str] = {}
-    before = _viewers(page, session_keys)
+    before = _viewers(page, readers)
     for _ in range(ATTEMPTS):
         if not before:
             break
         renderings = {viewer: page.render(viewer) for viewer in set(before.values())}
-        # A reader may lose access during the rendering, and must not see what happened after that.
-        after = _viewers(page, before)
+        # Sessions are checked afterwards, because a reader may lose access during the rendering.
+        signed_in = {key: user for key in before if (user := sessions.user_of(key))}
+        after = _viewers(page, signed_in)
         texts |= {key: renderings[viewer] for key, viewer in after.items() if viewer == before[key]}
         before = {key: viewer for key, viewer in after.items() if key not in texts}
     return texts
 
 
-def _viewers(page: SharedPage[Viewer], session_keys: Collection[str]) -> dict[str, Viewer]:
-    users = {key: user for key in session_keys if (user := sessions.user_of(key))}
+def _viewers(page: SharedPage[Viewer], users: Mapping[str, User]) -> dict[str, Viewer]:
     viewers = page.viewers(set(users.values()))
     return {key: viewers[user] for key, user in users.items() if user in viewers}

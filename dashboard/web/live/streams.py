@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.http import HttpRequest
 
 from dashboard.models.connections import drop_broken_connection
@@ -68,6 +69,7 @@ class _Reader:
     """Holds only the latest event, so a slow browser skips some events and delays nobody."""
 
     session_key: str
+    user: User
     event: str | None = None  # None once the reader may no longer see the page
     updated: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -91,8 +93,8 @@ class _Room:
                         await changed.wait()
                 changed.clear()
                 readers = list(self.readers)
-                keys = {reader.session_key for reader in readers}
-                events = await loop.run_in_executor(thread, _page_events, page, keys)
+                users = {reader.session_key: reader.user for reader in readers}
+                events = await loop.run_in_executor(thread, _page_events, page, users)
                 for reader in readers:
                     reader.event = events.get(reader.session_key)
                     reader.updated.set()
@@ -102,11 +104,13 @@ class _Room:
 _rooms: dict[ReleasePage | HomePage, _Room] = {}
 
 
-async def renderings(session_key: str, page: ReleasePage | HomePage) -> AsyncIterator[str]:
+async def renderings(
+    session_key: str, user: User, page: ReleasePage | HomePage
+) -> AsyncIterator[str]:
     """The page, now and after each change. Ends when the session may no longer see it."""
     if page not in _rooms:
         _rooms[page] = _Room(page)
-    room, reader = _rooms[page], _Reader(session_key)
+    room, reader = _rooms[page], _Reader(session_key, user)
     room.readers.add(reader)
     room.listener.changed.set()
     try:
@@ -119,10 +123,10 @@ async def renderings(session_key: str, page: ReleasePage | HomePage) -> AsyncIte
             _rooms.pop(page).task.cancel()
 
 
-def _page_events(page: SharedPage[Any], session_keys: set[str]) -> dict[str, str]:
+def _page_events(page: SharedPage[Any], users: dict[str, User]) -> dict[str, str]:
     try:
         drop_broken_connection()
-        texts = render_for(page, session_keys)
+        texts = render_for(page, users)
     except Exception:
         # Ending the streams makes each page say that it is out of date, and try again.
         log.exception("A live page could not be rendered: %s", page)

@@ -57,12 +57,16 @@ def stream(request: HttpRequest) -> StreamingHttpResponse:
     `home` asks for the list of releases, and holds that page's query.
     """
     actor, session = actor_of(request), request.session.session_key or ""
+    assert actor.user
     page, release = number(request, "page"), number(request, "release")
     if page is not None:
-        events = streams.renderings(session, ReleasePage(access.release(actor, page).team_id, page))
+        team = access.release(actor, page).team_id
+        events = streams.renderings(session, actor.user, ReleasePage(team, page))
     elif "home" in request.GET:
         query = QueryDict(request.GET["home"]).urlencode()
-        events = streams.renderings(session, HomePage(frozenset(access.roles(actor)), query))
+        events = streams.renderings(
+            session, actor.user, HomePage(frozenset(access.roles(actor)), query)
+        )
     else:
         if release is not None:
             access.release(actor, release)
