@@ -1,7 +1,7 @@
 """The decision function, driven through arbitrary histories of people, pods and scaling."""
 
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 from hypothesis import given, settings
@@ -13,8 +13,8 @@ from dashboard.engine.values import Intent, Motion, Progress, Reason, State, Tal
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import BatchPlan, Gate, OnFailure, Plan, Size
 from dashboard.plans.schedule import closed, targets
+from tests.support.times import START
 
-START = datetime(2030, 1, 1, tzinfo=UTC)
 seeded = settings(derandomize=True, max_examples=400, deadline=None)
 
 sizes = st.builds(Size, st.integers(0, 12)) | st.builds(Size, st.integers(0, 100), st.just(True))

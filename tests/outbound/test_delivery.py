@@ -15,30 +15,14 @@ from dashboard.services.audit import audit_log
 from dashboard.services.common.access import CONSOLE, CONTROLLER, Actor
 from dashboard.services.notifications import channels, outbox
 from dashboard.services.policy import emergencies
-from dashboard.services.releases import decisions, progress
+from dashboard.services.releases import decisions
+from tests.support.deliveries import move, send_due, send_later
 from tests.support.pages import a_release, ended
 
 
 @pytest.fixture
 def admin(shop):
     return Actor.of(users.add_user(CONSOLE, "admin", team="shop", role="admin"), "test")
-
-
-def send_due():
-    for pk in Delivery.objects.order_by("id").values_list("pk", flat=True):
-        delivery.deliver(pk)
-
-
-def send_later():
-    Delivery.objects.exclude(due_at=None).update(due_at=timezone.now(), leased_until=None)
-    send_due()
-
-
-def move(release, **fields):
-    before = progress.values_of(release)
-    for name, value in fields.items():
-        setattr(release, name, value)
-    progress.store(release, before)
 
 
 def test_a_request_for_approval_links_to_the_release_and_is_signed(shop, hook, receiver):

@@ -2,10 +2,8 @@
 
 import base64
 import hmac
-from datetime import timedelta
 
 import pytest
-from django.db import transaction
 from django.utils import timezone
 
 from dashboard.controller.lease import Interrupted, Lease
@@ -17,30 +15,10 @@ from dashboard.services.accounts import users
 from dashboard.services.checks import check_runs, endpoints
 from dashboard.services.common import bus
 from dashboard.services.common.access import CONSOLE, Actor
-from dashboard.services.policy import rules
 from dashboard.services.releases import decisions
-from tests.support.pages import a_release
+from tests.support.checks import QUERY, a_run, begin, later
 
 KEY = b"k" * 32
-HOOK = {"hook": "ci", "failureLimit": 1}
-QUERY = {"prometheus": "metrics", "query": "up", "max": 1}
-
-
-def a_run(shop, check=HOOK, name="web"):
-    release = a_release(shop, name, plan={"batches": [2, "100%"], "checks": [check]}, opened=1)
-    return begin(release)
-
-
-@transaction.atomic
-def begin(release):
-    intent = rules.intent_of(release)
-    pods = {"pods": ["web-1"], "batch_pods": ["web-1"]}
-    return check_runs.begin(release, intent, intent.plan.checks[0], 2, pods)
-
-
-def later():
-    past = timezone.now() - timedelta(seconds=1)
-    CheckRun.objects.exclude(due_at=None).update(due_at=past, leased_until=None, queued_at=None)
 
 
 def test_a_measurement_counts_once_and_a_hook_keeps_its_id_whatever_is_repeated(shop, receiver):
