@@ -60,7 +60,7 @@ def _observe(context: Pass, snapshot: Snapshot) -> Observation:
         rejected=claim.rejected if claim else "",
         release=_templates(context),
         claimed=claimed,
-        lifted=claimed and not _still_holds(context, snapshot),
+        bypassed=claimed and not _still_holds(context, snapshot),
         copied=copied and claim is None,
         taken_over=bool((claim or release) and not ours and inspection.foreign_claim(obj, claim)),
     )

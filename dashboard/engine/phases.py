@@ -1,8 +1,10 @@
 """The phases of a pass, and the two pure functions that say which one a workload is in.
 
-A phase is never stored. Each pass works it out from the claim, the open release, the hold and the
-workload itself. `controller.handlers` has one handler for each, and docs/architecture.md draws
-them.
+A phase is never stored. (`Claim.phase` is another thing: how far our marks are written.) Each pass
+works the phase out from the claim, the open release, the hold and the workload itself.
+`controller.handlers` has one handler for each, and docs/architecture.md draws them.
+
+Whenever a claim has ended and a hold remains, CLAIMING_FOR_HOLD comes next.
 
 A scale release needs no claim, so it runs beside these phases and does not count as a release here.
 """
@@ -27,8 +29,8 @@ class Phase(Enum):
     SUPERSEDED = auto()  # a newer template ends the open release; then TEMPLATE_CHANGED
     REVERTED = auto()  # the stable template is back, so the release rolls back; then RELEASING
     SAME_VERSION = auto()  # the template differs only by what admission adds; then as before
-    BYPASSED = auto()  # the holding field was lifted; HANDING_BACK, then CLAIMING_FOR_HOLD
-    TAKEN_OVER = auto()  # another installation has claimed the workload; everything ends
+    BYPASSED = auto()  # the holding field was undone; HANDING_BACK, then CLAIMING_FOR_HOLD
+    TAKEN_OVER = auto()  # another installation has claimed it; our claim and the release end
     COPIED = auto()  # it was created from a copy of a claimed workload; HOLDING, or handed back
 
 
@@ -97,7 +99,7 @@ class Observation:
     rejected: str = ""  # it was rolled back, so its return opens no release
     release: ReleaseTemplates | None = None
     claimed: bool = False  # our claim is written, and is not being handed back
-    lifted: bool = False  # and yet the holding field no longer holds
+    bypassed: bool = False  # and yet the holding field no longer holds
     copied: bool = False  # it has no claim, but has the marks of an earlier claim of ours
     taken_over: bool = False  # it has a claim or a release, and bears somebody else's marks
 
@@ -108,7 +110,7 @@ def external_phase(seen: Observation) -> Phase | None:
         return Phase.COPIED
     if seen.taken_over:
         return Phase.TAKEN_OVER
-    if seen.lifted:
+    if seen.bypassed:
         return Phase.BYPASSED
     if seen.release:
         return _during_release(seen, seen.release)

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from dashboard.controller import claims, drift, hold_protection, observation
 from dashboard.controller.handlers import (
+    bypass,
     claiming,
     copies,
     external_changes,
@@ -21,7 +22,7 @@ from dashboard.engine.phases import Phase, phase_of
 from dashboard.kube.workloads.base import Snapshot
 
 HANDLERS: dict[Phase, Callable[[Pass, Snapshot], Next]] = {
-    Phase.CLAIMING_FOR_HOLD: claiming.claim_for_hold,
+    Phase.CLAIMING_FOR_HOLD: holding.claim_for_hold,
     Phase.CLAIMING_FOR_RELEASE: claiming.claim_for_release,
     Phase.DROPPING_CLAIM: claiming.drop_claim,
     Phase.PROTECTING_HOLD: holding.protect,
@@ -33,9 +34,9 @@ HANDLERS: dict[Phase, Callable[[Pass, Snapshot], Next]] = {
     Phase.SUPERSEDED: external_changes.supersede,
     Phase.REVERTED: external_changes.follow_revert,
     Phase.SAME_VERSION: external_changes.accept_alias,
-    Phase.BYPASSED: external_changes.accept_bypass,
+    Phase.BYPASSED: bypass.accept_bypass,
     Phase.TAKEN_OVER: external_changes.leave_to_other,
-    Phase.COPIED: copies.take_over,
+    Phase.COPIED: copies.adopt_copy,
 }
 
 

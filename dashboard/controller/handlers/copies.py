@@ -16,7 +16,7 @@ from dashboard.models import Claim
 from dashboard.models.fields import is_readable
 
 
-def take_over(context: Pass, snapshot: Snapshot) -> Next:
+def adopt_copy(context: Pass, snapshot: Snapshot) -> Next:
     earlier, copied = claims.copied_from(context, snapshot), snapshot.read_marks()
     if earlier and copied:
         _continue_claim(context, earlier, copied, snapshot)

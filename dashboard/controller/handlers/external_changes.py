@@ -1,6 +1,7 @@
-"""Handle what others do to a workload: change its template, take it over, or delete it.
+"""Handle what others do to a workload: change its template, claim it, or delete it.
 
-Each handler only records. The next pass starts from the new records.
+These handlers do not write to the workload. The next pass starts from what they record. A bypass
+is handled in `bypass`.
 """
 
 from collections import Counter
@@ -10,7 +11,7 @@ from dashboard.controller import claims, versions
 from dashboard.controller.passes import Next, Pass
 from dashboard.engine import decide
 from dashboard.engine.values import Reason, State
-from dashboard.kube import config_maps, deploy_tools, marks, ownership, protection
+from dashboard.kube import config_maps, deploy_tools, ownership
 from dashboard.kube.workloads.base import Snapshot
 from dashboard.models import Claim, Environment, Release
 from dashboard.plans.dump import dump_plan
@@ -75,27 +76,6 @@ def follow_revert(context: Pass, snapshot: Snapshot) -> Next:
 
 def accept_alias(context: Pass, snapshot: Snapshot) -> Next:
     """`versions.recognize` has noted the alias. The next pass reads the workload with it."""
-    return context.commit_and_requeue()
-
-
-def accept_bypass(context: Pass, snapshot: Snapshot) -> Next:
-    """Accept the other writer's change.
-
-    If a hold remains, `claiming.claim_for_hold` claims again.
-    """
-    assert context.claim
-    field = context.kind.hold_field
-    who = marks.rival(snapshot.obj) or _writer(snapshot, field)
-    text = f"{who} took the workload over (spec.{field}), so its template rolls out without gates"
-    if reason := marks.bypass_reason(snapshot.obj):
-        text += f". The reason given: {reason}"
-    context.note("bypassed", text)
-    writers = ownership.managers_of(snapshot.obj, f"spec.{field}")[:1]
-    # This shows that the chart sets the field, which the next claim could not find out.
-    by_helm = protection.HELM.intersection(writers) and not reason
-    context.claim.bypass(protection.unprotected(context.kind, "Helm").text if by_helm else "")
-    if context.template_release:
-        context.conclude(context.template_release, State.ABANDONED, Reason("bypassed", text))
     return context.commit_and_requeue()
 
 

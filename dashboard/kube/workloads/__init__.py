@@ -1,4 +1,4 @@
-"""The workload kinds. A new kind is one module and one entry here."""
+"""The workload kinds. docs/contributing.md says how to add one."""
 
 from dashboard.kube.workloads.base import Kind
 from dashboard.kube.workloads.cloneset import CloneSet
