@@ -1,14 +1,19 @@
 """What pages and records say about gates that were not passed in the usual way."""
 
+from datetime import timedelta
 from importlib import import_module
 
 import pytest
 from django.apps import apps
+from django.contrib.auth.models import User
+from django.db.models import F
 
 from dashboard.engine.policy import Policy
 from dashboard.models import AuditEvent, Delivery, Release
+from dashboard.services.accounts import users
 from dashboard.services.audit import history, reports
 from dashboard.services.checks import endpoints
+from dashboard.services.common.access import CONSOLE, Actor
 from dashboard.services.common.errors import BadInput
 from dashboard.services.notifications import channels
 from dashboard.services.policy import emergencies, policies
@@ -131,3 +136,19 @@ def test_a_revert_of_a_held_workload_names_the_gate_that_it_skips_and_asks_nobod
     page = text(signed_in("viewer").get(f"/releases/{revert.pk}/record/"))
     assert "Gate: 1 approval. Skipped by an emergency by releaser" in page
     assert not Delivery.objects.filter(event="approval_needed").exists()
+
+
+def test_a_promotion_is_not_credited_to_someone_whose_vote_had_expired(rig):
+    policies.set_policy(rig.admin, rig.environment, Policy(approval_expiry=60))
+    plan = {"batches": [1, {"replicas": "100%", "approvals": 2}]}
+    release = a_release(rig.environment, plan=plan, **MOVING)
+    users.add_user(CONSOLE, "early", team=release.team.name, role="approver")
+    decisions.promote(Actor.of(User.objects.get(username="early"), "test"), release.pk)
+    release.approvals.update(at=F("at") - timedelta(minutes=2))
+
+    decisions.promote(rig.approver, release.pk)
+    decisions.promote(rig.admin, release.pk)
+
+    assert release.batches.last().skipped_by == "a promotion by approver and admin"
+    page = text(signed_in("viewer").get(f"/releases/{release.pk}/"))
+    assert page.count("No longer counts") == 1

@@ -53,6 +53,11 @@ class Approvals:
         given = (each for each in self._given if each.opening == self._release.opening)
         self._void([approval for approval in given if not self._is_valid(approval, policy, now)])
 
+    def void_invalid_votes(self, policy: Policy, now: datetime) -> None:
+        """Void the votes to promote that no longer count, so that no promotion names them."""
+        votes = (each for each in self._given if each.opening == PROMOTION)
+        self._void([vote for vote in votes if not self._is_valid(vote, policy, now)])
+
     def void_votes(self) -> None:
         self._void([each for each in self._given if each.opening == PROMOTION])
 

@@ -116,6 +116,8 @@ def _update_approvals(
     if intent.promoted and not intent.emergency and _has_passed_a_gate(release, before):
         votes = [given.pk for given in rules.approvals.valid(intent.policy, now)]
         Approval.objects.filter(pk__in=votes, opening=approvals.PROMOTION).update(promoted=True)
+    if not intent.emergency:
+        rules.approvals.void_invalid_votes(intent.policy, now)
     if release.offered_at or before.get("offered_at"):
         rules.approvals.void_invalid(intent.policy, now)
 
