@@ -107,6 +107,9 @@ class Pass:
     def intent(self) -> Intent:
         return self._release_rules().intent()
 
+    def forget_rules(self) -> None:
+        self._rules = None
+
     def after(self, delay: timedelta) -> datetime:
         return self.now + delay
 

@@ -51,7 +51,7 @@ def test_the_cost_of_a_gate_does_not_depend_on_the_number_of_pods(rig, kube, rep
 
     assert resting == {"GET": 3, "SELECT": 11, "UPDATE": 3}
     assert approving == {"SELECT": 18, "INSERT": 2, "UPDATE": 6, "DELETE": 1}
-    assert opening == {"GET": 3, "PATCH": 1, "SELECT": 13, "INSERT": 1, "UPDATE": 7}
+    assert opening == {"GET": 3, "PATCH": 1, "SELECT": 16, "INSERT": 1, "UPDATE": 7}
 
 
 def test_a_pass_waits_only_briefly_for_a_controller_that_lags(rig, kube, sandbox):

@@ -28,6 +28,7 @@ def advance(context: Pass, snapshot: Snapshot) -> Next:
         # The step was planned for the earlier direction, so it must not be written.
         claims.update_stable(context)
         context.commit()
+        context.forget_rules()  # a batch's first writes must obey a freeze that has just begun
         return DECIDE_AGAIN
     if checking.start(context, release, intent, step.measured):
         return DECIDE_AGAIN

@@ -3,11 +3,14 @@
 import json
 from dataclasses import asdict, replace
 from email.utils import parseaddr
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from django.contrib.auth.models import User
 from django.db.models import Q
 from django.utils import timezone
+
+# The standard one has a process-wide lock on Python 3.11, so one slow query would stop every pass.
+from django.utils.functional import cached_property
 
 from dashboard.engine.policy import Policy
 from dashboard.engine.values import Intent
