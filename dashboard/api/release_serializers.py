@@ -25,7 +25,7 @@ from dashboard.services.releases import (
     decision_fingerprints,
     diffs,
     freshness,
-    gates,
+    gate_summaries,
     progress,
     releases,
 )
@@ -257,7 +257,7 @@ class ReleaseSerializer(ReleaseRowSerializer):
 
     def to_representation(self, release: Release) -> dict[str, Any]:
         prefetch_related_objects([release], "batches")
-        self.context["gates"] = gates.by_batch(release, list(release.batches.all()))
+        self.context["gates"] = gate_summaries.by_batch(release, list(release.batches.all()))
         return super().to_representation(release)
 
     def get_hooked_pods(self, release: Release) -> list[HookedPod]:

@@ -35,7 +35,7 @@ def accept_bypass(context: Pass, snapshot: Snapshot) -> Next:
     return context.commit_and_requeue()
 
 
-def latest(context: Pass, hold: Hold) -> list[datetime]:
+def latest_times(context: Pass, hold: Hold) -> list[datetime]:
     """When this hold's last few bypassed claims ended, newest first."""
     bypassed = context.workload.claims.filter(bypassed=True, ended_at__gt=hold.created_at)
     latest = bypassed.order_by("-ended_at")[:BYPASS_LIMIT]

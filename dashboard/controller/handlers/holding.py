@@ -17,7 +17,7 @@ def claim_for_hold(context: Pass, snapshot: Snapshot) -> Next:
     """Put a hold in force: a new one, or one that returns after a bypass."""
     assert context.hold
     never_written = context.claim is not None  # a claim in this phase has no marks yet
-    retry_at = _try_to_claim(context, context.hold, snapshot)
+    retry_at = _claim_or_postpone(context, context.hold, snapshot)
     if retry_at and never_written:
         return claiming.drop_claim(context, snapshot)
     if context.template_release:
@@ -79,7 +79,7 @@ def _rejected_notice(context: Pass, snapshot: Snapshot, spec: str) -> Reason:
     return Reason("rejected", text)
 
 
-def _try_to_claim(context: Pass, hold: Hold, snapshot: Snapshot) -> datetime | None:
+def _claim_or_postpone(context: Pass, hold: Hold, snapshot: Snapshot) -> datetime | None:
     """Take the claim and return None, or tell people why not and return when to try again."""
     if other := inspection.foreign_claim(snapshot.obj, context.claim):
         context.notify(Reason("claimed", f"This workload is not held: it is claimed by {other}"))
@@ -90,7 +90,7 @@ def _try_to_claim(context: Pass, hold: Hold, snapshot: Snapshot) -> datetime | N
         context.notify(Reason("unsupported", f"This workload is not held. {refusal}"))
         return context.after(AT_REST)
 
-    bypasses = bypass.latest(context, hold)
+    bypasses = bypass.latest_times(context, hold)
     if retry_at := bypass.wait_after_repeats(context, bypasses):
         return retry_at
 
@@ -100,7 +100,7 @@ def _try_to_claim(context: Pass, hold: Hold, snapshot: Snapshot) -> datetime | N
     overdue = max([hold.created_at, *bypasses, *new_pods]) + timedelta(seconds=plan.deadline)
     stable = kind.serving(snapshot)
     if stable is None or not (_is_at_rest(context, snapshot) or context.now >= overdue):
-        text = "The hold begins when the rollout that is under way has finished"
+        text = "The hold begins when the rollout that is under way has finished or stalled"
         context.notify(Reason("waiting", text), audited=False)
         return overdue if overdue > context.now else context.after(AT_REST)
     claims.take(context, snapshot, original, stable)

@@ -63,7 +63,7 @@ class DaemonSet(Kind):
         everyone = [*snapshot.pods, *snapshot.leaving]
         nodes = {pod.node for pod in everyone}
         dead = {pod.node for pod in filter(unreachable.is_stranded, everyone)}
-        dead -= {pod.node for pod in snapshot.pods if _counts(snapshot, pod)}
+        dead -= {pod.node for pod in snapshot.pods if _keeps_node_counted(snapshot, pod)}
         # With no node left, a release would succeed without having started a pod.
         if not dead or dead == nodes:
             return snapshot
@@ -157,7 +157,7 @@ def _limit(snapshot: Snapshot, goal: Goal) -> int:
     return max(1, _unavailable(snapshot, goal.plan) - len(snapshot.left_out))
 
 
-def _counts(snapshot: Snapshot, pod: Pod) -> bool:
+def _keeps_node_counted(snapshot: Snapshot, pod: Pod) -> bool:
     """Whether this pod keeps its node in the release, even if that node does not answer.
 
     The open release's own pods do, because the new version may have caused the node to fail. If

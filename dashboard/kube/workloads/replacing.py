@@ -75,11 +75,16 @@ def unwanted_pods(snapshot: Snapshot, goal: Goal) -> list[Pod]:
     return unwanted
 
 
-def affordable(snapshot: Snapshot, goal: Goal, pods: Iterable[Pod], unavailable: int) -> list[Pod]:
-    """The pods that can be deleted now: unready ones, and ready ones in order up to the limit."""
+def affordable(
+    snapshot: Snapshot, goal: Goal, pods: Iterable[Pod], max_unavailable: int
+) -> list[Pod]:
+    """The pods that can be deleted now: unready ones, and ready ones in order up to the limit.
+
+    A forced rollback may delete them all.
+    """
     if goal.forced:
         return list(pods)
-    spare = sum(map(goal.available, snapshot.pods)) - (snapshot.replicas - unavailable)
+    spare = sum(map(goal.available, snapshot.pods)) - (snapshot.replicas - max_unavailable)
     counted = {pod.name for pod in snapshot.pods}
     chosen = []
     for pod in pods:
@@ -108,9 +113,10 @@ def blocking_pod(snapshot: Snapshot, goal: Goal, waiting: Collection[Pod]) -> Re
 
 
 def replacement_order(pods: Iterable[Pod], goal: Goal) -> list[Pod]:
-    """Sort pods for replacement: draining, then unready, then superseded versions, then stable.
+    """Sort pods in the order in which to replace them.
 
-    Equal pods keep the snapshot's order, which is oldest first.
+    First come those that already wait for their preDelete handler, then unready ones, then those of
+    superseded versions, then stable ones. Equal pods keep the snapshot's order: oldest first.
     """
     return sorted(
         pods, key=lambda p: (not lifecycle.waiting(p), p.ready, p.revision == goal.stable_digest)

@@ -26,6 +26,8 @@ class Approvals:
 
     An approval belongs to one offer of one gate, which `Release.opening` numbers. When the offer
     is withdrawn and made again, the number rises and earlier approvals no longer count.
+
+    `releases.progress.store` calls the `void_` methods whenever it stores the release.
     """
 
     def __init__(self, release: Release) -> None:

@@ -16,7 +16,7 @@ from dashboard.engine.values import LOST_READINESS, BatchState, State
 from dashboard.models import Approval, Batch, Release
 from dashboard.plans.dump import describe_gate
 from dashboard.services.policy.approvals import Approvals
-from dashboard.services.releases import gates
+from dashboard.services.releases import gate_summaries
 from dashboard.services.releases.progress import Offer
 
 MAX_SQUARES = 120  # a larger batch is drawn as a bar, with squares only for its failing pods
@@ -72,7 +72,7 @@ def rows_of(release: Release, offer: Offer | None, policy: Policy) -> list[Row]:
     given = list(Approval.objects.filter(release=release.pk, void=False))
     valid = Approvals(release).valid(policy, timezone.now()) if offer and given else []
     batches = list(Batch.objects.filter(release=release.pk))
-    needed = gates.by_batch(release, batches)
+    needed = gate_summaries.by_batch(release, batches)
     rows, before = [], release.from_replicas or 0
     for batch in batches:
         offered = offer if offer and offer.batch == batch.number else None
@@ -116,7 +116,7 @@ def effect(release: Release, pods: int) -> str:
 def _row(
     release: Release,
     batch: Batch,
-    needed: gates.BatchGate,
+    needed: gate_summaries.BatchGate,
     adds: int,
     offer: Offer | None,
     approvals: list[Approval],

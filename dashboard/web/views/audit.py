@@ -17,7 +17,7 @@ from dashboard.services.audit import history as events
 from dashboard.services.common import access
 from dashboard.services.common.errors import BadInput, NotFound
 from dashboard.services.policy import approvals, rules
-from dashboard.services.releases import gates
+from dashboard.services.releases import gate_summaries
 from dashboard.web.forms.audit import PeriodForm, SearchForm
 from dashboard.web.requests import PAGE, actor_of, cleaned, newest, number
 
@@ -57,7 +57,7 @@ def record(request: HttpRequest, pk: int) -> HttpResponse:
     release = access.release(actor, pk)
     brought = list(release.changes.filter(environment=release.environment_id).order_by("id")[:1])
     required, batches = release.policy.get("checks"), list(release.batches.all())
-    needed = gates.by_batch(release, batches)
+    needed = gate_summaries.by_batch(release, batches)
     rows = list(events.everything(actor, events.Search(release=pk)))
     context = {
         "release": release,
