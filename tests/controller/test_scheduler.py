@@ -1,6 +1,7 @@
 import json
 from datetime import timedelta
 
+import pytest
 import redis
 from django.utils import timezone
 
@@ -11,6 +12,7 @@ from rolloutweb.serving.private_redis import private_redis
 from tests.support.waiting import wait_for
 
 
+@pytest.mark.processes
 def test_a_task_is_sent_when_a_timer_is_due(transactional_db, settings, tmp_path):
     web = Workload.objects.create(cluster=Cluster.objects.create(name="test"), uid="1")
     with (

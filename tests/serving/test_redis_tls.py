@@ -21,7 +21,7 @@ from tests.support.waiting import wait_for
 CLIENTS = """
 import asyncio
 from dashboard.services.common import bus
-from dashboard.web.hub import Hub, Listener
+from dashboard.web.live.hub import Hub, Listener
 from rolloutweb.celery import app
 
 def worker():
