@@ -18,8 +18,6 @@ from dashboard.web.live.audience import render_for
 from dashboard.web.live.pages import HomePage, ReleasePage
 from tests.support.pages import a_release, buttons, signed_in, value
 
-QUERIES_PER_SESSION = 2  # its row and its user
-
 
 class Reader(str):
     """The key of a session, which knows its user."""
@@ -69,9 +67,10 @@ def test_people_of_one_role_cost_one_render(shop, django_assert_num_queries):
     Membership.objects.update(role="viewer")
     viewers = [viewer(name) for name in ("approver", "admin", "viewer", "releaser")]
     Release.objects.update(warned_at=timezone.now() + timedelta(hours=1))  # or it wakes a worker
+    pages_for(release, viewers)  # Django checks each new session once
     with CaptureQueriesContext(connection) as alone:
         pages_for(release, viewers[:1])
-    with django_assert_num_queries(len(alone) + 3 * QUERIES_PER_SESSION):
+    with django_assert_num_queries(len(alone)):
         assert len(pages_for(release, viewers)) == 4
 
 
@@ -102,9 +101,10 @@ def test_people_of_one_role_cost_one_list(shop, django_assert_num_queries):
     a_release(shop, authors=["admin"])  # which makes no difference to one who cannot approve
     Membership.objects.update(role="releaser")
     viewers = [viewer(name) for name in ("approver", "admin", "viewer", "releaser")]
+    homes(shop, viewers)  # Django checks each new session once
     with CaptureQueriesContext(connection) as alone:
         homes(shop, viewers[:1])
-    with django_assert_num_queries(len(alone) + 3 * QUERIES_PER_SESSION):
+    with django_assert_num_queries(len(alone)):
         assert len(homes(shop, viewers)) == 4
 
 

@@ -36,8 +36,7 @@ def render_for(page: SharedPage[Viewer], readers: Mapping[str, User]) -> dict[st
             break
         renderings = {viewer: page.render(viewer) for viewer in set(before.values())}
         # Sessions are checked afterwards, because a reader may lose access during the rendering.
-        signed_in = {key: user for key in before if (user := sessions.user_of(key))}
-        after = _viewers(page, signed_in)
+        after = _viewers(page, sessions.still_signed_in({key: readers[key] for key in before}))
         texts |= {key: renderings[viewer] for key, viewer in after.items() if viewer == before[key]}
         before = {key: viewer for key, viewer in after.items() if key not in texts}
     return texts
