@@ -45,6 +45,8 @@ def history(open_releases, ended_releases, audit_rows):
 @override_settings(ALLOWED_HOSTS=["testserver"])
 def queries(path):
     client = signed_in("approver")
+    # Otherwise a release's page wakes the controller, with more or fewer queries as time passes.
+    Release.objects.filter(ended_at=None).update(warned_at=timezone.now())
     with CaptureQueriesContext(connection) as captured:
         assert client.get(path).status_code == 200
     print(len(captured))

@@ -65,7 +65,7 @@ def approve():
             native.append(scale_patch(kube, next(names)))
 
         ours = approvals(stand, between=scale)
-        yield from compared(6, scale_patch=native, approval=ours)
+        yield from compared(8, scale_patch=native, approval=ours)
 
 
 @contextmanager
