@@ -28,11 +28,13 @@ def still_signed_in(readers: Mapping[str, User]) -> dict[str, User]:
     those rows for all readers at once, and asks Django again whenever one of them has changed.
     """
     sessions = Session.objects.filter(pk__in=list(readers), expire_date__gt=timezone.now())
+    data = dict(sessions.values_list("pk", "session_data"))
     users = User.objects.in_bulk({user.pk for user in readers.values()})
+    present = {key: users.get(reader.pk) for key, reader in readers.items() if key in data}
     return {
         key: user
-        for key, data in sessions.values_list("pk", "session_data")
-        if (user := users.get(readers[key].pk)) and _user_id(key, data, _row(user)) == user.pk
+        for key, user in present.items()
+        if user and _user_id(key, data[key], _row(user)) == user.pk
     }
 
 
