@@ -23,11 +23,7 @@ def find(
     except Denied:
         lacking.append(f"list {AUTOSCALERS.plural}")
     if tool := deploy_tools.deploy_tool(obj):
-        advice = (
-            "Make sure it leaves the fields that Rolloutweb sets alone (see `rolloutweb gitops`)"
-            if held
-            else "Its next sync can undo this change. Place a hold, and deploy with that tool"
-        )
+        advice = _advice(tool, kind, held=held)
         found.append(Reason("gitops", f"{tool} manages this workload. {advice}"))
     for name, fingerprint in now.items():
         if fingerprint == config_maps.GONE:
@@ -43,3 +39,11 @@ def find(
         text += ", so it may be slow or miss a warning"
         found.append(Reason("permission", text))
     return found
+
+
+def _advice(tool: str, kind: Kind, *, held: bool) -> str:
+    if not held:
+        return "Its next sync can undo this change. Place a hold, and deploy with that tool"
+    if tool == "Helm":
+        return f"Its chart must not set spec.{kind.hold_field}, which the hold uses"
+    return "Give it the settings that `rolloutweb gitops` prints, so that it keeps the hold"
