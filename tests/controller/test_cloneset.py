@@ -7,6 +7,7 @@ import pytest
 from django.utils import timezone
 
 from dashboard.engine import deadline
+from dashboard.kube import ownership
 from dashboard.kube.workloads import KINDS
 from dashboard.models import AuditEvent, Release
 from dashboard.services.common.errors import BadInput, Conflict, Forbidden
@@ -234,6 +235,8 @@ def test_pods_with_volume_claims_are_taken_back_in_place(rig, kube, cause):
         decisions.rollback(rig.releaser, release.pk)
         if cause == "a sync in mid-rollback":
             rig.until(lambda: kube.images()[V2] == 1)
+            # The pod can change before the next pass has returned the template to its owner.
+            rig.until(lambda: not ownership.owns(kube.get("clonesets", "web"), "spec.template"))
             deploy(kube, "CloneSet", V2, 4, **WITH_CLAIMS)
             rig.reach(release, "rolled_back")
         else:
