@@ -20,7 +20,7 @@ DOUBLE_CLICK = timedelta(seconds=10)
 
 def expects(release: Release) -> dict[str, str]:
     """The fingerprint for each decision. To approve or reject, use the `expect` of `offer_of`."""
-    stopped = release.paused or release.halt_code
+    stopped = release.stopped
     stop = progress.last_stop(release, "pause", "halted", "resume") if stopped else None
     direction = (release.pk, release.digest, release.rolling_back)
     stop_state = (*direction, release.paused, release.halt_code, stop and stop.pk)

@@ -68,7 +68,7 @@ def pause(actor: Actor, release_id: int, comment: str = "", expect: str | None =
 
 def resume(actor: Actor, release_id: int, comment: str = "", expect: str | None = None) -> Release:
     with deciding(actor, release_id, Role.RELEASER, "resume") as release:
-        if not release.paused and not release.halt_code:
+        if not release.stopped:
             raise Conflict("not_paused", "The release is neither paused nor halted")
         decision_fingerprints.require_seen(release, "resume", expect)
         release.paused = False
@@ -120,7 +120,7 @@ def promote(actor: Actor, release_id: int, comment: str = "", expect: str | None
             raise Conflict("ending", "The release is rolling back or ending, and cannot go forward")
         if release.promoted:
             raise Conflict("already_promoted", "The release is already promoted")
-        if release.paused or release.halt_code:
+        if release.stopped:
             raise Conflict("stopped", f"The release is {release.state}; resume it first")
         if release.reason_code in freezes.CODES:
             raise Conflict("frozen", f"A frozen release cannot be promoted. {release.reason}")

@@ -155,7 +155,7 @@ def _asked(release: Release, intent: Intent, before: Mapping[str, Any]) -> int:
     if release.state == State.AWAITING_APPROVAL and not intent.approvals:
         opening = decide.next_gate(intent, release.progress)
         return opening.number if opening else 0
-    stopped = release.paused or release.halt_code or release.rolling_back or release.outcome
+    stopped = release.stopped or release.rolling_back or release.outcome
     answered = intent.approvals or intent.promoted or release.opened != before.get("opened")
     return 0 if stopped or answered or intent.freeze else release.asked
 

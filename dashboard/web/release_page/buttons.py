@@ -40,7 +40,7 @@ def controls_of(
     not_releaser = missing_role(viewer.role, Role.RELEASER, release.team)
     not_approver = _why_not_approve(release, policy, viewer)
     expects = decision_fingerprints.expects(release)
-    stopped, gates = release.paused or bool(release.halt_code), _gates_left(release, rows)
+    stopped, gates = release.stopped, _gates_left(release, rows)
     primary = None
     if stopped:
         label = "Resume the rollback" if release.rolling_back else "Resume the release"

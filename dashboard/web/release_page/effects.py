@@ -40,7 +40,7 @@ def revert(undone: Release, waiting: Release | None) -> str:
         images = ", ".join(image for name, image in old.items() if new.get(name) != image)
         version = f"the version before release {undone.pk}{f' ({images})' if images else ''}"
         effect = f"Every pod returns to {version}."
-    if waiting and (waiting.paused or waiting.halt_code):
+    if waiting and waiting.stopped:
         effect += f" Release {waiting.pk} is already open for this revert, and will be resumed."
         effect += f" Why it stopped: {_sentence(waiting.reason)}"
     effect += " The revert needs no approval, and no check runs."
@@ -72,7 +72,7 @@ def override_freeze(release: Release) -> str:
 
 def _freeze_and_pause(release: Release, freeze: Reason | None) -> str:
     words = f" The release ignores this freeze: {_sentence(freeze.text)}" if freeze else ""
-    if release.paused or release.halt_code:
+    if release.stopped:
         reason = _sentence(release.reason)
         words += f" The release stays {release.state} until someone resumes it: {reason}"
     return words
