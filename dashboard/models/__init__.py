@@ -5,10 +5,13 @@ from dashboard.models.audit import AuditEvent, AuditHead
 from dashboard.models.changes import TemplateChange, TemplateWrite
 from dashboard.models.checks import CheckEndpoint, CheckRun, EndpointKind
 from dashboard.models.clusters import Cluster, Environment, Namespace
+from dashboard.models.follow_ups import FollowUp
 from dashboard.models.governance import Emergency, EmergencyKind, Freeze, FreezeKind
+from dashboard.models.groups import Group
 from dashboard.models.heartbeats import Heartbeat
 from dashboard.models.keys import KnownKey
 from dashboard.models.notifications import Channel, ChannelKind, Delivery, Topic
+from dashboard.models.pipelines import Forwarding, Pipeline, Stage
 from dashboard.models.releases import Approval, Batch, Release, SavedPlan
 from dashboard.models.replays import Replay
 from dashboard.models.teams import Membership, Role, Team
@@ -32,18 +35,23 @@ __all__ = [
     "EmergencyKind",
     "EndpointKind",
     "Environment",
+    "FollowUp",
+    "Forwarding",
     "Freeze",
     "FreezeKind",
+    "Group",
     "Heartbeat",
     "Hold",
     "Identity",
     "KnownKey",
     "Membership",
     "Namespace",
+    "Pipeline",
     "Release",
     "Replay",
     "Role",
     "SavedPlan",
+    "Stage",
     "Team",
     "TemplateChange",
     "TemplateWrite",

@@ -42,6 +42,7 @@ class TemplateChange(models.Model):
     # What happened to the change.
     release = models.ForeignKey(Release, models.SET_NULL, null=True, related_name="changes")
     bypassed = models.BooleanField(default=False)
+    rolled_out_at = models.DateTimeField(null=True)  # when every pod was first seen ready with it
 
     class Meta:
         indexes = [

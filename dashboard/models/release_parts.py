@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from dashboard.engine.values import Progress, Reason, State
 from dashboard.models.fields import SealedJSONField, VersionedJSONField
+from dashboard.models.groups import Group
 
 
 class ReleaseChange(models.Model):
@@ -134,6 +135,22 @@ class ReleaseSummary(models.Model):
     state = models.CharField(max_length=20, choices=[(s.value, s.value) for s in State])
     reason_code = models.CharField(max_length=100)
     reason = models.TextField()
+
+    class Meta:
+        abstract = True
+
+
+class ReleaseMembership(models.Model):
+    """Its place in a group, and what the other members read about it. See `engine.groups`."""
+
+    group = models.ForeignKey(Group, models.PROTECT, null=True, related_name="releases")
+    order = models.PositiveIntegerField(default=0)  # in each batch, lower numbers go first
+    # It ended early. A newer release has taken its place, or the group has halted for it.
+    left_group = models.BooleanField(default=False)
+    next_batch = models.PositiveIntegerField(default=0)
+    standing = models.PositiveSmallIntegerField(default=0)
+    standing_at = models.DateTimeField(null=True)
+    turn = models.CharField(max_length=16, blank=True)  # a fingerprint of the last one it was given
 
     class Meta:
         abstract = True

@@ -15,6 +15,7 @@ from dashboard.models.release_parts import (
     ReleaseChange,
     ReleaseEvidence,
     ReleaseIntent,
+    ReleaseMembership,
     ReleaseProgress,
     ReleaseSummary,
 )
@@ -36,7 +37,14 @@ class SavedPlan(models.Model):
         return self.name
 
 
-class Release(ReleaseChange, ReleaseIntent, ReleaseProgress, ReleaseEvidence, ReleaseSummary):
+class Release(
+    ReleaseChange,
+    ReleaseIntent,
+    ReleaseProgress,
+    ReleaseEvidence,
+    ReleaseSummary,
+    ReleaseMembership,
+):
     """One change, of template or of size, to one workload."""
 
     team = models.ForeignKey(Team, models.PROTECT, related_name="releases")

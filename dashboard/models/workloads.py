@@ -34,6 +34,7 @@ class Workload(Scheduled):
     kind = models.CharField(max_length=32)
     namespace = models.CharField(max_length=63)
     name = models.CharField(max_length=253)
+    app = models.CharField(max_length=300, db_index=True, default="")  # see `kube.apps`
     labels = VersionedJSONField(default=dict)
     selector = VersionedJSONField(default=dict)
     images = VersionedJSONField(default=dict)  # by container, as the spec has them
@@ -74,6 +75,9 @@ class Hold(models.Model):
     # "Kind/name" of each workload that the selector must skip.
     detached = VersionedJSONField(default=list)
     plan = VersionedJSONField()
+    # Changes that arrive together, under holds with the same group name, form one group.
+    group = models.SlugField(max_length=63, blank=True, db_index=False)
+    order = models.PositiveIntegerField(default=0)  # of its workloads in that group
     created_by = models.CharField(max_length=150)
     created_at = models.DateTimeField(default=timezone.now)
     lifted_at = models.DateTimeField(null=True)

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from dashboard.web import settings_urls, sso
+from dashboard.web import group_urls, pipeline_urls, settings_urls, sso, version_urls
 from dashboard.web.views import (
     audit,
     checks,
@@ -32,6 +32,9 @@ urlpatterns = [
         "sso/callback/", sso.callback, {"provider_id": sso.PROVIDER}, name="openid_connect_callback"
     ),
     *settings_urls.urlpatterns,
+    *group_urls.urlpatterns,
+    *pipeline_urls.urlpatterns,
+    *version_urls.urlpatterns,
     path("setup/<str:secret>/", site.first_run, name="setup"),
     path("releases/new/", workloads.pick, name="pick"),
     path("releases/<int:pk>/", release.show, name="release"),

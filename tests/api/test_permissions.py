@@ -12,7 +12,10 @@ from dashboard.services.notifications import channels
 from dashboard.services.policy import freezing
 from dashboard.services.releases import decisions, saved_plans
 from tests.support.audit import refusals
+from tests.support.group_calls import MATRIX as GROUPS
+from tests.support.pipeline_calls import MATRIX as PIPELINES
 from tests.support.settings_calls import MATRIX as SETTINGS
+from tests.support.version_calls import MATRIX as VERSIONS
 
 FUTURE = {"start": "2090-01-01 00:00", "end": "2090-01-02 00:00", "zone": "UTC", "reason": "Sale"}
 URL = "https://example.com/hook"  # stored, never called: no worker runs here
@@ -96,7 +99,8 @@ def test_the_matrices_know_every_route_and_the_schema_names_the_same_roles():
         for method in ("GET", "POST", "PUT", "PATCH", "DELETE")
         if (handler := getattr(route.callback.cls, method.lower(), None))
     }
-    tried = {re.sub("{.*?}|POD|NAME", "ID", r): row[0] for r, row in (MATRIX | SETTINGS).items()}
+    every = MATRIX | SETTINGS | GROUPS | PIPELINES | VERSIONS
+    tried = {re.sub("{.*?}|POD|NAME", "ID", route): row[0] for route, row in every.items()}
     # Anyone may for their own tokens; the matrix tries a CI account's.
     assert declared == tried | {"POST tokens/": "viewer", "DELETE tokens/ID/": "viewer"}
 

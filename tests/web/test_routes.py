@@ -14,9 +14,12 @@ from dashboard.services.policy import freezing
 from dashboard.services.releases import decision_fingerprints, progress, saved_plans
 from dashboard.web import urls
 from tests.support.audit import refusals
+from tests.support.group_routes import MATRIX as GROUPS
 from tests.support.pages import GATED, a_release, ended, signed_in, value
+from tests.support.pipeline_routes import MATRIX as PIPELINES
 from tests.support.routes import IN, MATRIX, names_in
 from tests.support.settings_routes import MATRIX as SETTINGS
+from tests.support.version_routes import MATRIX as VERSIONS
 
 CAST = ("anonymous", "outsider", "viewer", "releaser", "approver", "admin")
 FUTURE = {"start": "2090-01-01 00:00", "end": "2090-01-02 00:00", "zone": "UTC", "reason": "Sale"}
@@ -26,7 +29,9 @@ ENDPOINT = {"kind": "prometheus", "url": "https://prometheus.example.com"}
 
 
 def test_the_matrix_knows_every_route():
-    assert sorted(route.name for route in urls.urlpatterns) == sorted([*MATRIX, *SETTINGS])
+    assert sorted(route.name for route in urls.urlpatterns) == sorted(
+        [*MATRIX, *SETTINGS, *GROUPS, *PIPELINES, *VERSIONS]
+    )
     included = [route.urlconf_name.__name__ for route in get_resolver().url_patterns]
     assert included == ["dashboard.api.urls", "dashboard.web.urls"]
 

@@ -14,9 +14,11 @@ from dashboard.models import (
     Emergency,
     Environment,
     Freeze,
+    Group,
     Hold,
     Membership,
     Namespace,
+    Pipeline,
     Release,
     Role,
     SavedPlan,
@@ -177,6 +179,24 @@ def release(actor: Actor, release_id: int) -> Release:
     if found := releases(actor).filter(pk=release_id).first():
         return found
     raise NotFound("not_found", f"There is no release {release_id} in your teams")
+
+
+def groups(actor: Actor) -> QuerySet[Group]:
+    return groups_in(_team_ids(actor))
+
+
+def groups_in(team_ids: TeamIds) -> QuerySet[Group]:
+    return Group.objects.filter(team__in=team_ids).select_related("team")
+
+
+def group(actor: Actor, group_id: int) -> Group:
+    if found := groups(actor).filter(pk=group_id).first():
+        return found
+    raise NotFound("not_found", f"There is no group {group_id} in your teams")
+
+
+def pipelines(actor: Actor) -> QuerySet[Pipeline]:
+    return Pipeline.objects.filter(team__in=_team_ids(actor)).select_related("team")
 
 
 def holds(actor: Actor) -> QuerySet[Hold]:

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from dashboard.kube import running, selectors, templates
+from dashboard.kube import apps, running, selectors, templates
 from dashboard.kube.resources import Json, dig
 from dashboard.kube.workloads.base import Kind
 from dashboard.models import Claim, Cluster, Hold, Release, Workload
@@ -23,6 +23,7 @@ def describe(kind: Kind, obj: Json) -> dict[str, Any]:
         "kind": kind.name,
         "namespace": obj["metadata"]["namespace"],
         "name": obj["metadata"]["name"],
+        "app": apps.app_of(kind.name, obj["metadata"]["name"], dig(obj, "metadata.labels", {})),
         "labels": dig(obj, "metadata.labels", {}),
         "selector": dig(obj, "spec.selector", {}),
         "images": templates.images(dig(obj, "spec.template", {})),

@@ -1,0 +1,1 @@
+"""Releases that move in step."""

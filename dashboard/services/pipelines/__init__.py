@@ -1,0 +1,1 @@
+"""Stages of environments, and the versions that pass them."""
