@@ -1,3 +1,7 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.web.views import group
+
+urlpatterns = [
+    path("groups/<int:pk>/", group.show, name="group"),
+]
