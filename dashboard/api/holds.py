@@ -20,19 +20,30 @@ from dashboard.plans.dump import dump_plan, summary
 from dashboard.plans.parse import parse_plan
 from dashboard.services.common import access
 from dashboard.services.common.access import Actor
-from dashboard.services.holds import hold_coverage, hold_effects, holds
+from dashboard.services.holds import hold_changes, hold_coverage, hold_effects, holds
 from dashboard.services.holds.hold_coverage import State
+from dashboard.services.holds.hold_groups import MAX_ORDER
 from dashboard.services.workloads import workload_status
+
+_GROUP = "Changes that arrive together, under holds with this group name, ship together."
+_ORDER = "In each batch of the group, workloads with a lower order go first."
 
 
 class NewHoldSerializer(TargetSerializer):
-    """Send `kind` and `name` for one workload. Or send `selector`, with an optional `kind`."""
+    """Send `kind` and `name` for one workload. Or send `selector` or `whole_namespace`, with an
+    optional `kind`.
+    """
 
     kind = KindField(allow_blank=True, default="")
     name = serializers.CharField(max_length=253, allow_blank=True, default="")
     selector = serializers.CharField(
         max_length=1000, allow_blank=True, default="", help_text="A label selector, as in kubectl."
     )
+    whole_namespace = serializers.BooleanField(
+        default=False, help_text="Hold every workload in the namespace, now or later."
+    )
+    group = serializers.CharField(max_length=63, allow_blank=True, default="", help_text=_GROUP)
+    order = serializers.IntegerField(min_value=0, max_value=MAX_ORDER, default=0, help_text=_ORDER)
     dry_run = serializers.BooleanField(
         default=False, help_text="Only show which workloads would be held."
     )
@@ -44,7 +55,15 @@ class NewHoldSerializer(TargetSerializer):
 
 
 class ChangeHoldSerializer(CommentSerializer):
-    plan = PlanOrNameField()
+    """Send one or more of `plan`, `group` and `order`. The others stay as they are."""
+
+    plan = PlanOrNameField(required=False)
+    group = serializers.CharField(
+        max_length=63, allow_blank=True, required=False, help_text=f"{_GROUP} Empty for no group."
+    )
+    order = serializers.IntegerField(
+        min_value=0, max_value=MAX_ORDER, required=False, help_text=_ORDER
+    )
     expect = ExpectField("The hold's `expect`", max_length=64)
     dry_run = serializers.BooleanField(
         default=False, help_text="Change nothing, and only show the effect in `matches`."
@@ -55,13 +74,17 @@ class HoldFilterSerializer(TargetFilterSerializer):
     lookups = {"cluster": "environment__cluster__name", "team": "environment__team__name"}
 
     team = serializers.CharField(required=False)
+    group = serializers.CharField(required=False)
 
 
 class HoldRowSerializer(serializers.ModelSerializer[Hold]):
     team = serializers.CharField(source="environment.team.name")
     cluster = serializers.CharField(source="environment.cluster.name")
+    whole_namespace = serializers.BooleanField()
+    group = serializers.CharField(help_text=f"{_GROUP} Empty for no group.")
+    order = serializers.IntegerField(help_text=_ORDER)
     detached = serializers.ListField(
-        child=serializers.CharField(), help_text="Workloads that the selector no longer covers."
+        child=serializers.CharField(), help_text="Workloads that the hold no longer covers."
     )
     plan = PlanField()
     summary = serializers.SerializerMethodField()
@@ -82,6 +105,7 @@ class HoldRowSerializer(serializers.ModelSerializer[Hold]):
         model = Hold
         fields = [
             *("id", "team", "cluster", "namespace", "kind", "name", "selector", "detached"),
+            *("whole_namespace", "group", "order"),
             *("plan", "summary", "covers", "not_held", "unprotected", "created_by", "created_at"),
         ]
 
@@ -93,9 +117,7 @@ class HoldSerializer(HoldRowSerializer):
     in_force = serializers.SerializerMethodField(help_text="All the hold's workloads are `held`.")
     workloads = serializers.SerializerMethodField()
     warnings = serializers.SerializerMethodField()
-    expect = serializers.SerializerMethodField(
-        help_text="Send this when you change the hold's plan."
-    )
+    expect = serializers.SerializerMethodField(help_text="Send this when you change the hold.")
     if_lifted = serializers.SerializerMethodField()
 
     class Meta(HoldRowSerializer.Meta):
@@ -120,7 +142,7 @@ class HoldSerializer(HoldRowSerializer):
         return WarningSerializer(self.context["warnings"], many=True).data
 
     def get_expect(self, hold: Hold) -> str:
-        return holds.plan_fingerprint(hold)
+        return hold_changes.fingerprint_of(hold)
 
     @extend_schema_field(EffectsSerializer())
     def get_if_lifted(self, hold: Hold) -> object:
@@ -162,7 +184,7 @@ class HoldPreviewSerializer(serializers.Serializer[Any]):
 
 class ChangedHoldSerializer(HoldSerializer):
     matches = serializers.SerializerMethodField(
-        help_text="The effect of the plan that you sent on each workload."
+        help_text="The effect of the plan that you sent on each workload. Empty without a plan."
     )
 
     class Meta(HoldSerializer.Meta):
@@ -225,13 +247,15 @@ class HoldListView(BaseAPIView):
         """Waits up to 10 seconds for the hold to come into force. Deploy only when `in_force` is
         true. The warning `not_in_force` means that a workload is not held yet.
         `manifest_lifts_hold` means that a workload's own manifest would lift the hold.
-        `holds_nothing` means that no workload is held at present.
+        `holds_nothing` means that no workload is held at present. `leaves_group` means that this
+        hold takes workloads out of the group of a wider hold.
         """
         body = self.validated_body()
         asked = self.actor, target_of(body), body["plan"], body["selector"]
+        options = {key: body[key] for key in ("whole_namespace", "group", "order")}
         if body["dry_run"]:
-            return Response(HoldPreviewSerializer(holds.preview(*asked)).data)
-        placed = holds.place(*asked, body["comment"])
+            return Response(HoldPreviewSerializer(holds.preview(*asked, **options)).data)
+        placed = holds.place(*asked, body["comment"], **options)
         return self.respond(
             placed.hold, **_detail_context(self.actor, placed.hold, placed.warnings)
         )
@@ -250,20 +274,23 @@ class HoldDetailView(BaseAPIView):
 
     @Operation(
         "changeHold",
-        "Change a hold's plan",
+        "Change a hold's plan, group or order",
         role="approver",
         body=ChangeHoldSerializer,
         response=ChangedHoldSerializer,
     )
     def patch(self, request: Request, pk: int) -> Response:
-        """The workloads stay held during the change. An open release keeps its own plan."""
+        """The workloads stay held during the change. An open release keeps its plan and group."""
         body = self.validated_body()
-        if body.pop("dry_run"):
-            found = holds.preview_plan(self.actor, pk, body["plan"])
+        wanted = hold_changes.Change(body.get("plan"), body.get("group"), body.get("order"))
+        if body["dry_run"]:
+            found = hold_changes.preview(self.actor, pk, wanted)
+            hold = holds.find(self.actor, pk)
         else:
-            found = holds.change_plan(self.actor, pk, **body)
-        details = _detail_context(self.actor, found.hold, found.warnings)
-        return self.respond(found.hold, matches=found.matches, **details)
+            found = hold_changes.change(self.actor, pk, wanted, body["comment"], body.get("expect"))
+            hold = found.hold
+        details = _detail_context(self.actor, hold, found.warnings)
+        return self.respond(hold, matches=found.matches, **details)
 
     @Operation(
         "liftHold", "Lift a hold", role="approver", body=ConfirmEffectsSerializer, status=204

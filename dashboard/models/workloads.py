@@ -65,14 +65,17 @@ class Workload(Scheduled):
 
 
 class Hold(models.Model):
-    """Outside changes to a named workload, or all that a selector matches, wait for a release."""
+    """Outside changes to its workloads wait for a release.
+
+    It covers a named workload, all that a selector matches, or with neither the whole namespace.
+    """
 
     environment = models.ForeignKey(Environment, models.PROTECT, related_name="holds")
     namespace = models.CharField(max_length=63)
-    kind = models.CharField(max_length=32, blank=True)  # blank with a selector: any kind
+    kind = models.CharField(max_length=32, blank=True)  # blank without a name: any kind
     name = models.CharField(max_length=253, blank=True)
     selector = models.CharField(max_length=1000, blank=True)
-    # "Kind/name" of each workload that the selector must skip.
+    # "Kind/name" of each workload that a hold without a name must skip.
     detached = VersionedJSONField(default=list)
     plan = VersionedJSONField()
     # Changes that arrive together, under holds with the same group name, form one group.
@@ -95,7 +98,17 @@ class Hold(models.Model):
     def __str__(self) -> str:
         if self.name:
             return f"{self.kind} {self.namespace}/{self.name}"
-        return f"{self.kind or 'workload'}s in {self.namespace} with {self.selector}"
+        many = f"{self.kind or 'workload'}s in {self.namespace}"
+        return f"{many} with {self.selector}" if self.selector else f"all {many}"
+
+    @property
+    def whole_namespace(self) -> bool:
+        return not (self.name or self.selector)
+
+    @property
+    def breadth(self) -> int:
+        """From 0 to 3: by name, by selector, all of one kind, and all of any kind."""
+        return 0 if self.name else 1 if self.selector else 2 if self.kind else 3
 
 
 class Claim(models.Model):

@@ -1,5 +1,5 @@
 from dashboard.models import AuditEvent, Hold
-from dashboard.services.holds import holds
+from dashboard.services.holds import hold_changes
 from tests.support.confirming import confirmed, previewed
 from tests.support.holding import notice
 from tests.support.pages import signed_in, text, value
@@ -37,7 +37,7 @@ def test_a_form_does_not_overwrite_a_plan_that_it_never_showed(rig, web):
     hold = rig.hold("1,100%").hold
     client, path = signed_in("approver"), f"/holds/{hold.pk}/plan/"
     form = PLAN | {"short": "3, 100%", "expect": value(client.get(path), "expect")}
-    holds.change_plan(rig.admin, hold.pk, "2,100%")
+    hold_changes.change(rig.admin, hold.pk, hold_changes.Change("2,100%"))
 
     assert value(client.post(path, form), "expect") == form["expect"]
     refused = previewed(client, path, form)

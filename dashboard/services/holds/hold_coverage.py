@@ -59,6 +59,11 @@ def holds_nothing(hold: Hold, *, matches: bool) -> Reason:
         text = "This hold holds nothing at present"
     elif hold.name:
         text = f"There is no {hold} at present. It is held once it is created"
+    elif hold.whole_namespace:
+        text = (
+            f"There is no {hold.kind or 'workload'} in {hold.namespace} at present. "
+            "Each one is held once it is created"
+        )
     else:
         text = (
             "This hold covers no workload at present. "

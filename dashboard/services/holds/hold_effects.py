@@ -50,6 +50,7 @@ def of_lift(hold: Hold, covered: list[Workload]) -> Effects:
                 f"and follows its plan: {_in_words(others[0])}"
             )
             about.append(others[0].plan)
+            sentences += _regrouping(workload, hold, others[0])
         else:
             sentences += _after_lift(workload)
     if not covered:
@@ -132,6 +133,16 @@ def _gating(restart: Release) -> list[str]:
             f"The restart must pass the checks that {restart.environment} requires: {names}"
         )
     return sentences or ["The restart begins at once, with no gate"]
+
+
+def _regrouping(workload: Workload, lifted: Hold, remaining: Hold) -> list[str]:
+    if remaining.group == lifted.group or inventory.priority(remaining) < inventory.priority(
+        lifted
+    ):
+        return []
+    if remaining.group:
+        return [f"Later changes to {workload} ship with group {remaining.group}"]
+    return [f"Later changes to {workload} no longer ship with group {lifted.group}"]
 
 
 def _after_lift(workload: Workload) -> list[str]:

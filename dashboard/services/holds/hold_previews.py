@@ -59,7 +59,8 @@ class Preview:
     @property
     def shown(self) -> str:
         matches = [(m.kind, m.name, bool(m.refusal), m.other_hold) for m in self.matches]
-        return fingerprint(self.hold.environment_id, str(self.hold), self.plan, matches)
+        hold = self.hold.environment_id, str(self.hold), self.hold.group, self.hold.order
+        return fingerprint(*hold, self.plan, matches)
 
     def require(self, shown: str | None) -> None:
         require_same(shown, self.shown, "This differs from the preview you saw. Look again")
@@ -68,7 +69,7 @@ class Preview:
 def examine(hold: Hold, plan: Plan) -> Preview:
     """Preview the hold.
 
-    If a workload cannot be held, a hold by name is refused. A hold by selector gets a warning.
+    If a workload cannot be held, a hold by name is refused. Other holds get a warning.
     """
     endpoints.require_known(hold.environment, plan)
     matches, warnings = [], []
@@ -87,6 +88,8 @@ def examine(hold: Hold, plan: Plan) -> Preview:
             if other := _stronger_hold(hold, subject):
                 matches.append(replace(match, other_hold=other))
                 text = f"{subject} continues to follow the plan of hold {other.pk}, on {other}"
+                if hold.group not in ("", other.group):
+                    text += f", and does not ship with group {hold.group}"
                 warnings.append(Reason(hold_coverage.OTHER_HOLD, text))
                 continue
             report, of_traffic = _survey(client, hold, subject, plan)
@@ -105,7 +108,7 @@ def _targets(client: Client, hold: Hold) -> list[Target]:
     place = hold.environment.cluster.name, hold.namespace
     if hold.name:
         return [Target(*place, hold.kind, hold.name)]
-    selector, targets = selectors.as_text(selectors.parse(hold.selector)), []
+    selector, targets = hold.selector and selectors.as_text(selectors.parse(hold.selector)), []
     for kind in [KINDS[hold.kind]] if hold.kind else KINDS.values():
         try:
             found = client.list(kind.resource, hold.namespace, selector)
@@ -137,7 +140,7 @@ def _survey(
     except Refusal as error:
         if hold.name:
             raise
-        # A selector holds the workload even so. Otherwise its changes would have no gates.
+        # A wider hold takes the workload even so. Otherwise its changes would have no gates.
         return None, [Reason(error.code, f"Each of its releases would halt. {error}")]
     return found.report, found.warnings
 
@@ -148,9 +151,9 @@ def _is_held_by(hold: Hold, target: Target) -> bool:
 
 
 def _stronger_hold(hold: Hold, subject: Subject) -> Hold | None:
-    """Another hold that has priority: a hold by name, or else the oldest hold by selector."""
+    """Another hold that has priority: a narrower one, or an older one that is as narrow."""
     first = None if hold.name else next(iter(subject.holds()), None)
-    return None if first == hold else first
+    return first if first and first != hold and first.breadth <= hold.breadth else None
 
 
 def _steps(subject: Subject, plan: Plan) -> list[Step]:

@@ -1,7 +1,7 @@
-"""Place, change and lift holds, and detach or restart a workload."""
+"""Place and lift holds, and detach or restart a workload."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
@@ -9,19 +9,14 @@ from django.utils import timezone
 
 from dashboard.engine import decide
 from dashboard.engine.values import Reason, State
-from dashboard.kube import selectors
 from dashboard.models import Claim, Hold, Release, Role, Team, Workload
-from dashboard.plans import dump
 from dashboard.plans.dump import dump_plan
-from dashboard.plans.parse import parse_plan
-from dashboard.plans.plan import Plan
 from dashboard.services.audit import audit_log
 from dashboard.services.common import access, bus
 from dashboard.services.common.access import Actor
-from dashboard.services.common.errors import BadInput, Conflict, NotFound
-from dashboard.services.common.fingerprints import fingerprint, require_same
+from dashboard.services.common.errors import Conflict, NotFound
 from dashboard.services.common.names import check_namespace, known_kind
-from dashboard.services.holds import hold_effects, hold_previews
+from dashboard.services.holds import hold_effects, hold_groups, hold_previews, hold_targets
 from dashboard.services.holds.hold_coverage import NOT_IN_FORCE
 from dashboard.services.holds.hold_previews import Preview
 from dashboard.services.releases import progress, releases, saved_plans
@@ -30,7 +25,6 @@ from dashboard.services.workloads import inventory
 from dashboard.services.workloads.inspection import Subject, Target
 
 CLAIM_TIMEOUT = 10  # seconds
-LONGEST_SELECTOR = 1000
 
 
 @dataclass(frozen=True)
@@ -45,32 +39,20 @@ def find(actor: Actor, hold_id: int) -> Hold:
     raise NotFound("not_found", f"There is no hold {hold_id} in your teams, or it was lifted")
 
 
-def read_selector(text: str) -> str:
-    try:
-        if len(text) <= LONGEST_SELECTOR:
-            text = selectors.canonical(text)
-        if len(text) > LONGEST_SELECTOR:
-            raise ValueError(f"it is longer than {LONGEST_SELECTOR} characters")
-    except ValueError as error:
-        raise BadInput("selector", f"The selector is not valid: {error}") from error
-    return text
-
-
-def same_target(hold: Hold) -> Hold | None:
-    """The oldest hold with the same target. Stored selectors may not be in canonical form."""
-    named = {"namespace": hold.namespace, "kind": hold.kind, "name": hold.name}
-    for other in hold.environment.holds.filter(lifted_at=None, **named):
-        if hold.name or selectors.canonical(other.selector) == hold.selector:
-            return other
-    return None
-
-
-def preview(actor: Actor, target: Target, plan: object, selector: str = "") -> Preview:
+def preview(
+    actor: Actor,
+    target: Target,
+    plan: object,
+    selector: str = "",
+    *,
+    whole_namespace: bool = False,
+    group: str = "",
+    order: int = 0,
+) -> Preview:
     """What `place` would hold. It raises the same refusals as `place`."""
     environment = access.environment(actor, target.cluster, target.namespace)
     access.require(actor, environment.team, Role.RELEASER, "place a hold")
-    if bool(target.name) == bool(selector):
-        raise BadInput("target", "Give either a workload's name or a label selector")
+    hold_targets.require_one(target.name, selector, whole_namespace)
     check_namespace(target.namespace)
     resolved = saved_plans.resolve(environment.team, plan).for_hold()
     hold = Hold(
@@ -78,15 +60,16 @@ def preview(actor: Actor, target: Target, plan: object, selector: str = "") -> P
         namespace=target.namespace,
         kind=known_kind(target.kind).name if target.kind or target.name else "",
         name=target.name,
-        selector=selector and read_selector(selector),
+        selector=selector and hold_targets.read_selector(selector),
         plan=dump_plan(resolved),
         created_by=actor.name,
     )
-    _refuse_second(hold)
+    hold_groups.assign(hold, group, order)
+    hold_targets.refuse_second(hold)
     found = hold_previews.examine(hold, resolved)
-    for other in _replaced(actor, found):
-        text = f"For {hold}, this plan replaces the plan of hold {other.pk}, on {other}"
-        found.warnings.append(Reason("replaces_hold", text))
+    hold_targets.require_right_to_override(actor, hold, found.subjects)
+    found.warnings.extend(hold_targets.plan_warnings(hold, found.subjects))
+    found.warnings.extend(hold_targets.group_warnings(hold, found.subjects))
     return found
 
 
@@ -97,75 +80,40 @@ def place(
     selector: str = "",
     comment: str = "",
     shown: str | None = None,
+    *,
+    whole_namespace: bool = False,
+    group: str = "",
+    order: int = 0,
 ) -> Placed:
-    """Hold the named workload or, given no name, all that `selector` matches now or later."""
+    """Hold the named workload, or all that `selector` matches, or the whole namespace.
+
+    The last two also cover workloads that are created later.
+    """
     team = access.environment(actor, target.cluster, target.namespace).team
     with audit_log.refusals_recorded(actor, "place a hold", team=team):
-        found = preview(actor, target, plan, selector)
+        found = preview(
+            actor, target, plan, selector, whole_namespace=whole_namespace, group=group, order=order
+        )
         found.require(shown)
         try:
             with transaction.atomic():
                 store(actor, found.hold, found.subjects, comment)
-                _replaced(actor, found)  # again, now that the workload is locked
+                # Again, now that the workloads are locked.
+                hold_targets.require_right_to_override(actor, found.hold, found.subjects)
         except IntegrityError:
-            _refuse_second(found.hold)
+            hold_targets.refuse_second(found.hold)
             raise
     return Placed(found.hold, [*found.warnings, *await_claims(found.subjects)])
 
 
-def preview_plan(actor: Actor, hold_id: int, plan: object) -> Preview:
-    """What `change_plan` would do."""
-    hold = find(actor, hold_id)
-    team = hold.environment.team
-    access.require(actor, team, Role.APPROVER, "change a hold's plan")
-    return hold_previews.examine(hold, saved_plans.resolve(team, plan).for_hold())
-
-
-def change_plan(
-    actor: Actor,
-    hold_id: int,
-    plan: object,
-    comment: str = "",
-    expect: str | None = None,
-    shown: str | None = None,
-) -> Preview:
-    """`expect` is the fingerprint of the old plan, and `shown` that of the new plan's preview."""
-    team = find(actor, hold_id).environment.team
-    with audit_log.refusals_recorded(actor, "change a hold's plan", team=team):
-        found = preview_plan(actor, hold_id, plan)
-        found.require(shown)
-        with transaction.atomic():
-            hold = _locked(found.hold)
-            now = dump.summary(parse_plan(hold.plan))
-            changed = f"Someone has changed this hold's plan meanwhile. It now has batches of {now}"
-            require_same(expect, plan_fingerprint(hold), changed)
-            if hold.plan != dump_plan(found.plan):
-                store_plan(actor, hold, found.plan, comment)
-    return replace(found, hold=hold)
-
-
-def plan_fingerprint(hold: Hold) -> str:
-    return fingerprint(hold.pk, hold.plan)
-
-
 @transaction.atomic
 def store(actor: Actor, hold: Hold, subjects: list[Subject], comment: str) -> None:
-    _wake_covered(hold)  # first, so that the known workloads are locked in order
+    wake_covered(hold)  # first, so that the known workloads are locked in order
     for subject in subjects:
         inventory.mirror(hold.environment.cluster, subject.kind, subject.obj)
-    _wake_covered(hold)
+    wake_covered(hold)
     hold.save()
-    _record(actor, "hold", f"Placed a hold on {hold}", hold, comment)
-
-
-@transaction.atomic
-def store_plan(actor: Actor, hold: Hold, plan: Plan, comment: str) -> None:
-    """The workloads stay held throughout, and an open release keeps the plan it started with."""
-    _wake_covered(hold)
-    before, hold.plan = hold.plan, dump_plan(plan)
-    hold.save(update_fields=["plan"])
-    text = f"Changed the plan of the hold on {hold}"
-    _record(actor, "hold_changed", text, hold, comment, before=before)
+    record(actor, "hold", f"Placed a hold on {hold_groups.with_group(hold)}", hold, comment)
 
 
 def lift(actor: Actor, hold_id: int, comment: str = "", expect: str | None = None) -> Hold:
@@ -174,7 +122,7 @@ def lift(actor: Actor, hold_id: int, comment: str = "", expect: str | None = Non
     team = hold.environment.team
     with audit_log.refusals_recorded(actor, "lift a hold", team=team), transaction.atomic():
         access.require(actor, team, Role.APPROVER, "lift a hold")
-        hold = _locked(hold)
+        hold = locked(hold)
         hold_effects.of_lift(hold, covered_by(hold)).require(expect)
         mark_lifted(actor, hold, comment)
     return hold
@@ -254,31 +202,16 @@ def await_claims(subjects: list[Subject]) -> list[Reason]:
         time.sleep(0.05)
 
 
-def _refuse_second(hold: Hold) -> None:
-    if other := same_target(hold):
-        remedy = f"An approver can change the plan of hold {other.pk}"
-        raise Conflict("already_held", f"There is a hold on {other} already. {remedy}")
-
-
-def _replaced(actor: Actor, found: Preview) -> list[Hold]:
-    """The hold by selector that this hold by name overrides. That needs the same role as a lift."""
-    hold = found.hold
-    others = found.subjects[0].holds() if hold.name else []
-    if replaced := [other for other in others if not other.name][:1]:
-        access.require(actor, hold.environment.team, Role.APPROVER, "replace a selector's hold")
-    return replaced
-
-
-def _locked(hold: Hold) -> Hold:
+def locked(hold: Hold) -> Hold:
     """Lock the hold and read it again. Its workloads are locked first, as in a detach."""
-    _wake_covered(hold)
+    wake_covered(hold)
     current = Hold.objects.select_for_update(no_key=True).get(pk=hold.pk)
     if current.lifted_at:
         raise Conflict("lifted", f"The hold on {hold} has just been lifted")
     return current
 
 
-def _wake_covered(hold: Hold) -> None:
+def wake_covered(hold: Hold) -> None:
     for workload in covered_by(hold):
         wakeups.intend(workload.pk)
 
@@ -287,22 +220,23 @@ def _leave_out(actor: Actor, hold: Hold, workload: Workload, comment: str) -> No
     if hold.name:
         mark_lifted(actor, hold, comment)
         return
-    locked = Hold.objects.select_for_update().get(pk=hold.pk)
-    locked.detached = [*locked.detached, f"{workload.kind}/{workload.name}"]
-    locked.save(update_fields=["detached"])
+    row = Hold.objects.select_for_update().get(pk=hold.pk)
+    row.detached = [*row.detached, f"{workload.kind}/{workload.name}"]
+    row.save(update_fields=["detached"])
 
 
 def mark_lifted(actor: Actor, hold: Hold, comment: str) -> None:
     hold.lifted_at = timezone.now()
     if Hold.objects.filter(pk=hold.pk, lifted_at=None).update(lifted_at=hold.lifted_at):
-        _record(actor, "hold_lifted", f"Lifted the hold on {hold}", hold, comment)
+        record(actor, "hold_lifted", f"Lifted the hold on {hold}", hold, comment)
 
 
-def _record(
+def record(
     actor: Actor, action: str, summary: str, hold: Hold, comment: str, **more: object
 ) -> None:
     team: Team = hold.environment.team
     data = {"hold": hold.pk, "cluster": hold.environment.cluster.name, "plan": hold.plan, **more}
+    data |= {"group": hold.group, "order": hold.order}
     named = next(iter(covered_by(hold)), None) if hold.name else None
     audit_log.record(actor, action, summary, team=team, workload=named, comment=comment, data=data)
     bus.announce(team.pk)

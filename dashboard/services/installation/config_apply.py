@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from copy import copy
 from dataclasses import asdict, dataclass, field, replace
 
 from django.db import transaction
@@ -23,7 +24,7 @@ from dashboard.services.clusters import clusters, twin_detection
 from dashboard.services.common import access
 from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import BadInput, Refusal
-from dashboard.services.holds import hold_coverage, hold_previews, holds
+from dashboard.services.holds import hold_changes, hold_coverage, hold_previews, hold_targets, holds
 from dashboard.services.installation import config_file
 from dashboard.services.installation.config_file import (
     EnvironmentEntry,
@@ -253,12 +254,13 @@ class _Run:
             endpoints.require_known(environment, plan)
         target = {name: getattr(entry, name) for name in ("namespace", "kind", "name", "selector")}
         wanted = Hold(environment=environment, created_by=self._actor.name, **target)
-        hold = holds.same_target(wanted) or wanted
+        hold = hold_targets.same_target(wanted) or wanted
         if hold is wanted:
             hold.plan, doing = dump_plan(plan), "hold"
             holds.store(self._actor, hold, self._subjects.get(_key(hold), []), "")
         elif hold.plan != dump_plan(plan) and self._may_change(hold, entry, plan):
-            holds.store_plan(self._actor, hold, plan, "")
+            old, hold.plan = copy(hold), dump_plan(plan)
+            hold_changes.store(self._actor, old, hold, "")
             doing = "change the plan of the hold on"
         else:
             self.unchanged.append(hold)

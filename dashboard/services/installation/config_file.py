@@ -16,7 +16,7 @@ from dashboard.plans.parse import MAX_APPROVALS, parse_field
 from dashboard.plans.plan import Plan, PlanError
 from dashboard.services.common import names
 from dashboard.services.common.errors import Refusal
-from dashboard.services.holds.holds import read_selector
+from dashboard.services.holds.hold_targets import read_selector
 from dashboard.services.policy import policies
 
 VERSION = 1

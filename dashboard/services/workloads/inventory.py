@@ -91,18 +91,21 @@ def covers(hold: Hold, workload: Workload) -> bool:
         return False
     if hold.name:
         return hold.name == workload.name
-    return f"{workload.kind}/{workload.name}" not in hold.detached and selectors.matches(
+    if f"{workload.kind}/{workload.name}" in hold.detached:
+        return False
+    return hold.whole_namespace or selectors.matches(
         selectors.parse(hold.selector), workload.labels
     )
 
 
-def covering(holds: Iterable[Hold], workload: Workload) -> list[Hold]:
-    """The holds that cover the workload. The hold whose plan it follows comes first.
+def priority(hold: Hold) -> tuple[int, int]:
+    """A sort key: the narrowest hold comes first, and among equals the oldest."""
+    return hold.breadth, hold.pk
 
-    That is a hold by name, or else the oldest hold by selector.
-    """
-    found = (hold for hold in holds if covers(hold, workload))
-    return sorted(found, key=lambda hold: (not hold.name, hold.pk))
+
+def covering(holds: Iterable[Hold], workload: Workload) -> list[Hold]:
+    """The holds that cover the workload. The hold whose plan and group it follows comes first."""
+    return sorted((hold for hold in holds if covers(hold, workload)), key=priority)
 
 
 def holds_on(workload: Workload) -> list[Hold]:

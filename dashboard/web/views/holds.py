@@ -17,7 +17,8 @@ from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
 from dashboard.services.common import access
 from dashboard.services.common.errors import Conflict, Refusal
-from dashboard.services.holds import hold_coverage, hold_effects, holds
+from dashboard.services.holds import hold_changes, hold_coverage, hold_effects, holds
+from dashboard.services.holds.hold_changes import Change
 from dashboard.services.holds.hold_previews import Preview
 from dashboard.services.workloads.inspection import Target
 from dashboard.web.forms.holds import SelectorHoldForm
@@ -72,20 +73,22 @@ def change_plan(request: HttpRequest, pk: int) -> HttpResponse:
     hold = holds.find(actor, pk)
     team, back = hold.environment.team, reverse("placed-hold", args=[pk])
     if request.method != "POST":
-        access.require(actor, team, Role.APPROVER, "change a hold's plan")
+        access.require(actor, team, Role.APPROVER, hold_changes.DOING)
     current = plan_yaml(parse_plan(hold.plan))
     first = {"source": "pasted", "pasted": current, "short": PlanChoiceForm.SHORT}
     form = PlanChoiceForm(request.POST or first, access.plans(actor).filter(team=team))
     context = {"hold": hold, "current": current, "back": back}
-    context["expect"] = holds.plan_fingerprint(hold)
+    context["expect"] = hold_changes.fingerprint_of(hold)
 
     def change(plan: Plan, shown: str) -> HttpResponse:
         comment, expect = form.cleaned_data["comment"], request.POST.get("expect", "")
-        holds.change_plan(actor, pk, plan, comment, expect, shown)
+        hold_changes.change(actor, pk, Change(plan), comment, expect, shown)
         messages.success(request, "The hold has the new plan. An open release keeps its own plan.")
         return redirect(back)
 
-    return _planning(request, form, lambda p: holds.preview_plan(actor, pk, p), change, context)
+    return _planning(
+        request, form, lambda p: hold_changes.preview(actor, pk, Change(p)), change, context
+    )
 
 
 def lift(request: HttpRequest, pk: int) -> HttpResponse:
