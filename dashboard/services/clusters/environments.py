@@ -18,6 +18,7 @@ from dashboard.services.common import access, bus, settings_fingerprints
 from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import BadInput, Conflict, NotFound
 from dashboard.services.holds import holds
+from dashboard.services.pipelines import pipelines
 from dashboard.services.releases import progress
 from dashboard.services.scheduling import wakeups
 from dashboard.services.workloads import claimed_traffic
@@ -82,6 +83,7 @@ def remove(actor: Actor, environment_id: int, expect: str | None = None) -> Envi
     with users.operating(actor, "remove environments"):
         environment = find(actor, environment_id)
         settings_fingerprints.environment(environment).require(expect)
+        pipelines.require_in_none(environment)
         _take_away(actor, environment, environment.namespaces.all())
         environment.removed_at = timezone.now()
         environment.save(update_fields=["removed_at"])
