@@ -13,10 +13,15 @@ from dashboard.api.request_serializers import EmptySerializer, StrictSerializer
 from dashboard.models import Channel, ChannelKind, Delivery, Topic
 from dashboard.services.notifications import channels
 
+ENVIRONMENTS_HELP = "The names of the environments that it gets messages about. Empty means all."
+
 
 class SubscriptionSerializer(StrictSerializer):
     events = serializers.ListField(child=StrictChoiceField(Topic.values, "events"), required=False)
     remind_minutes = serializers.IntegerField(required=False)
+    environments = serializers.ListField(
+        child=serializers.CharField(max_length=63), required=False, help_text=ENVIRONMENTS_HELP
+    )
 
 
 class NewChannelSerializer(SubscriptionSerializer):
@@ -36,10 +41,14 @@ class DeliveryFilterSerializer(FilterSerializer):
 class ChannelSerializer(serializers.ModelSerializer[Channel]):
     team = serializers.CharField(source="team.name")
     events = serializers.ListField(child=serializers.ChoiceField(Topic.values))
+    environments = serializers.ListField(child=serializers.CharField(), help_text=ENVIRONMENTS_HELP)
 
     class Meta:
         model = Channel
-        fields = ["id", "team", "name", "kind", "hint", "events", "remind_minutes", "created_at"]
+        fields = [
+            *("id", "team", "name", "kind", "hint"),
+            *("events", "environments", "remind_minutes", "created_at"),
+        ]
 
 
 class AddedChannelSerializer(ChannelSerializer):
@@ -96,7 +105,7 @@ class ChannelDetailView(BaseAPIView):
 
     @Operation(
         "changeChannel",
-        "Change a channel's events and reminders",
+        "Change a channel's events, environments and reminders",
         role="admin",
         body=SubscriptionSerializer,
         response=ChannelSerializer,

@@ -32,6 +32,8 @@ class Channel(models.Model):
     sealed = SealedField()  # {address, secret}, encrypted
     hint = models.CharField(max_length=100)  # the part of the address that may be shown
     events = VersionedJSONField(default=list)  # topics
+    # Names, or empty for all. A removed environment stays listed, so the channel never widens.
+    environments = VersionedJSONField(default=list)
     remind_minutes = models.PositiveIntegerField(default=60)
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -42,9 +44,16 @@ class Channel(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def covers(self, environment: str) -> bool:
+        return not self.environments or environment in self.environments
+
 
 class Delivery(Scheduled):
-    """One message to one channel: the outbox, and afterwards the record of how it went."""
+    """One message to one channel: the outbox, and afterwards the record of how it went.
+
+    A row with a `subject` is not due at first. It waits to be merged with the rows of related
+    releases: see `services.notifications.merging`.
+    """
 
     TEST = "test"  # an event that is no topic
 
@@ -52,17 +61,20 @@ class Delivery(Scheduled):
         PENDING = "pending"
         SENT = "sent"
         FAILED = "failed"
-        DROPPED = "dropped"  # it asked for an approval that is no longer needed
+        DROPPED = "dropped"  # the approval is no longer needed, or the channel no longer covers it
+        MERGED = "merged"  # it is a part of the message that has the same key
 
     # With a constraint, deleting a channel could fail a release's transaction at its commit.
     channel = models.ForeignKey(
         Channel, models.CASCADE, db_constraint=False, related_name="deliveries"
     )
-    key = models.UUIDField(default=uuid.uuid4)  # the same in every attempt
+    key = models.UUIDField(default=uuid.uuid4, db_index=True)  # the same in every attempt
     event = models.CharField(max_length=20)
     release = models.PositiveBigIntegerField(null=True, db_index=True)
     opening = models.PositiveIntegerField(null=True)  # the offer that it asks people to approve
     message = VersionedJSONField()
+    subject = models.TextField(blank=True)  # its release's group, or else commit and environment
+    merge_at = models.DateTimeField(null=True, db_index=True)  # the earliest; null unless it waits
     created_at = models.DateTimeField(default=timezone.now)
 
     state = models.CharField(max_length=16, choices=State, default=State.PENDING)

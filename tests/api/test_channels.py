@@ -1,5 +1,7 @@
 import pytest
 
+from dashboard.models import AuditEvent
+
 NEW = {"name": "ops", "kind": "webhook", "address": "https://example.com/s3cr3t"}
 
 
@@ -37,3 +39,16 @@ def test_a_bad_channel_is_refused_with_the_cause(cast, change, status, code):
     assert refusal[:2] == (status, code)
     assert "s3cr3t" not in refusal[2]
     assert cast.admin.column("channels/", "name") == ["ops"]
+
+
+def test_a_channel_is_limited_to_environments_until_the_list_is_emptied(cast, shop):
+    name = shop.name
+    made = cast.admin.post("channels/", NEW | {"environments": [name, name]}, 201)
+    path = f"channels/{made['id']}/"
+    assert cast.admin.ok("PATCH", path, {"remind_minutes": 5})["environments"] == [name]
+    status, code, message = cast.admin.refused("PATCH", path, {"environments": ["mars"]})
+    assert (status, code) == (400, "environments")
+    assert "has no environment 'mars'" in message
+    assert cast.admin.ok("PATCH", path, {"environments": []})["environments"] == []
+    data = AuditEvent.objects.filter(action="channel_changed").latest("id").data
+    assert (data["before"]["environments"], data["after"]["environments"]) == ([name], [])

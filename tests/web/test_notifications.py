@@ -3,7 +3,9 @@ import re
 from django.contrib.sessions.models import Session
 
 from dashboard.models import AuditEvent, Channel
+from dashboard.services.clusters import environments
 from dashboard.services.common import vault
+from dashboard.services.common.access import CONSOLE
 from tests.support.pages import signed_in, text, value
 
 FORM = {"name": "ops", "kind": "webhook", "address": "https://example.com/s3cr3t"}
@@ -40,3 +42,15 @@ def test_a_refused_address_is_explained_and_stays_in_the_form(shop):
     assert "10.0.0.1 is a private or loopback address" in text(response)
     assert value(response, "address") == form["address"]
     assert 'value="ops"' in response.text
+
+
+def test_saving_the_form_does_not_widen_a_channel_whose_environment_was_removed(shop):
+    client = signed_in("admin")
+    client.post(f"/notifications/teams/{shop.team_id}/new/", FORM | {"environments": [shop.name]})
+    environments.remove(CONSOLE, shop.pk)
+    path = f"/notifications/{Channel.objects.get().pk}/"
+    page = client.get(path)
+    assert f"{shop.name} (removed)" in text(page)
+    ticked = re.findall(r'name="environments" value="([^"]+)"[^>]* checked', page.text)
+    assert client.post(path, FORM | {"environments": ticked}).status_code == 302
+    assert f"Only {shop.name}" in text(client.get("/notifications/"))

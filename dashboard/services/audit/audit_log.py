@@ -81,7 +81,7 @@ def record(
     event.digest = digest(event, head.digest)
     event.save()
     AuditHead.objects.filter(chain=chain).update(seq=event.seq, digest=event.digest)
-    outbox.recorded(event, release)
+    outbox.recorded(event, release, workload)
     return event
 
 

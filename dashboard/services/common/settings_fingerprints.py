@@ -70,7 +70,8 @@ def cluster(row: Cluster) -> Shown:
 def channel(row: Channel) -> Shown:
     events = ", ".join(event.replace("_", " ") for event in row.events)
     now = f"Its events are now {events}, and a reminder is due after {row.remind_minutes} min"
-    return Shown(f"Channel {row}", now)
+    covered = _listed(row.environments) if row.environments else "all environments"
+    return Shown(f"Channel {row}", f"{now}. It covers {covered}")
 
 
 def _with_tokens(made: Iterable[Token]) -> str:

@@ -51,12 +51,15 @@ def add(
     address: str,
     events: Sequence[str] = tuple(Topic.values),
     remind_minutes: int = 60,
+    environments: Sequence[str] = (),
 ) -> Added:
+    """With no `environments`, the channel covers all of the team's, also future ones."""
     with audit_log.refusals_recorded(actor, "add a notification channel", team=team):
         access.require_admin(actor, team, "add a notification channel")
         check_slug(name, "channel")
         channel, address, secret = Channel(team=team, name=name, kind=kind), address.strip(), None
         _subscribe(channel, events, remind_minutes)
+        _limit(channel, environments)
         if kind == ChannelKind.WEBHOOK:
             channel.hint = destinations.check_webhook(address)
             secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
@@ -82,16 +85,20 @@ def change(
     events: Sequence[str] | None = None,
     remind_minutes: int | None = None,
     expect: str | None = None,
+    environments: Sequence[str] | None = None,
 ) -> Channel:
+    """None leaves a setting as it is. An empty list of `environments` means all."""
     with _managing(actor, channel_id, "change") as channel:
         settings_fingerprints.channel(channel).require(expect)
         before = _settings(channel)
         minutes = channel.remind_minutes if remind_minutes is None else remind_minutes
         _subscribe(channel, channel.events if events is None else events, minutes)
-        channel.save(update_fields=["events", "remind_minutes"])
-        if Topic.REMINDER not in channel.events:
-            channel.deliveries.filter(event=Topic.REMINDER, attempts=0).delete()
+        if environments is not None:
+            _limit(channel, environments)
+        channel.save(update_fields=["events", "remind_minutes", "environments"])
         _record(actor, "channel_changed", "Changed", channel, before, _settings(channel))
+        if Topic.REMINDER not in channel.events:
+            outbox.unsent_reminders().filter(channel=channel).delete()
     return channel
 
 
@@ -135,8 +142,21 @@ def _subscribe(channel: Channel, events: Sequence[str], remind_minutes: int) -> 
     channel.remind_minutes = remind_minutes
 
 
+def _limit(channel: Channel, environments: Sequence[str]) -> None:
+    """A removed environment that the channel already lists may stay."""
+    known = list(channel.team.environments.values_list("name", flat=True))
+    if unknown := sorted(set(environments) - {*known, *channel.environments}):
+        raise BadInput(
+            "environments",
+            f"Team {channel.team} has no environment '{unknown[0]}'. "
+            f"Its environments are: {', '.join(known) or 'none'}",
+        )
+    channel.environments = sorted(set(environments))
+
+
 def _settings(channel: Channel) -> dict[str, Any]:
-    return {name: getattr(channel, name) for name in ("kind", "hint", "events", "remind_minutes")}
+    names = ("kind", "hint", "events", "remind_minutes", "environments")
+    return {name: getattr(channel, name) for name in names}
 
 
 def _record(

@@ -9,14 +9,14 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Min
+from django.db.models import Min, QuerySet
 from django.utils import timezone
 
 from dashboard.engine.values import State
-from dashboard.models import AuditEvent, Channel, Delivery, Release, Topic
+from dashboard.models import AuditEvent, Channel, Delivery, Release, Topic, Workload
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.schedule import reaches
-from dashboard.services.common import bus
+from dashboard.services.common import access, bus
 from dashboard.services.scheduling.schedule import Schedule
 
 MESSAGES = Schedule(Delivery, resend_after=timedelta(seconds=10))
@@ -33,7 +33,7 @@ def release_changed(release: Release, before: Mapping[str, Any]) -> None:
     # A partial approval ends the request too, but the reminder is for those who have yet to act.
     ended = earlier != offer if earlier is not None else asked > 0
     if ended and not same_gate:
-        Delivery.objects.filter(release=release.pk, event=Topic.REMINDER, attempts=0).delete()
+        unsent_reminders().filter(release=release.pk).delete()
     if offer is not None and offer != earlier:
         (_carry_over if same_gate else _ask_for_approval)(release)
     elif release.state == State.HALTED and before.get("state") != State.HALTED:
@@ -42,10 +42,12 @@ def release_changed(release: Release, before: Mapping[str, Any]) -> None:
         _report(release, Topic.FINISHED)
 
 
-def recorded(event: AuditEvent, release: Release | None) -> None:
+def recorded(event: AuditEvent, release: Release | None, workload: Workload | None) -> None:
     """Report the audit events that do not change a release's state."""
     if topic := _TOPICS.get(event.action):
-        for channel in _subscribed_channels(event.chain, topic):
+        owner = workload and access.owner_of(workload.cluster_id, workload.namespace)
+        environment = release.environment.name if release else owner.name if owner else ""
+        for channel in _subscribed_channels(event.chain, environment, topic):
             message = _release_message(release) if release else _message(event.team, "/workloads/")
             message |= {"cluster": event.cluster, "workload": event.workload}
             message |= {"text": event.summary, "actor": event.actor, "comment": event.comment}
@@ -56,6 +58,10 @@ def test(channel: Channel, actor: str) -> Delivery:
     message = _message(channel.team.name, f"/notifications/{channel.pk}/")
     message |= {"text": f"Messages reach the channel {channel}", "actor": actor}
     return _add(channel, Delivery.TEST, message)
+
+
+def unsent_reminders() -> QuerySet[Delivery]:
+    return Delivery.objects.filter(event=Topic.REMINDER, attempts=0, ended_at=None)
 
 
 def is_wanted(delivery: Delivery) -> bool:
@@ -87,7 +93,9 @@ def _awaited_opening(state: str, opening: int) -> int | None:
 
 
 def _ask_for_approval(release: Release) -> None:
-    channels = _subscribed_channels(release.team_id, Topic.APPROVAL_NEEDED, Topic.REMINDER)
+    channels = _subscribed_channels(
+        release.team_id, release.environment.name, Topic.APPROVAL_NEEDED, Topic.REMINDER
+    )
     if not channels:
         return
     message = _release_message(release) | _awaited_batch(release)
@@ -121,12 +129,13 @@ def _awaited_batch(release: Release) -> dict[str, Any]:
 
 
 def _report(release: Release, topic: Topic) -> None:
-    for channel in _subscribed_channels(release.team_id, topic):
+    for channel in _subscribed_channels(release.team_id, release.environment.name, topic):
         _add(channel, topic, _release_message(release))
 
 
-def _subscribed_channels(team_id: int, *topics: Topic) -> list[Channel]:
-    return [c for c in Channel.objects.filter(team=team_id) if set(topics) & set(c.events)]
+def _subscribed_channels(team_id: int, environment: str, *topics: Topic) -> list[Channel]:
+    channels = Channel.objects.filter(team=team_id)
+    return [c for c in channels if set(topics) & set(c.events) and c.covers(environment)]
 
 
 def _message(team: str, path: str) -> dict[str, Any]:

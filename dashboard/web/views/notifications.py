@@ -35,6 +35,7 @@ def add(request: HttpRequest, pk: int) -> HttpResponse:
     if team is None:
         raise NotFound("not_found", f"You are in no team {pk}")
     form = ChannelForm(request.POST or None)
+    form.offer(team)
     context: dict[str, Any] = {"form": form, "team": team}
     if not form.is_bound:
         access.require(actor, team, Role.ADMIN, "add a notification channel")
@@ -62,12 +63,14 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         except Refusal as error:
             refusal = error
     channel = channels.get(actor, pk)
-    saved = {"events": channel.events, "remind_minutes": channel.remind_minutes}
+    saved = {name: getattr(channel, name) for name in SubscriptionForm.base_fields}
+    form = form or SubscriptionForm(initial=saved)
+    form.offer(channel.team, channel.environments)
     unsent = {"event": Topic.REMINDER, "attempts": 0, "due_at__gt": timezone.now()}
     deliveries = list(channel.deliveries.exclude(**unsent)[:RECENT])
     context = {
         "channel": channel,
-        "form": form or SubscriptionForm(initial=saved),
+        "form": form,
         "shown": settings_fingerprints.channel(channel),
         "deliveries": deliveries,
         "pending": any(each.state == Delivery.State.PENDING for each in deliveries),
