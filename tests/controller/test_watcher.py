@@ -3,13 +3,14 @@
 import json
 import secrets
 import socket
+from functools import partial
 
 import pytest
 import redis
 import urllib3
 
 from dashboard.controller import watcher
-from dashboard.controller.watcher import Watcher
+from dashboard.controller.watcher import Watcher, announcer
 from dashboard.kube import client, kubeconfig
 from dashboard.models import Cluster, Environment, Workload
 from dashboard.services.clusters import clusters
@@ -264,3 +265,28 @@ def test_an_outage_is_recorded_and_the_watches_come_back(kube):
     healthy(cluster)
     kube.patch("deployments", "web", {"spec": {"replicas": 1}})
     mirrored(kube, ready=1)
+
+
+def test_live_pages_are_told_when_a_workload_without_a_hold_changes_or_goes(kube, broker):
+    kube.workload("Deployment", replicas=0)
+    healthy(connect(kube.kubeconfig, kube.namespace))
+    web = mirrored(kube)
+    hint = {"team": Environment.objects.get().team_id, "release": announcer.NO_RELEASE}
+
+    def told_of(change, shown):
+        """Like a page: it reads the mirror only when it gets a hint."""
+        with broker.pubsub(ignore_subscribe_messages=True) as live:
+            live.subscribe(bus.LIVE)
+            change()
+
+            def read():
+                message = live.get_message()
+                return message and json.loads(message["data"]) == hint and shown.exists()
+
+            wait_for(read)
+
+    row = Workload.objects.filter(pk=web.pk)
+    for size in (1, 2):
+        scale = partial(kube.patch, "deployments", "web", {"spec": {"replicas": size}})
+        told_of(scale, row.filter(ready=size))
+    told_of(partial(kube.delete, "deployments", "web"), row.exclude(gone_at=None))

@@ -6,6 +6,7 @@ from threading import Event, Lock, Thread
 
 from django.utils import timezone
 
+from dashboard.controller.watcher.announcer import Announcer
 from dashboard.controller.watcher.database import Database
 from dashboard.controller.watcher.feeds import Dependents, Workloads
 from dashboard.controller.watcher.pod_counts import PodCounter
@@ -41,17 +42,19 @@ class ClusterWatch:
         self._recorded: tuple[datetime | None, str, bool] | None = None
         self._connecting = Lock()
         self._stopped = Event()
-        self._pod_counter = PodCounter(cluster.pk, self._connect, database)
+        self._announcer = Announcer(cluster.pk)
+        self._pod_counter = PodCounter(cluster.pk, self._connect, database, self._announcer)
         Thread(target=self._probe, daemon=True).start()
 
     def update(self) -> None:
-        """Start and stop streams to match the namespaces, and record the cluster's health."""
+        """Match the streams to the namespaces, record the cluster's health, and tell the pages."""
         wanted = self._wanted()
         for key in self._streams.keys() - wanted:
             self._streams.pop(key).stop()
         for key in wanted - self._streams.keys():
             self._streams[key] = Stream(self._feed(*key), self._connect)
         self._record_health()
+        self._announcer.flush()
 
     def follow_traffic(self, wanted: dict[Place, Interests]) -> None:
         for place in self._traffic.keys() - wanted.keys():
@@ -91,7 +94,13 @@ class ClusterWatch:
     def _feed(self, resource: Resource, namespace: str) -> Feed:
         if kind := self._kinds.get(resource):
             return Workloads(
-                self.cluster, kind, namespace, self._watchlist, self._pod_counter, self._database
+                self.cluster,
+                kind,
+                namespace,
+                self._watchlist,
+                self._pod_counter,
+                self._database,
+                self._announcer,
             )
         return Dependents(self.cluster, resource, namespace, self._watchlist, self._pod_counter)
 

@@ -5,6 +5,7 @@ import logging
 
 from django.db import InterfaceError, OperationalError
 
+from dashboard.controller.watcher.announcer import Announcer
 from dashboard.controller.watcher.database import Database
 from dashboard.controller.watcher.pod_counts import PodCounter
 from dashboard.controller.watcher.watchlist import Watchlist
@@ -70,10 +71,12 @@ class Workloads:
         watchlist: Watchlist,
         pod_counter: PodCounter,
         database: Database,
+        announcer: Announcer,
     ) -> None:
         self.resource, self.namespace, self.optional = kind.resource, namespace, kind.optional
         self._cluster, self._kind = cluster, kind
         self._watchlist, self._pod_counter, self._database = watchlist, pod_counter, database
+        self._announcer = announcer
         self._mirrored: dict[str, int] = {}  # by UID, a hash of what was last written
 
     def relist(self, client: Client) -> str:
@@ -84,6 +87,7 @@ class Workloads:
                 uids.add(obj["metadata"]["uid"])
                 self._mirror(obj)
         self._keep_only(uids)
+        self._announcer.changed(self.namespace)
         return str(page["metadata"]["resourceVersion"])
 
     def handle(self, event: str, obj: Json) -> None:
@@ -96,6 +100,7 @@ class Workloads:
         self._database.run(
             lambda: inventory.forget(Workload.objects.filter(cluster=self._cluster, uid=uid))
         )
+        self._announcer.changed(obj["metadata"]["namespace"])
 
     def refused(self, error: errors.ClusterError) -> None:
         if self.optional and isinstance(error, errors.Missing):
@@ -116,6 +121,7 @@ class Workloads:
             else:
                 self._database.run(lambda: inventory.mirror(self._cluster, self._kind, obj))
                 self._mirrored[uid] = seen
+                self._announcer.changed(values["namespace"])
             self._pod_counter.workload_changed(uid, values.get("running"))
         except (OperationalError, InterfaceError):
             raise

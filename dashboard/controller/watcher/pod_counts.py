@@ -16,6 +16,7 @@ from threading import Event, Lock, Thread
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
+from dashboard.controller.watcher.announcer import Announcer
 from dashboard.controller.watcher.database import Database
 from dashboard.kube import errors, running
 from dashboard.kube.client import Client
@@ -41,8 +42,11 @@ class _Request:
 class PodCounter:
     """Counts the pods of one cluster. Workloads are identified by UID."""
 
-    def __init__(self, cluster: int, connect: Callable[[], Client], database: Database) -> None:
+    def __init__(
+        self, cluster: int, connect: Callable[[], Client], database: Database, announcer: Announcer
+    ) -> None:
         self._cluster, self._connect, self._database = cluster, connect, database
+        self._announcer = announcer
         self._mixed: set[str] = set()
         self._pending: dict[str, _Request] = {}
         self._lock, self._stopped = Lock(), Event()
@@ -102,11 +106,16 @@ class PodCounter:
         versions = request.from_status
         if versions is None and vars(workload)["claimed"] and not workload.restored:
             if workload.observed_at and workload.observed_at > request.at:
+                self._announcer.changed(workload.namespace)  # a pass has counted them
                 return True
             if timezone.now() - request.at < WAIT_FOR_PASS:
                 return False
         found = self._count(workload) if versions is None else versions
-        return self._database.run(lambda: inventory.record_running(workload, found))
+        changed = found != workload.running
+        stored = self._database.run(lambda: inventory.record_running(workload, found))
+        if changed:
+            self._announcer.changed(workload.namespace)
+        return stored
 
     def _count(self, workload: Workload) -> list[Json]:
         """Empty if the pods cannot be read, because an old count would look current."""
