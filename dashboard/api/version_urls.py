@@ -1,3 +1,7 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.api import versions
+
+urlpatterns = [
+    path("versions/", versions.VersionsView.as_view()),
+]

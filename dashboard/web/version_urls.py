@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.web.views import versions
+
+urlpatterns = [path("versions/", versions.index, name="versions")]

@@ -1,1 +1,5 @@
-MATRIX = {}
+"""The least role for each call about versions, what it gets, and what an outsider gets."""
+
+MATRIX = {
+    "GET versions/": ("viewer", 200, 200),
+}
