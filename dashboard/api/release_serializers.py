@@ -235,7 +235,7 @@ class ReleaseRowSerializer(serializers.ModelSerializer[Release]):
             *("url", "state", "open", "reason", "reason_code", "promoted", "counts", "batches"),
             *("change", "summary", "images", "previous_images", "from_replicas", "to_replicas"),
             *("origin", "started_by", "author", "commit", "created_at", "ended_at"),
-            *("traffic", "preview_services"),
+            *("traffic", "preview_services", "group", "order"),
         ]
 
     @extend_schema_field(TrafficSerializer(allow_null=True))

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django.db.models import Prefetch, Q
@@ -27,14 +29,14 @@ from dashboard.api.request_serializers import (
     target_of,
 )
 from dashboard.engine.values import State
-from dashboard.models import Batch, Release
+from dashboard.models import Batch, Release, Replay
 from dashboard.services.accounts import usernames
 from dashboard.services.common import access
 from dashboard.services.common.access import Actor
 from dashboard.services.releases import idempotency, overview, proposals, releases
 
 KEY_HEADER, REPLAYED_HEADER = "Idempotency-Key", "Idempotent-Replayed"
-_IDEMPOTENT: dict[str, Any] = {
+IDEMPOTENT: dict[str, Any] = {
     "headers": {
         KEY_HEADER: (
             "1 to 255 printable ASCII characters, such as a UUID or a pipeline's run id. If the "
@@ -80,6 +82,7 @@ class ReleaseFilterSerializer(PeriodSerializer, TargetFilterSerializer):
         "name": "workload__name",
         "state": "state__in",
         "started_by": lambda actor, name: Q(started_by=usernames.stored(name)),
+        "commit": "commit__istartswith",
         "open": "ended_at__isnull",
         "since": "created_at__gte",
         "until": "created_at__lt",
@@ -95,6 +98,8 @@ class ReleaseFilterSerializer(PeriodSerializer, TargetFilterSerializer):
     team = serializers.CharField(required=False)
     environment = serializers.CharField(required=False)
     workload = IdField(required=False, help_text="The workload's id.")
+    group = IdField(required=False, help_text="The group's id.")
+    commit = serializers.CharField(required=False, max_length=200, help_text="Or its beginning.")
     state = CommaSeparatedField(
         child=StrictChoiceField([state.value for state in State]), required=False
     )
@@ -127,10 +132,15 @@ class BaseStartView(BaseAPIView):
     """For the calls that start a release and accept an `Idempotency-Key`."""
 
     def start(self, wanted: proposals.Request, body: dict[str, Any]) -> Response:
+        return self.start_once(body, partial(releases.start, self.actor, wanted, body["comment"]))
+
+    def start_once(
+        self, body: dict[str, Any], start: Callable[[Replay | None], object]
+    ) -> Response:
         if (key := self.request.headers.get(KEY_HEADER)) is None:
-            return self.respond(releases.start(self.actor, wanted, body["comment"]))
+            return self.respond(start(None))
         replay = idempotency.replay_for(self.actor, key, [self.operation.id, self.kwargs, body])
-        response = self.respond(releases.start(self.actor, wanted, body["comment"], replay))
+        response = self.respond(start(replay))
         if replay.pk is None:  # an earlier request with this key started it
             response[REPLAYED_HEADER] = "true"
         return response
@@ -160,7 +170,7 @@ class ReleaseListView(BaseStartView):
         body=NewReleaseSerializer,
         response=ReleaseSerializer,
         status=201,
-        **_IDEMPOTENT,
+        **IDEMPOTENT,
     )
     def post(self, request: Request) -> Response:
         """Nothing is written to the cluster before the first gate opens."""
@@ -203,7 +213,7 @@ class ReleaseAgainView(BaseStartView):
         body=ReleaseAgainSerializer,
         response=ReleaseSerializer,
         status=201,
-        **_IDEMPOTENT,
+        **IDEMPOTENT,
     )
     def post(self, request: Request, pk: int) -> Response:
         """Starts a new release with the whole pod template of this release."""

@@ -16,7 +16,9 @@ class StrictSerializer(serializers.Serializer[Any]):
     DRF ignores unknown fields. A call with a misspelt `dry_run` would then change production.
     """
 
-    def to_internal_value(self, data: dict[str, Any]) -> Any:
+    def to_internal_value(self, data: Any) -> Any:
+        if not isinstance(data, dict):  # an entry of a list can be anything
+            return super().to_internal_value(data)
         for key in data:
             if key not in self.fields:
                 hint = suggest(key, list(self.fields))

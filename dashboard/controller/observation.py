@@ -8,6 +8,7 @@ from dashboard.engine.phases import Facts, Observation, Phase, ReleaseTemplates,
 from dashboard.kube import marks, templates
 from dashboard.kube.workloads.snapshot import Snapshot
 from dashboard.models import Claim
+from dashboard.services.groups import joining
 from dashboard.services.workloads import inspection
 
 
@@ -61,10 +62,13 @@ def _observe(context: Pass, snapshot: Snapshot) -> Observation:
     copied = claims.copied_from(context, snapshot) is not None
     ours = copied or claims.our_marks(context, snapshot) is not None
     claimed = claim is not None and claim.phase == Claim.Phase.HELD
+    spec, rejected = claims.spec_digest(context, snapshot), claim.rejected if claim else ""
+    if spec == rejected and joining.takes_rejected_template(context.workload, context.hold):
+        rejected = ""
     return Observation(
-        spec=claims.spec_digest(context, snapshot),
+        spec=spec,
         stable=templates.digest(claim.stable if claim else release.previous if release else {}),
-        rejected=claim.rejected if claim else "",
+        rejected=rejected,
         release=_templates(context),
         claimed=claimed,
         bypassed=claimed and not _still_holds(context, snapshot),

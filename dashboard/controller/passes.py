@@ -24,6 +24,7 @@ from dashboard.services.audit import audit_log, template_changes
 from dashboard.services.clusters import clusters
 from dashboard.services.common import access, bus
 from dashboard.services.common.access import CONTROLLER
+from dashboard.services.groups import joining
 from dashboard.services.policy.rules import Rules
 from dashboard.services.releases import progress
 from dashboard.services.workloads import inventory
@@ -85,6 +86,7 @@ class Pass:
         self.pods: progress.PodRows | None = None
         self.observed = False
         self.writing = False
+        self.has_dependents = False  # its release is in a group or a pipeline
         self.spec = ""  # the version that the spec showed
         self.unfinished: bool | None = None  # see `Move.brief`; None until that is known
         self.protecting_writes: list[Write] = []  # see `hold_protection`
@@ -159,6 +161,10 @@ class Pass:
         self.pods = self._rules = None
         return self.release
 
+    def lock(self) -> None:
+        """In a transaction, lock the workload now, and not only at the commit."""
+        self._lease.check()
+
     def commit(self) -> None:
         with transaction.atomic():
             self._lease.check(self.now if self.observed else None)
@@ -167,8 +173,11 @@ class Pass:
             if self.release:
                 rules = self._release_rules()
                 progress.store(self.release, self._release_before, self.pods, rules)
+                self.has_dependents |= bool(self.release.group_id) or rules.in_pipeline
                 if self.release.ended_at and not self._release_before.get("ended_at"):
                     self._events.append(Event(self.release.state, self.release.reason))
+            if self._awaited_template_is_gone():
+                joining.nothing_follows(self.workload)
             self._follow_template()
             self._announce()
         self._remember()
@@ -272,6 +281,11 @@ class Pass:
             raise
         self._lease.fence = []
         return answer
+
+    def _awaited_template_is_gone(self) -> bool:
+        """Whether a template that superseded a release will now open none."""
+        awaited = self._claim_before.get("next_plan") and self.claim
+        return bool(awaited and (awaited.ended_at or not awaited.next_plan))
 
     def _follow_template(self) -> None:
         if (

@@ -24,6 +24,7 @@ from dashboard.models.text import storable
 from dashboard.services.audit import template_changes
 from dashboard.services.clusters import clusters
 from dashboard.services.common import access
+from dashboard.services.releases import follow_ups
 from dashboard.services.scheduling import wakeups
 from dashboard.services.workloads import traffic_copies
 
@@ -73,6 +74,8 @@ def _one_pass(lease: Lease) -> tuple[bool, bool | None]:
         raise
     finally:
         lease.give_up(due)
+    if context and context.release and context.has_dependents:
+        follow_ups.run(context.release)
     return answered, False if context is None or due is None else context.unfinished
 
 

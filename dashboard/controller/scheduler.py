@@ -7,6 +7,7 @@ process. Several may run at once, because `services.scheduling.schedule` queues 
 from dashboard.controller.loops import Job, Loops
 from dashboard.services.checks import check_runs
 from dashboard.services.notifications import outbox
+from dashboard.services.releases import follow_ups
 from dashboard.services.scheduling import wakeups
 
 
@@ -14,6 +15,7 @@ class Scheduler(Loops):
     def __init__(self) -> None:
         super().__init__(
             Job(wakeups.dispatch, pause=0.1, critical=True),
+            Job(follow_ups.run_left_behind, pause=0.5),
             Job(check_runs.dispatch, pause=0.5),
             Job(outbox.dispatch, pause=0.5),
             Job(outbox.prune, pause=3600),

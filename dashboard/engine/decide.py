@@ -9,8 +9,26 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from dashboard.engine import checks, deadline, readiness
-from dashboard.engine.gates import next_gate, old_kept_until, opens_at, seconds_to_keep, target_of
-from dashboard.engine.values import Aim, Event, Intent, Motion, Progress, Reason, State, Tally
+from dashboard.engine.gates import (
+    group_allows,
+    next_gate,
+    old_kept_until,
+    opens_at,
+    opens_at_once,
+    seconds_to_keep,
+    target_of,
+)
+from dashboard.engine.values import (
+    Aim,
+    Allowed,
+    Event,
+    Intent,
+    Motion,
+    Progress,
+    Reason,
+    State,
+    Tally,
+)
 from dashboard.plans.check import CheckKind
 from dashboard.plans.plan import OnFailure, Plan
 from dashboard.plans.schedule import Opening
@@ -31,10 +49,10 @@ def aim(intent: Intent, progress: Progress, tally: Tally, now: datetime) -> Aim:
     if tally.total != progress.total:
         progress = replace(progress, total=tally.total, best=None)
     target = target_of(intent, progress)
-    if intent.paused or intent.freeze or progress.halt:
+    if intent.paused or intent.standstill or progress.halt:
         return Aim(target, frozen=True, rest=True)
     opening = next_gate(intent, progress)
-    gated = not opening.gate.auto if opening else progress.offered_at is not None
+    gated = not opens_at_once(intent, opening) if opening else progress.offered_at is not None
     at_gate = gated and readiness.is_ready(intent.plan, target, tally)
     # If this pass sees progress, the batch has not stalled, however late the pass is.
     advanced_at = _note_movement(progress, tally, target, now, []).advanced_at
@@ -51,6 +69,8 @@ def advance(
     if failed and not progress.halt:
         # A pause promises that no pod is replaced, which rules out a rollback.
         return halted(progress, failed) if intent.paused else fail(intent, progress, failed, now)
+    if intent.upstream and intent.upstream.failed and not progress.halt:
+        return halted(progress, intent.upstream.reason)
     events: list[Event] = []
     progress = _follow_pods(intent, progress, tally, motion, now, events)
     if intent.paused or progress.halt:
@@ -69,8 +89,8 @@ def _follow_pods(
 ) -> Progress:
     """Note scaling, movement and readiness. This goes on while the release is paused or halted."""
     progress = _follow_total(intent, progress, tally.total, now, events)
-    if progress.frozen != bool(intent.freeze):
-        progress = replace(progress, frozen=bool(intent.freeze), best=None, advanced_at=now)
+    if progress.frozen != bool(intent.standstill):
+        progress = replace(progress, frozen=bool(intent.standstill), best=None, advanced_at=now)
     progress = _note_movement(progress, tally, target_of(intent, progress), now, events)
     if intent.rolling_back:
         return progress
@@ -87,7 +107,11 @@ def _move_on(
 ) -> Decision:
     """Offer or open the next gate, finish the release, or fail it at its deadline."""
     opening, target = next_gate(intent, progress), target_of(intent, progress)
-    if opening and progress.ready and (not intent.freeze or _has_pods_to_watch(progress, opening)):
+    if (
+        opening
+        and progress.ready
+        and (not intent.standstill or _has_pods_to_watch(progress, opening))
+    ):
         progress = _offer_or_open_gate(intent, progress, opening, motion, now, events)
         if not progress.ready:  # it has opened
             target = target_of(intent, progress)
@@ -101,7 +125,7 @@ def _move_on(
     overdue = deadline.overdue(intent, progress, tally, now)
     if opening is None and _arrived(intent, progress, tally, motion, overdue):
         return Decision(_finish(intent, progress, now))
-    if overdue and not intent.freeze and not (progress.offered_at and progress.ready):
+    if overdue and not intent.standstill and not (progress.offered_at and progress.ready):
         return fail(intent, progress, deadline.missed(intent, progress, target, tally, motion), now)
     return Decision(progress)
 
@@ -144,7 +168,7 @@ def next_look(intent: Intent, progress: Progress, now: datetime) -> datetime | N
     """The next time at which the decision can change without any event."""
     if progress.halt or progress.outcome or (intent.paused and not intent.results):
         return None
-    if intent.paused or intent.freeze:
+    if intent.paused or intent.standstill:
         # A restart limit that has no pod to count stays due. That must not cause a busy loop.
         due = intent.changes_at
         return now + STALL if due and due <= now else due
@@ -179,8 +203,9 @@ def _finish(intent: Intent, progress: Progress, now: datetime) -> Progress:
     """
     waited = now - (progress.offered_at or now) >= timedelta(seconds=seconds_to_keep(intent))
     # Success removes the old pods that run beside the new ones, and a freeze lets no pod go.
-    frozen = intent.freeze and intent.plan.beside and not intent.rolling_back
-    if waited and not frozen and checks.all_clear(intent, progress, None, now):
+    frozen = intent.standstill and intent.plan.beside and not intent.rolling_back
+    free = not frozen and group_allows(intent, None, Allowed.OPENING)
+    if waited and free and checks.all_clear(intent, progress, None, now):
         outcome = State.ROLLED_BACK if intent.rolling_back else State.SUCCEEDED
         return replace(progress, outcome=outcome, offered_at=None)
     if progress.offered_at:
@@ -292,13 +317,15 @@ def _offer_or_open_gate(
     approvals, offered_at = intent.approvals, progress.offered_at
     if offered_at is None:
         # Ask for approval only once the workload is at rest, because people may never answer.
-        if not (motion.quiet or opening.gate.auto):
+        if not (motion.quiet or opens_at_once(intent, opening)):
             return progress
         approvals, offered_at = 0, now
         progress = replace(progress, offered_at=now, opening=progress.opening + 1, pinned=0)
     if approvals < opening.gate.approvals or now < opens_at(opening, offered_at):
         return progress
-    if intent.freeze or not checks.all_clear(intent, progress, opening, now):
+    if intent.standstill or not checks.all_clear(intent, progress, opening, now):
+        return progress
+    if not group_allows(intent, opening, Allowed.OPENING):
         return progress
     text = f"Batch {opening.number} started: up to {_in_words(opening, progress.total)}"
     events.append(Event("batch_opened", text, opening.number))

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from dashboard.engine import checks
-from dashboard.engine.values import Intent, Progress
+from dashboard.engine.values import Allowed, Intent, Progress
 from dashboard.plans.check import Check, CheckKind
 from dashboard.plans.plan import Gate
 from dashboard.plans.schedule import Opening, Reach, approved, closed, next_opening
@@ -39,13 +39,19 @@ def awaited_checks(intent: Intent, progress: Progress, now: datetime) -> list[Ch
     Checks that only measure come first, so that the approver sees their results. Hooks that act
     come last, one by one. Each begins only while every query's latest measurement is good.
     """
-    if intent.paused or intent.freeze or not progress.offered_at or not _checking(intent, progress):
+    if (
+        intent.paused
+        or intent.standstill
+        or not progress.offered_at
+        or not _checking(intent, progress)
+    ):
         return []
     opening = next_gate(intent, progress)
     left = checks.outstanding(intent, progress, opening)
     if evidence := [check for check in left if not check.acts]:
         return evidence
-    if not _otherwise_open(intent, opening, progress.offered_at, now):
+    approved = is_approved(intent, opening, progress.offered_at, now)
+    if not (approved and group_allows(intent, opening, Allowed.HOOKS)):
         return []
     if left and left[0] in checks.results(intent, progress, opening):
         return left[:1]
@@ -69,9 +75,20 @@ def _checking(intent: Intent, progress: Progress) -> bool:
     return intent.checked and not (progress.halt or progress.outcome)
 
 
-def _otherwise_open(
+def group_allows(intent: Intent, opening: Opening | None, wanted: Allowed) -> bool:
+    turn = intent.turn
+    return turn is None or (turn.batch == checks.batch_of(opening) and turn.allowed >= wanted)
+
+
+def opens_at_once(intent: Intent, opening: Opening) -> bool:
+    """Whether the gate waits for nothing but the batch before it."""
+    return opening.gate.auto and intent.turn is None
+
+
+def is_approved(
     intent: Intent, opening: Opening | None, offered_at: datetime, now: datetime
 ) -> bool:
+    """Whether the gate has its approvals, and its wait is over."""
     return opening is None or (
         intent.approvals >= opening.gate.approvals and now >= opens_at(opening, offered_at)
     )
@@ -106,6 +123,7 @@ def only_keeps_old(intent: Intent, progress: Progress) -> bool:
     Each query's latest measurement must be good. In this wait it can be a whole `interval` old.
     """
     waiting = old_kept_until(intent, progress) is not None and progress.ready and not intent.paused
+    waiting = waiting and group_allows(intent, None, Allowed.APPROVAL)
     good = all(result.good_until for result in checks.passing(intent, progress, None).values())
     return waiting and good and not (progress.halt or checks.outstanding(intent, progress, None))
 

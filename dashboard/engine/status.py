@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from dashboard.engine import checks, readiness
+from dashboard.engine import checks, groups, readiness
 from dashboard.engine.gates import (
     awaited_checks,
     effective_gate,
+    group_allows,
     next_gate,
     old_kept_until,
     opens_at,
@@ -15,6 +16,7 @@ from dashboard.engine.gates import (
 from dashboard.engine.values import (
     KEEPING_OLD,
     LOST_READINESS,
+    Allowed,
     BatchState,
     Intent,
     Progress,
@@ -57,10 +59,12 @@ def open_status(
         if problem:
             cause = Reason(cause.code, f"{cause.text}. The rollback is waiting: {problem.text}")
         return Status(moving, cause)
-    if intent.freeze:
-        return Status(State.WAITING, intent.freeze)
+    if intent.standstill:
+        return Status(State.WAITING, intent.standstill)
     opening = next_gate(intent, progress)
     if waiting := _waiting_for_checks(intent, progress, opening, now):
+        return Status(State.WAITING, waiting)
+    if waiting := _waiting_for_group(intent, progress, opening, Allowed.APPROVAL):
         return Status(State.WAITING, waiting)
     if opening and progress.offered_at:
         return _at_gate(intent, progress, opening, problem, now)
@@ -68,6 +72,8 @@ def open_status(
         moment = f"{until.astimezone(UTC):%d %b %H:%M:%S} UTC"
         text = f"The new version has all traffic. The old pods stay for a rollback until {moment}"
         return Status(State.WAITING, Reason(KEEPING_OLD, text))
+    if waiting := _waiting_for_group(intent, progress, opening, Allowed.OPENING):
+        return Status(State.WAITING, waiting)
     if not progress.opened:
         return Status(State.PENDING, problem or Reason("starting", "Starting"))
     return Status(moving, _in_batch(progress, problem, now))
@@ -83,6 +89,8 @@ def _at_gate(
     if progress.offered_at and (moment := opens_at(opening, progress.offered_at)) > now:
         text = f"Batch {opening.number} starts at {moment.astimezone(UTC):%d %b %H:%M:%S} UTC"
         return Status(State.WAITING, Reason("timer", text))
+    if waiting := _waiting_for_group(intent, progress, opening, Allowed.OPENING):
+        return Status(State.WAITING, waiting)
     when = "is starting" if progress.ready else "starts when the pods are ready after scaling"
     starting = Reason("starting", f"Batch {opening.number} {when}")
     return Status(State.PROGRESSING if progress.opened else State.PENDING, problem or starting)
@@ -103,6 +111,16 @@ def _lost_readiness(progress: Progress, problem: Reason | None, now: datetime) -
     if problem:
         return Reason(problem.code, f"{text}: {problem.text}")
     return Reason(LOST_READINESS, text)
+
+
+def _waiting_for_group(
+    intent: Intent, progress: Progress, opening: Opening | None, wanted: Allowed
+) -> Reason | None:
+    if not (intent.turn and progress.offered_at) or group_allows(intent, opening, wanted):
+        return None
+    # A turn that was worked out for another gate has no reason that fits this one.
+    own = intent.turn.reason if intent.turn.batch == checks.batch_of(opening) else None
+    return own or Reason(groups.WAITS, "Waiting for the other members of its group")
 
 
 def _waiting_for_checks(

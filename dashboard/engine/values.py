@@ -6,7 +6,7 @@ release's state is derived from the intent and the progress.
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 from dashboard.engine.policy import Policy
 from dashboard.plans.check import Check
@@ -75,6 +75,35 @@ class Result:
     good_until: datetime | None = None  # how long a query's latest measurement can open the gate
 
 
+class Allowed(IntEnum):
+    """How far its group lets a release go at its next gate. Each includes those before it."""
+
+    NOTHING = 0
+    APPROVAL = 1  # it may ask for approvals
+    HOOKS = 2  # it may run the hooks that act, such as a migration
+    OPENING = 3
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What its group says about a release. See `engine.groups`."""
+
+    batch: int  # the gate that this is about; 0 for the one before success
+    allowed: Allowed
+    reason: Reason | None = None  # why it may not open the gate
+    look_at: datetime | None = None  # when this can change without any event
+    stopped: bool = False  # another member has stopped, so no pod may move
+
+
+@dataclass(frozen=True)
+class Upstream:
+    """Why an earlier stage of a pipeline holds a release back. See `engine.upstream`."""
+
+    reason: Reason
+    look_at: datetime | None = None
+    failed: bool = False  # waiting cannot help
+
+
 @dataclass(frozen=True)
 class Intent:
     plan: Plan
@@ -88,11 +117,19 @@ class Intent:
     policy: Policy = field(default_factory=Policy)
     author_known: bool = True
     freeze: Reason | None = None  # the freeze that applies to this release now
-    # When a freeze, an approval or a check next changes without any event.
+    turn: Turn | None = None  # None if it is in no group
+    upstream: Upstream | None = None
+    # When any of these, an approval or a check next changes without any event.
     changes_at: datetime | None = None
     required: tuple[Check, ...] = ()  # by the environment
     of_hold: tuple[Check, ...] = ()  # the checks in the plan that come from the hold's plan
     results: tuple[Result, ...] = ()
+
+    @property
+    def standstill(self) -> Reason | None:
+        """What keeps every pod as it is, although the release is neither paused nor halted."""
+        of_group = self.turn.reason if self.turn and self.turn.stopped else None
+        return self.freeze or (self.upstream.reason if self.upstream else None) or of_group
 
     @property
     def checked(self) -> bool:
@@ -115,7 +152,7 @@ class Progress:
     losses: int = 0  # how often batch `opened` has lost readiness lately
     recovered_at: datetime | None = None  # since when its pods are ready after the last loss
     pinned: int = 0  # the last batch that the gate on offer covered when the total changed
-    frozen: bool = False  # a freeze was in force during the last pass
+    frozen: bool = False  # the last pass found a standstill
     halt: Reason | None = None
     outcome: State | None = None  # decided; the release stays open until the hand-back is seen
     cause: Reason | None = None  # why it is rolling back, or ending early

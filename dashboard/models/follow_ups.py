@@ -9,6 +9,7 @@ class FollowUp(models.Model):
     """
 
     release = models.PositiveBigIntegerField()
+    downstream = models.BooleanField(default=False)  # later stages too, not only its group
     at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:

@@ -147,10 +147,13 @@ class Plan:
 
     def for_hold(self) -> "Plan":
         """Nobody starts a hold's release, so by default its first batch needs approval."""
+        first = self.batches[0]
+        return self if first.auto_stated or not first.gate.immediate else self.with_first_approval()
+
+    def with_first_approval(self) -> "Plan":
         first, *rest = self.batches
-        if first.auto_stated or not first.gate.immediate:
-            return self
-        return replace(self, batches=(replace(first, gate=replace(first.gate, approvals=1)), *rest))
+        gate = replace(first.gate, approvals=max(first.gate.approvals, 1))
+        return replace(self, batches=(replace(first, gate=gate, auto_stated=False), *rest))
 
     def at_once(self, name: str) -> "Plan":
         """One batch with no gate, no check and no traffic step, and this plan's other options."""

@@ -7,6 +7,8 @@ is handled in `bypass`.
 from collections import Counter
 from dataclasses import replace
 
+from django.db import transaction
+
 from dashboard.controller import claims, versions
 from dashboard.controller.passes import Next, Pass
 from dashboard.engine import gates
@@ -19,6 +21,7 @@ from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.schedule import closed
 from dashboard.services.common import access
+from dashboard.services.groups import joining
 from dashboard.services.releases import releases
 from dashboard.services.workloads import inspection
 
@@ -30,6 +33,9 @@ def open_release(context: Pass, snapshot: Snapshot) -> Next:
     plan, environment = parse_plan(claims.next_plan(context)), _environment(context)
     commit, author = deploy_tools.provenance(snapshot.obj)
     digest = versions.named_as_shown(claim, snapshot)
+    again = digest == claim.rejected
+    if again:  # see `joining.takes_rejected_template`
+        plan = plan.with_first_approval()
     release = context.open_release(
         environment,
         plan=dump_plan(closed(plan, snapshot.replicas)),
@@ -47,8 +53,15 @@ def open_release(context: Pass, snapshot: Snapshot) -> Next:
     context.notify(None)
     who = _writer(snapshot, "template")
     what = "the held workload" if context.hold else "the workload during a release"
-    context.note("start", f"{who} changed {what}: {releases.change_in_words(release)}")
-    return context.commit_and_requeue()
+    did = f"{who} applied the rolled-back template again" if again else f"{who} changed {what}"
+    with transaction.atomic():
+        context.lock()
+        halt = joining.join(release, context.hold)
+        group = f", in group {release.group}" if release.group else ""
+        context.note("start", f"{did}{group}: {releases.change_in_words(release)}")
+        if halt:
+            context.halt(release, halt)
+        return context.commit_and_requeue()
 
 
 def supersede(context: Pass, snapshot: Snapshot) -> Next:

@@ -54,7 +54,7 @@ def _direction(release: Release) -> tuple[object, ...]:
 
 def _next_pass(context: Pass, release: Release, intent: Intent, step: Step) -> datetime:
     at_gate = release.offered_at and release.ready
-    resting = at_gate or release.stopped or intent.freeze
+    resting = at_gate or release.stopped or intent.standstill
     fallback = SOON if not step.writes.motion.quiet else AT_REST if resting else WHILE_MOVING
     timer = decide.next_look(intent, release.progress, context.now)
     moments = [context.after(fallback), timer, step.next_change, History.of(release).due]

@@ -180,7 +180,7 @@ def _leftovers(
     """How many pods of superseded or rolled-back versions may stay for now."""
     if not intent.rolling_back:
         return dict(claim.leftovers)
-    if not (release.stopped or intent.freeze):
+    if not (release.stopped or intent.standstill):
         return {}
     progress = replace(release.progress, total=snapshot.replicas)
     approved = gates.target_of(replace(intent, rolling_back=False), progress)

@@ -84,7 +84,7 @@ def _unrouted_writes(context: Pass, release: Release, snapshot: Snapshot, goal: 
 
 
 def _wish(context: Pass, release: Release, intent: Intent, seen: Seen, tally: Tally) -> Wish:
-    at, frozen = seen.situation, release.stopped or bool(intent.freeze)
+    at, frozen = seen.situation, release.stopped or bool(intent.standstill)
     # With no pod, a stopped rollback has nothing to keep. The stable version must start next.
     if release.rolling_back and not (frozen and at.replicas):
         return Wish(ending=True, forced=release.forced)

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, QuerySet
+from django.utils import timezone
 
 from dashboard.kube import deploy_tools, marks, ownership, templates
 from dashboard.kube.resources import Json, dig
@@ -24,6 +25,7 @@ from dashboard.models.text import storable
 from dashboard.services.audit import audit_log
 from dashboard.services.common import access
 from dashboard.services.common.access import CONTROLLER
+from dashboard.services.pipelines import downstream
 
 Cause = TemplateChange.Cause
 
@@ -34,8 +36,22 @@ def digest_of(obj: Json) -> str:
 
 def see(workload: Workload, kind: Kind, obj: Json) -> None:
     digest = digest_of(obj)
-    if (last := _last(workload, obj)) and last.digest == digest and last.exact:
+    last = _last(workload, obj)
+    if not (last and last.digest == digest and last.exact):
+        _record_everywhere(workload, kind, obj, digest)
+        last = _last(workload, obj)
+    elif last.rolled_out_at or not _has_rolled_out(kind, obj):
         return
+    if last and not last.rolled_out_at and _has_rolled_out(kind, obj):
+        TemplateChange.objects.filter(pk=last.pk).update(rolled_out_at=timezone.now())
+    downstream.wake(workload.app)
+
+
+def _has_rolled_out(kind: Kind, obj: Json) -> bool:
+    return kind.replicas(obj) > 0 and kind.settled(obj)
+
+
+def _record_everywhere(workload: Workload, kind: Kind, obj: Json, digest: str) -> None:
     with transaction.atomic():
         # Record it for every connection to the cluster now, while we still know whether the write
         # was ours.

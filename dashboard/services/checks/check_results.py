@@ -59,7 +59,7 @@ def results(release: Release) -> list[CheckResult]:
         and not run.spent
         and run.rule in due
     ]
-    held_up = bool(intent.paused or intent.freeze or release.halt_code)
+    held_up = bool(intent.paused or intent.standstill or release.halt_code)
     started = {run.rule for run in current}
     return [_of_run(run, current=run in current) for run in runs] + [
         _pending(check, batch, required=check in intent.required, held_up=held_up)

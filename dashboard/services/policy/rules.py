@@ -1,4 +1,4 @@
-"""What a release must obey now: its plan, the policy, freezes, checks, and who has approved."""
+"""What a release must obey now: its plan, the policy, freezes, checks, its group and pipeline."""
 
 import json
 from dataclasses import asdict, replace
@@ -6,19 +6,20 @@ from email.utils import parseaddr
 from functools import lru_cache
 
 from django.contrib.auth.models import User
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 # The standard one has a process-wide lock on Python 3.11, so one slow query would stop every pass.
 from django.utils.functional import cached_property
 
 from dashboard.engine.policy import Policy
-from dashboard.engine.values import Intent
+from dashboard.engine.values import Intent, Upstream
 from dashboard.kube.workloads import KINDS
 from dashboard.models import (
     Environment,
     Freeze,
     Release,
+    Stage,
     TemplateChange,
 )
 from dashboard.models.checks import results_of
@@ -29,13 +30,15 @@ from dashboard.plans.field import Field
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
 from dashboard.services.accounts import usernames
+from dashboard.services.groups import members
+from dashboard.services.pipelines import upstream
 from dashboard.services.policy import freezes
 from dashboard.services.policy.approvals import PROMOTION, Approvals, votes_to_promote
 from dashboard.services.workloads import inventory
 
 
 class Rules:
-    """The rules of one release. The policy, the freezes and the approvals are each read once.
+    """The rules of one release. Each is read once.
 
     A pass can keep one instance, because any change to the rules interrupts the pass. See
     `wakeups`.
@@ -59,6 +62,10 @@ class Rules:
         at_start = read_checks(Field(self.release.policy.get("checks")))
         return tuple(dict.fromkeys((*at_start, *required_in(self._environment))))
 
+    @property
+    def in_pipeline(self) -> bool:
+        return bool(vars(self._environment)["in_pipeline"])
+
     def intent(self) -> Intent:
         release, now = self.release, timezone.now()
         frozen = freezes.among(self._freezes, release, now)
@@ -76,8 +83,11 @@ class Rules:
         valid = self.approvals.valid(policy, now)
         votes = sum(approval.opening == PROMOTION for approval in valid)
         results = results_of(release) if release.pk and (required or plan.every_check) else ()
+        turn = members.turn_of(release, self._members, now) if release.group_id else None
+        held_back = None if release.rolling_back or release.outcome else self._upstream
         changes = [
             frozen.changes_at,
+            *(each.look_at for each in (turn, held_back) if each),
             *(policy.expires(approval.at) for approval in valid),
             *(result.look_at for result in results),
         ]
@@ -86,6 +96,8 @@ class Rules:
             plan=policy.over(plan),
             promoted=not policy.every_batch and votes >= votes_to_promote(release, plan, policy),
             approvals=len(valid) - votes,
+            turn=turn,
+            upstream=held_back,
             policy=policy,
             author_known=release.author_known,
             changes_at=min(filter(None, changes), default=None),
@@ -120,7 +132,17 @@ class Rules:
 
     @cached_property
     def _environment(self) -> Environment:
-        return Environment.objects.only("policy", "checks").get(pk=self.release.environment_id)
+        staged = Exists(Stage.objects.filter(environments=OuterRef("pk")))
+        rows = Environment.objects.only("policy", "checks").annotate(in_pipeline=staged)
+        return rows.get(pk=self.release.environment_id)
+
+    @cached_property
+    def _members(self) -> list[Release]:
+        return list(members.briefly(self.release.group_id or 0))
+
+    @cached_property
+    def _upstream(self) -> Upstream | None:
+        return upstream.of(self.release, timezone.now()) if self.in_pipeline else None
 
     @cached_property
     def _freezes(self) -> list[Freeze]:

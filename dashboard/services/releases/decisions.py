@@ -5,14 +5,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from functools import partial
 
 from django.db import transaction
 from django.utils import timezone
 
 from dashboard.engine import decide
 from dashboard.engine.values import KEEPING_OLD, Reason, State
-from dashboard.models import Approval, Claim, Release, Role
+from dashboard.models import Approval, Release, Role
 from dashboard.plans.routing import share_in_words
 from dashboard.services.audit import audit_log
 from dashboard.services.common import access
@@ -21,15 +21,22 @@ from dashboard.services.common.errors import BadInput, Conflict, Forbidden
 from dashboard.services.common.fingerprints import require_same
 from dashboard.services.policy import freezes, rules
 from dashboard.services.policy.approvals import PROMOTION, Approvals
-from dashboard.services.releases import decision_fingerprints, freshness, progress
+from dashboard.services.releases import (
+    decision_fingerprints,
+    follow_ups,
+    freshness,
+    progress,
+    rolling_back,
+)
 from dashboard.services.scheduling import wakeups
+from dashboard.services.scheduling.schedule import dispatch_on_commit
 
 
 def approve(
     actor: Actor, release_id: int, batch: int, comment: str = "", expect: str | None = None
 ) -> Release:
     with deciding(actor, release_id, Role.APPROVER, "approve") as release:
-        offer = _awaiting(release, batch, expect)
+        offer = awaiting(release, batch, expect)
         _store_approval(actor, release, batch, release.opening, comment)
         seen = {"target": offer.target, "opening": release.opening, **_seen(release, expect)}
         summary = f"Approved batch {batch}"
@@ -49,10 +56,10 @@ def reject(
     with deciding(actor, release_id, Role.APPROVER, "reject") as release:
         if not comment.strip():
             raise BadInput("reason", "Give a reason for rejecting the batch")
-        _awaiting(release, batch, expect)
+        awaiting(release, batch, expect)
         summary = f"Rejected batch {batch}"
         audit_log.record(actor, "reject", summary, release=release, batch=batch, comment=comment)
-        _start_rollback(
+        rolling_back.start(
             release, Reason("rejected", f"{actor.name} rejected batch {batch}: {comment}")
         )
     return release
@@ -77,9 +84,12 @@ def resume(actor: Actor, release_id: int, comment: str = "", expect: str | None 
         if not release.stopped:
             raise Conflict("not_paused", "The release is neither paused nor halted")
         decision_fingerprints.require_seen(release, "resume", expect)
+        if (blocked := rules.intent_of(release).upstream) and blocked.failed:
+            way_out = "Roll back, or have it succeed there first. Only an emergency passes"
+            raise Conflict(blocked.reason.code, f"{blocked.reason.text}. {way_out}")
         release.paused = False
         release.progress = decide.restarted(release.progress, timezone.now())
-        _clear_drift_conflict(release)
+        rolling_back.clear_drift_conflict(release)
         _record(
             actor,
             "resume",
@@ -112,7 +122,7 @@ def rollback(
         did = "forced its rollback" if force else "rolled it back"
         # The cause of the rollback decides whether the template counts as rejected.
         code = release.cause_code if release.cause_code in ("reverted", "rejected") else "requested"
-        _start_rollback(release, Reason(code, f"{actor.name} {did}"))
+        rolling_back.start(release, Reason(code, f"{actor.name} {did}"))
     return release
 
 
@@ -178,6 +188,7 @@ def deciding(actor: Actor, release_id: int, role: Role, doing: str) -> Iterator[
         before = progress.values_of(release)
         yield release
         progress.store(release, before)
+        dispatch_on_commit(partial(follow_ups.run, release))
 
 
 def _why_not_finish(release: Release) -> Conflict:
@@ -204,7 +215,7 @@ def _stop_keeping_old(actor: Actor, release: Release, comment: str, expect: str 
     )
 
 
-def _awaiting(release: Release, batch: int, expect: str | None) -> progress.Offer:
+def awaiting(release: Release, batch: int, expect: str | None) -> progress.Offer:
     offer = progress.offer_of(release)
     if offer is None or release.state != State.AWAITING_APPROVAL:
         raise Conflict("not_awaiting", f"No batch is awaiting approval. {release.reason}")
@@ -237,16 +248,6 @@ def _store_approval(actor: Actor, release: Release, batch: int, opening: int, co
     )
 
 
-def _start_rollback(release: Release, cause: Reason) -> None:
-    release.turn_back(cause, timezone.now())
-    _clear_drift_conflict(release)
-    claims = Claim.objects.filter(workload=release.workload_id, ended_at=None)
-    if not (release.opened or release.applied or any(claim.leftovers for claim in claims)):
-        # The cluster was never touched, so this works even while it is unreachable.
-        release.progress = replace(release.progress, outcome=State.ROLLED_BACK)
-        release.ended_at = timezone.now()
-
-
 def _release_or_rollback(release: Release) -> str:
     return "rollback" if release.rolling_back else "release"
 
@@ -266,9 +267,3 @@ def _record(
     audit_log.record(
         actor, action, summary, release=release, batch=batch, comment=comment, data=data
     )
-
-
-def _clear_drift_conflict(release: Release) -> None:
-    """Make the controller correct drift again, if it had given up because of another writer."""
-    claims = Claim.objects.filter(workload=release.workload_id, ended_at=None)
-    claims.update(contested=False, drifts=[], yielded=[])

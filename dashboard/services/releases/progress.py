@@ -11,7 +11,7 @@ from django.utils import timezone
 from dashboard.engine import gates, status
 from dashboard.engine.values import BatchState, Intent, Reason, State
 from dashboard.kube import templates
-from dashboard.models import Approval, AuditEvent, Batch, Release
+from dashboard.models import Approval, AuditEvent, Batch, FollowUp, Release
 from dashboard.models.text import storable
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.plan import Gate
@@ -19,7 +19,9 @@ from dashboard.plans.schedule import closed, size_after
 from dashboard.services.checks import check_runs
 from dashboard.services.common import bus
 from dashboard.services.common.fingerprints import fingerprint
+from dashboard.services.groups import members
 from dashboard.services.notifications import outbox
+from dashboard.services.pipelines import downstream
 from dashboard.services.policy import approvals
 from dashboard.services.policy.rules import Rules, intent_of, plan_of
 
@@ -105,6 +107,8 @@ def store(
     _update_approvals(rules, intent, before, now)
     if release.pk and release.rolling_back and not before.get("rolling_back"):
         release.problem_code = release.problem = ""  # it blocked the release, not the rollback
+    if release.group_id:
+        members.record_standing(release, intent, now)
     _derive(release, intent, before, now)
     if any(result.look_at for result in intent.results):
         check_runs.stop_unwanted(release, intent)
@@ -112,6 +116,20 @@ def store(
     if _store_batches(rules, intent, pods, now) or changed:
         bus.announce(release.team_id, release.pk)
     outbox.release_changed(release, before)
+    _leave_follow_up(rules, before)
+
+
+def _leave_follow_up(rules: Rules, before: Mapping[str, Any]) -> None:
+    """Note that other releases must learn of this change. See `follow_ups`."""
+    release = rules.release
+    for_group = release.group_id and any(
+        before.get(name) != getattr(release, name) for name in members.SHARED
+    )
+    for_later_stages = downstream.is_news(release, before) and rules.in_pipeline
+    if for_group or for_later_stages:
+        FollowUp.objects.create(release=release.pk, downstream=for_later_stages)
+    if for_later_stages and release.ended_at and not before.get("ended_at"):
+        downstream.forward_if_automatic(release)
 
 
 def _update_approvals(
@@ -162,7 +180,7 @@ def _asked(release: Release, intent: Intent, before: Mapping[str, Any]) -> int:
         return opening.number if opening else 0
     stopped = release.stopped or release.rolling_back or release.outcome
     answered = intent.approvals or intent.promoted or release.opened != before.get("opened")
-    return 0 if stopped or answered or intent.freeze else release.asked
+    return 0 if stopped or answered or intent.standstill else release.asked
 
 
 def _make_storable(row: Model) -> None:

@@ -22,7 +22,7 @@ from dashboard.kube import (
 from dashboard.kube.client import Client
 from dashboard.kube.resources import PODS, Json
 from dashboard.kube.workloads.goal import Goal
-from dashboard.models import Environment, Release
+from dashboard.models import Environment, Group, Release
 from dashboard.plans import required_gates
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
@@ -58,6 +58,8 @@ class Request:
     template: Json = field(default_factory=dict)
     source: str = ""  # where `template` comes from, in words
     revert: bool = False  # an emergency revert
+    group: Group | None = None
+    order: int = 0  # in that group
 
 
 @dataclass(frozen=True)

@@ -196,7 +196,9 @@ def create(actor: Actor, proposal: Proposal, request: Request, comment: str) -> 
         # Set at creation, or approvers would be notified about the first gate.
         emergency=EmergencyKind.REVERT if request.revert else "",
         total=proposal.total,
-        offered_at=now,
+        group=request.group,
+        order=request.order,
+        offered_at=None if request.group else now,  # a group offers its members' gates together
         opening=1,
         configs=proposal.configs,
         warnings=[asdict(warning) for warning in proposal.warnings],
@@ -213,12 +215,14 @@ def create(actor: Actor, proposal: Proposal, request: Request, comment: str) -> 
         release.from_replicas, release.to_replicas = subject.snapshot.replicas, proposal.to_replicas
     progress.store(release, {})
     source = f" of {request.source}" if request.source else ""
+    source += f" in group {request.group}" if request.group else ""
     audit_log.record(
         actor,
         "restart" if request.restart else "start",
         f"Started a release{source}: {change_in_words(release)}",
         release=release,
         comment=comment,
-        data={"plan": release.plan, "template": release.digest},
+        data={"plan": release.plan, "template": release.digest}
+        | ({"group": release.group_id, "order": release.order} if release.group_id else {}),
     )
     return release

@@ -1,0 +1,95 @@
+"""Read a group's members for `engine.groups`, and store what each tells the others."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from dashboard.engine import checks, gates, groups
+from dashboard.engine.groups import Member, Standing
+from dashboard.engine.values import Intent, State, Turn
+from dashboard.models import Release, Workload
+from dashboard.services.common.fingerprints import fingerprint
+from dashboard.services.releases import freshness
+
+# When one of these columns of a member changes, the whole group is looked at again.
+SHARED = (
+    *("opened", "next_batch", "standing", "turn"),
+    *("paused", "halt_code", "rolling_back", "outcome", "emergency", "ended_at"),
+)
+_READ = (
+    *SHARED,
+    *("group", "order", "standing_at", "origin", "created_at", "environment__name"),
+    *("workload__kind", "workload__namespace", "workload__name"),
+    *("workload__observed_at", "workload__due_at", "workload__behind_since"),
+    *("workload__cluster__name", "workload__cluster__down_since"),
+    "workload__cluster__contacted_at",
+)
+
+
+def current(group_id: int) -> QuerySet[Release]:
+    members = Release.objects.filter(group=group_id, left_group=False).order_by("order", "pk")
+    return members.select_related("environment", "workload__cluster")
+
+
+def briefly(group_id: int) -> QuerySet[Release]:
+    """The members, with only the columns that decide their turns."""
+    return current(group_id).only(*_READ)
+
+
+def locked(group_id: int) -> QuerySet[Release]:
+    """Lock the members' workloads, in the order that every team-wide change uses.
+
+    A release that joins meanwhile is left out. It has a follow-up of its own.
+    """
+    rows = Workload.objects.filter(pk__in=current(group_id).values("workload")).order_by("pk")
+    ids = list(rows.select_for_update(no_key=True).values_list("pk", flat=True))
+    return current(group_id).filter(workload__in=ids)
+
+
+def name_of(release: Release) -> str:
+    return f"{release.workload} in {release.environment}"
+
+
+def member_of(release: Release) -> Member:
+    running = release.open and not release.outcome
+    return Member(
+        name=name_of(release),
+        order=release.order,
+        # One that has ended early holds everyone up, until it is replaced or has left.
+        opened=release.opened if running else 0,
+        next_batch=release.next_batch,
+        standing=Standing(release.standing),
+        since=release.standing_at,
+        read_at=None if freshness.why_stale(release) else release.workload.observed_at,
+        arrived_at=release.created_at if release.origin == Release.Origin.OUTSIDE else None,
+        paused=running and release.paused,
+        halted=running and bool(release.halt_code),
+        rolling_back=release.rolling_back,
+        in_step=not (release.emergency or release.outcome == State.SUCCEEDED),
+    )
+
+
+def turn_of(release: Release, members: Sequence[Release], now: datetime) -> Turn | None:
+    """None if the release does not wait for the others."""
+    if release.rolling_back or release.outcome or release.emergency:
+        return None
+    others = [member_of(each) for each in members if each.pk != release.pk]
+    return groups.turn_of(member_of(release), others, now)
+
+
+def fingerprint_of(turn: Turn | None) -> str:
+    return fingerprint(turn.batch, turn.allowed, turn.reason) if turn else ""
+
+
+def record_standing(release: Release, intent: Intent, now: datetime) -> None:
+    def place() -> tuple[int, int]:
+        # CLEAR comes and goes with each measurement, which must not restart the wait for reads.
+        return release.next_batch, min(release.standing, Standing.APPROVED)
+
+    before = place()
+    release.next_batch = checks.batch_of(gates.next_gate(intent, release.progress))
+    release.standing = groups.standing_of(intent, release.progress, now)
+    release.turn = fingerprint_of(intent.turn)
+    if place() != before:
+        release.standing_at = now
