@@ -86,7 +86,7 @@ class Pass:
         self.pods: progress.PodRows | None = None
         self.observed = False
         self.writing = False
-        self.has_dependents = False  # its release is in a group or a pipeline
+        self.left_follow_up = False
         self.spec = ""  # the version that the spec showed
         self.unfinished: bool | None = None  # see `Move.brief`; None until that is known
         self.protecting_writes: list[Write] = []  # see `hold_protection`
@@ -171,9 +171,8 @@ class Pass:
             if self.claim:
                 progress.save_changes(self.claim, self._claim_before)
             if self.release:
-                rules = self._release_rules()
-                progress.store(self.release, self._release_before, self.pods, rules)
-                self.has_dependents |= bool(self.release.group_id) or rules.in_pipeline
+                before, rules = self._release_before, self._release_rules()
+                self.left_follow_up |= progress.store(self.release, before, self.pods, rules)
                 if self.release.ended_at and not self._release_before.get("ended_at"):
                     self._events.append(Event(self.release.state, self.release.reason))
             if self._awaited_template_is_gone():

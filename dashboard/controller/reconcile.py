@@ -74,7 +74,7 @@ def _one_pass(lease: Lease) -> tuple[bool, bool | None]:
         raise
     finally:
         lease.give_up(due)
-    if context and context.release and context.has_dependents:
+    if context and context.release and context.left_follow_up:
         follow_ups.run(context.release)
     return answered, False if context is None or due is None else context.unfinished
 

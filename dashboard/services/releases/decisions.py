@@ -187,8 +187,8 @@ def deciding(actor: Actor, release_id: int, role: Role, doing: str) -> Iterator[
         progress.store(release, progress.values_of(release))
         before = progress.values_of(release)
         yield release
-        progress.store(release, before)
-        dispatch_on_commit(partial(follow_ups.run, release))
+        if progress.store(release, before):
+            dispatch_on_commit(partial(follow_ups.run, release))
 
 
 def _why_not_finish(release: Release) -> Conflict:

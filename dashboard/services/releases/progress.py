@@ -92,8 +92,11 @@ def store(
     before: Mapping[str, Any],
     pods: PodRows | None = None,
     rules: Rules | None = None,
-) -> None:
-    """Call this in the transaction of every change to a release; it writes only what differs."""
+) -> bool:
+    """Call this in the transaction of every change to a release; it writes only what differs.
+
+    Returns whether other releases must learn of the change. See `follow_ups`.
+    """
     now, rules = timezone.now(), rules or Rules(release)
     if release.pk is None:
         rules.record_at_start()
@@ -116,13 +119,12 @@ def store(
     if _store_batches(rules, intent, pods, now) or changed:
         bus.announce(release.team_id, release.pk)
     outbox.release_changed(release, before)
-    _leave_follow_up(rules, before)
+    return _leave_follow_up(rules, before)
 
 
-def _leave_follow_up(rules: Rules, before: Mapping[str, Any]) -> None:
-    """Note that other releases must learn of this change. See `follow_ups`."""
+def _leave_follow_up(rules: Rules, before: Mapping[str, Any]) -> bool:
     release = rules.release
-    for_group = release.group_id and any(
+    for_group = bool(release.group_id) and any(
         before.get(name) != getattr(release, name) for name in members.SHARED
     )
     for_later_stages = downstream.is_news(release, before) and rules.in_pipeline
@@ -130,6 +132,7 @@ def _leave_follow_up(rules: Rules, before: Mapping[str, Any]) -> None:
         FollowUp.objects.create(release=release.pk, downstream=for_later_stages)
     if for_later_stages and release.ended_at and not before.get("ended_at"):
         downstream.forward_if_automatic(release)
+    return for_group or for_later_stages
 
 
 def _update_approvals(
