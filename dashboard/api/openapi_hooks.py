@@ -24,6 +24,7 @@ _TAGS = {
     "workloads": "The workloads in your environments",
     "holds": "Make changes from kubectl, Helm or GitOps wait for a release",
     "plans": "A team's saved plans",
+    "pipelines": "Stages of environments, which a version passes one after another",
     "environments": "Namespaces of a team, with their policy and their report of changes",
     "freezes": "Periods in which no gate opens",
     "emergencies": "Reverts and overrides, and their reviews",

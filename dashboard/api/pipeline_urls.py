@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.api import pipelines
+
+urlpatterns = [
+    path("pipelines/", pipelines.PipelineListView.as_view()),
+    path("pipelines/<int:pk>/", pipelines.PipelineDetailView.as_view()),
+]

@@ -1,3 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.web.views import pipelines
+
+urlpatterns = [
+    path("pipelines/", pipelines.index, name="pipelines"),
+    path("pipelines/teams/<int:pk>/new/", pipelines.add, name="pipeline-add"),
+    path("pipelines/<int:pk>/", pipelines.show, name="pipeline"),
+    path("pipelines/<int:pk>/edit/", pipelines.edit, name="pipeline-edit"),
+    path("pipelines/<int:pk>/delete/", pipelines.delete, name="pipeline-delete"),
+]

@@ -1,1 +1,12 @@
-MATRIX = {}
+"""What each page about pipelines answers to each role, in the format of `routes`."""
+
+from tests.support.routes import ADMINS_ACT, NO_POST, SIGNED_IN, TEAM
+
+ADMINS = (*ADMINS_ACT[:5], 200)
+MATRIX = {
+    "pipelines": (None, SIGNED_IN, NO_POST),
+    "pipeline": ("pipeline", TEAM, NO_POST),
+    "pipeline-add": ("team", ADMINS, ADMINS_ACT),
+    "pipeline-edit": ("pipeline", ADMINS, ADMINS_ACT),
+    "pipeline-delete": ("pipeline", TEAM, ADMINS_ACT),
+}
