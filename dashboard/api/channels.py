@@ -142,4 +142,5 @@ class DeliveryListView(BaseAPIView):
         response=DeliverySerializer,
     )
     def get(self, request: Request, pk: int) -> Response:
+        """A `merged` row is one release's part of the message that has the same `key`."""
         return self.paginate(channels.get(self.actor, pk).deliveries.all())

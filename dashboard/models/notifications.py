@@ -90,5 +90,9 @@ class Delivery(Scheduled):
         return f"Delivery {self.pk}"
 
     @property
+    def has_parts(self) -> bool:
+        return bool(self.subject) and self.release is None
+
+    @property
     def overdue(self) -> bool:
         return self.due_at is not None and timezone.now() - self.due_at > timedelta(minutes=1)

@@ -10,7 +10,7 @@ from dashboard.models import ChannelKind, Delivery
 from dashboard.outbound import webhook
 from dashboard.outbound.guard import Refused, Unreachable
 from dashboard.services.common import vault
-from dashboard.services.notifications import outbox
+from dashboard.services.notifications import contents, merging, outbox, relevance
 
 LEASE = timedelta(seconds=60)  # longer than any sender's deadline
 RETRY_DELAYS = [timedelta(seconds=s) for s in (5, 30, 120, 600, 1800, 3600, 7200, 14400, 28800)]
@@ -28,17 +28,21 @@ def deliver(delivery_id: int) -> None:
     delivery = row.filter(lease=key).select_related("channel__team").first()
     if delivery is None:
         row.filter(lease=key).delete()  # written while its channel was being deleted
-    elif not outbox.is_wanted(delivery):
-        _end(delivery, Delivery.State.DROPPED, "The approval is no longer needed")
+        return
+    rows = relevance.sort(delivery.channel, merging.parts_of(delivery))
+    if not (wanted := rows.withdrawn + rows.current):
+        reason = next((reason for _, reason in rows.obsolete), relevance.NOT_NEEDED)
+        _end(delivery, Delivery.State.DROPPED, reason)
     elif delivery.attempts > len(RETRY_DELAYS) + 1:
         _end(delivery, Delivery.State.FAILED, "The worker stopped during the last attempt")
     else:
-        _attempt(delivery)
+        told = [relevance.as_told_to(delivery.channel, part.message) for part in wanted]
+        _attempt(delivery, contents.joined(told))
 
 
-def _attempt(delivery: Delivery) -> None:
+def _attempt(delivery: Delivery, message: contents.Message) -> None:
     try:
-        _send(delivery)
+        _send(delivery, message)
     except Refused as error:
         _failed(delivery, str(error), retry=False)
     except Unreachable as error:
@@ -52,15 +56,15 @@ def _attempt(delivery: Delivery) -> None:
         _end(delivery, Delivery.State.SENT, "")
 
 
-def _send(delivery: Delivery) -> None:
+def _send(delivery: Delivery, message: contents.Message) -> None:
     sealed = vault.unseal(delivery.channel.sealed)
     if delivery.channel.kind == ChannelKind.WEBHOOK:
-        webhook.send(sealed["address"], sealed["secret"], str(delivery.key), delivery.message)
+        webhook.send(sealed["address"], sealed["secret"], str(delivery.key), message)
     else:
         # Only a worker that sends chat messages pays for Apprise's memory.
         from dashboard.outbound import chat
 
-        chat.send(sealed["address"], delivery.message)
+        chat.send(sealed["address"], message)
 
 
 def _failed(delivery: Delivery, error: str, *, retry: bool) -> None:

@@ -6,12 +6,19 @@ looks similar.
 """
 
 import re
-from typing import Any
+from collections import Counter
 
 from dashboard.models import Topic
+from dashboard.outbound import change_text
 from dashboard.plans.routing import share_in_words
+from dashboard.services.notifications import contents
+from dashboard.services.notifications.contents import Message
 
 MAX_LENGTH = 300  # of each piece, since a chat service refuses a long message whole
+MAX_LISTED = 12  # releases
+MAX_BODY = 1500  # Discord takes 2,000 characters, with the title and the link
+_MAY_DIFFER = ("text", "share", "environment")
+_UNKNOWN = "not known"
 _LOOK_ALIKES = str.maketrans(
     {
         "@": "\N{FULLWIDTH COMMERCIAL AT}",
@@ -46,33 +53,87 @@ def without_markup(text: str) -> str:
     return _COMMAND.sub("\N{DIVISION SLASH}", text).translate(_LOOK_ALIKES)
 
 
-def title(message: dict[str, Any]) -> str:
-    event, release = message["event"], message["release"]
+def title(message: Message) -> str:
+    event, releases = message["event"], message["releases"]
     what = Topic(event).label if event in Topic.values else "Test message"
-    if event == Topic.FINISHED:
-        what = release["state"].replace("_", " ").capitalize()
+    if event == Topic.FINISHED and len({each["state"] for each in releases}) == 1:
+        what = _state(releases[0]).capitalize()
+    if len(releases) > 1:
+        subject, where = contents.subject_in_words(message), _each(releases, "environment")
+        return f"{what}: {len(releases)} releases of {without_markup(f'{subject} in {where}')}"
     if not message["workload"]:
         return f"{what} for team {without_markup(message['team'])}"
     return f"{what}: {without_markup(message['workload'])} in {without_markup(message['cluster'])}"
 
 
-def lines(message: dict[str, Any]) -> list[str]:
+def lines(message: Message) -> list[str]:
     """Each line begins with fixed words, because the start of a line can be markup too."""
-    release = message["release"]
+    return _of_several(message) if len(message["releases"]) > 1 else _of_one(message)
+
+
+def _of_one(message: Message) -> list[str]:
+    """A message that an earlier version stored lacks the fields that are read with `get`."""
+    release = message["release"] or {}
     subject = f"Release {release['id']}" if release else "Rolloutweb"
-    found = [f"{subject}: {without_markup(message['text'])}"]
-    if message.get("traffic") is not None:  # a message that an earlier version stored has none
-        share = share_in_words(message["traffic"], message["matches"])
-        found.append(f"Approving gives the new version: {without_markup(share)}")
-    if release and release["images"]:
-        images = ", ".join(f"{name}={image}" for name, image in release["images"].items())
-        found.append(f"Images: {without_markup(images)}")
-    if release and release["replicas"] is not None:
-        found.append(f"Replicas: {release['replicas']}")
-    if release and release["started_by"]:
-        found.append(f"Started by: {without_markup(release['started_by'])}")
-    if message["actor"] and message["event"] != Topic.BYPASSED:
-        found.append(f"By: {without_markup(message['actor'])}")
-    if message["comment"]:
-        found.append(f"Reason: {without_markup(message['comment'])}")
+    author = release.get("author") or release.get("started_by")
+    return [
+        f"{subject}: {without_markup(message['text'])}",
+        *_labelled(
+            ("Approving gives the new version", _share(message)),
+            ("Environment", contents.environment_of(message)),
+            ("Group", (message.get("group") or {}).get("name")),
+            ("Commit", message.get("commit")),
+            ("Change", release and change_text.in_full(release)),
+            ("Author", release and (author or _UNKNOWN)),
+            ("Started by", release.get("started_by") != author and release.get("started_by")),
+            ("By", message["event"] != Topic.BYPASSED and message["actor"]),
+            ("Reason", message["comment"]),
+        ),
+    ]
+
+
+def _of_several(message: Message) -> list[str]:
+    """What all releases share is said once. Then each gets a line, while there is room."""
+    releases = message["releases"]
+    states = Counter(_state(each) for each in releases)
+    alike = {name: len({_said(each, name) for each in releases}) == 1 for name in _MAY_DIFFER}
+    found = _labelled(
+        ("Each release", alike["text"] and releases[0]["text"]),
+        ("Results", len(states) > 1 and ", ".join(f"{n} {state}" for state, n in states.items())),
+        ("Approving gives the new version", alike["share"] and _share(releases[0])),
+        ("Environment", _each(releases, "environment")),
+        ("Commit", message["commit"]),
+        ("Author", _each(releases, "author") or _UNKNOWN),
+    )
+    for shown, release in enumerate(releases):
+        where = "" if alike["environment"] else f" in {release['environment']}"
+        what = f"{release['workload']}{where}, {change_text.in_short(release)}"
+        own = [_said(release, name) for name in ("text", "share") if not alike[name]]
+        pieces = [without_markup(piece) for piece in (what, *own) if piece]
+        line = f"Release {release['id']}: {'. '.join(pieces)}"
+        if shown and (shown == MAX_LISTED or len("".join([*found, line])) > MAX_BODY):
+            return [*found, f"And {len(releases) - shown} more"]
+        found.append(line)
     return found
+
+
+def _labelled(*pairs: tuple[str, object]) -> list[str]:
+    return [f"{label}: {without_markup(str(value))}" for label, value in pairs if value]
+
+
+def _each(releases: list[Message], field: str) -> str:
+    values = sorted({each[field] for each in releases} - {""})
+    return ", ".join(values[:3]) + (f" and {len(values) - 3} more" if values[3:] else "")
+
+
+def _said(release: Message, name: str) -> str:
+    return _share(release) if name == "share" else str(release[name])
+
+
+def _share(message: Message) -> str:
+    traffic = message.get("traffic")
+    return "" if traffic is None else share_in_words(traffic, message["matches"])
+
+
+def _state(release: Message) -> str:
+    return str(release["state"]).replace("_", " ")

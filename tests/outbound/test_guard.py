@@ -7,8 +7,6 @@ from dashboard.outbound.guard import Refused, Unreachable
 from tests.support.receivers import Mailbox, Receiver
 from tests.support.senders import MESSAGE, each_sender
 
-MESSAGE |= dict.fromkeys(("cluster", "workload", "actor", "comment"), "")
-
 
 @each_sender
 def test_a_name_is_judged_by_what_it_resolves_to(send, receiver, settings):

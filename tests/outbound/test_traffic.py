@@ -7,6 +7,7 @@ from dashboard.outbound import message_text
 from dashboard.outbound.measurement import measure
 from dashboard.services.checks import endpoints
 from dashboard.services.common.access import CONSOLE
+from dashboard.services.notifications import contents
 from tests.support.checks import QUERY, a_run, begin, later, result
 from tests.support.deliveries import move
 from tests.support.pages import a_release
@@ -22,8 +23,8 @@ def test_a_request_for_approval_and_its_reminder_name_the_share_and_the_matches(
     line = f"Approving gives the new version: 25% of traffic, and requests with {matches}"
     asked, reminder = Delivery.objects.order_by("pk")
     assert (asked.message["batch"], asked.message["traffic"]) == (2, 25)
-    assert line in message_text.lines(asked.message)
-    assert line in message_text.lines(reminder.message)
+    assert line in message_text.lines(contents.joined([asked.message]))
+    assert line in message_text.lines(contents.joined([reminder.message]))
 
 
 def test_an_unsent_message_follows_a_share_that_scaling_has_changed(shop, hook):

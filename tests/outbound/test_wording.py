@@ -34,6 +34,7 @@ def test_every_field_is_made_inert_and_our_own_link_is_not(address, end):
     message = dict.fromkeys(("team", "cluster", "workload", "text", "actor", "comment"), "@all")
     release = {"id": 1, "images": {"@all": "@all"}, "replicas": None, "started_by": "@all"}
     message |= {"event": "emergency", "release": release, "url": "https://a-b.example/releases/1/"}
+    message |= {"releases": [release]}
     body, _ = chat.compose(destinations.plugin(address), message)
     assert "@" not in body + message_text.title(message)
     assert body.endswith(end)

@@ -1,22 +1,20 @@
 """Messages to a team's channels. Each is stored in the transaction of the event that it reports.
 
-Nothing here waits for a receiver, so a release pays only for an INSERT. The scheduler queues the
-messages that are due, and outbound workers send them.
+Nothing here waits for a receiver, so a release pays only for an INSERT. The scheduler merges the
+messages of a group or commit and queues those that are due. Outbound workers send them.
 """
 
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
-from django.conf import settings
-from django.db.models import Min, QuerySet
+from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
 from dashboard.engine.values import State
 from dashboard.models import AuditEvent, Channel, Delivery, Release, Topic, Workload
-from dashboard.plans.parse import parse_plan
-from dashboard.plans.schedule import reaches
 from dashboard.services.common import access, bus
+from dashboard.services.notifications import contents, merging
 from dashboard.services.scheduling.schedule import Schedule
 
 MESSAGES = Schedule(Delivery, resend_after=timedelta(seconds=10))
@@ -48,14 +46,19 @@ def recorded(event: AuditEvent, release: Release | None, workload: Workload | No
         owner = workload and access.owner_of(workload.cluster_id, workload.namespace)
         environment = release.environment.name if release else owner.name if owner else ""
         for channel in _subscribed_channels(event.chain, environment, topic):
-            message = _release_message(release) if release else _message(event.team, "/workloads/")
+            message = (
+                contents.of_release(release)
+                if release
+                else contents.blank(event.team, "/workloads/")
+            )
             message |= {"cluster": event.cluster, "workload": event.workload}
+            message |= {"environment": environment}
             message |= {"text": event.summary, "actor": event.actor, "comment": event.comment}
             _add(channel, topic, message)
 
 
 def test(channel: Channel, actor: str) -> Delivery:
-    message = _message(channel.team.name, f"/notifications/{channel.pk}/")
+    message = contents.blank(channel.team.name, f"/notifications/{channel.pk}/")
     message |= {"text": f"Messages reach the channel {channel}", "actor": actor}
     return _add(channel, Delivery.TEST, message)
 
@@ -64,17 +67,9 @@ def unsent_reminders() -> QuerySet[Delivery]:
     return Delivery.objects.filter(event=Topic.REMINDER, attempts=0, ended_at=None)
 
 
-def is_wanted(delivery: Delivery) -> bool:
-    """A request for approval is not sent late if its gate is no longer offered."""
-    if delivery.opening is None or (delivery.event != Topic.REMINDER and delivery.attempts == 1):
-        return True
-    return Release.objects.filter(
-        pk=delivery.release or 0, state=State.AWAITING_APPROVAL, opening=delivery.opening
-    ).exists()
-
-
 def dispatch() -> None:
     """Queue each channel's oldest due message, so that a dead receiver takes only one thread."""
+    merging.merge_ready()
     now = timezone.now()
     if not Delivery.objects.filter(due_at__lte=now).exists():
         return  # the usual case, and SQLite would read the whole table for the query below
@@ -85,7 +80,13 @@ def dispatch() -> None:
 
 
 def prune() -> None:
-    Delivery.objects.filter(ended_at__lt=timezone.now() - KEPT).delete()
+    old = Delivery.objects.filter(ended_at__lt=timezone.now() - KEPT)
+    old.exclude(key__in=_unsent_keys()).delete()
+
+
+def _unsent_keys() -> QuerySet[Delivery, Any]:
+    """The parts of a merged message have its key, and are needed until it has been sent."""
+    return Delivery.objects.filter(due_at__isnull=False).values("key")
 
 
 def _awaited_opening(state: str, opening: int) -> int | None:
@@ -98,39 +99,33 @@ def _ask_for_approval(release: Release) -> None:
     )
     if not channels:
         return
-    message = _release_message(release) | _awaited_batch(release)
+    message = contents.of_release(release) | contents.awaited_batch(release)
+    subject = merging.subject_of(release)
     for channel in channels:
         if Topic.APPROVAL_NEEDED in channel.events:
-            _add(channel, Topic.APPROVAL_NEEDED, message, release.opening)
+            _add(channel, Topic.APPROVAL_NEEDED, message, subject, release.opening)
         if Topic.REMINDER in channel.events:
             reminder = message | {"text": f"Batch {message['batch']} is still waiting for approval"}
             delay = timedelta(minutes=channel.remind_minutes)
-            _add(channel, Topic.REMINDER, reminder, release.opening, delay)
+            _add(channel, Topic.REMINDER, reminder, subject, release.opening, delay)
 
 
 def _carry_over(release: Release) -> None:
     """The same gate is offered again, so the unsent messages about it still apply."""
-    unsent = Delivery.objects.filter(release=release.pk, ended_at=None).exclude(opening=None)
-    for row in unsent:
+    requests = Delivery.objects.filter(release=release.pk).exclude(opening=None)
+    for row in requests.filter(Q(ended_at=None) | Q(key__in=_unsent_keys())):
         if row.message["batch"] == release.asked:
             # Scaling can have changed the batch's share of traffic.
-            message = row.message | _awaited_batch(release)
+            message = row.message | contents.awaited_batch(release)
             Delivery.objects.filter(pk=row.pk).update(opening=release.opening, message=message)
-
-
-def _awaited_batch(release: Release) -> dict[str, Any]:
-    """The fields of a message that say what an approval would allow."""
-    batch = release.batches.filter(state="pending").defer("pods").first()
-    if batch is None:
-        return {"batch": None}
-    reach = reaches(parse_plan(release.plan), release.total)[batch.number - 1]
-    matches = [str(match) for match in reach.matches]
-    return {"batch": batch.number, "traffic": batch.traffic, "matches": matches}
+    # The wait starts again, or the first release to come back would be announced alone.
+    now = timezone.now()
+    requests.filter(event=Topic.APPROVAL_NEEDED, merge_at__lt=now).update(merge_at=now)
 
 
 def _report(release: Release, topic: Topic) -> None:
     for channel in _subscribed_channels(release.team_id, release.environment.name, topic):
-        _add(channel, topic, _release_message(release))
+        _add(channel, topic, contents.of_release(release), merging.subject_of(release))
 
 
 def _subscribed_channels(team_id: int, environment: str, *topics: Topic) -> list[Channel]:
@@ -138,36 +133,11 @@ def _subscribed_channels(team_id: int, environment: str, *topics: Topic) -> list
     return [c for c in channels if set(topics) & set(c.events) and c.covers(environment)]
 
 
-def _message(team: str, path: str) -> dict[str, Any]:
-    blank = dict.fromkeys(("cluster", "workload", "text", "actor", "comment"), "")
-    link = settings.PUBLIC_URL + path if settings.PUBLIC_URL else None
-    no_release: dict[str, Any] = {"release": None, "batch": None, "traffic": None, "matches": []}
-    return {"team": team, **blank, **no_release, "url": link}
-
-
-def _release_message(release: Release) -> dict[str, Any]:
-    old, new = release.previous_images, release.images
-    return _message(release.team.name, f"/releases/{release.pk}/") | {
-        "cluster": release.workload.cluster.name,
-        "workload": str(release.workload),
-        "text": release.reason,
-        "batch": release.opened or None,
-        "release": {
-            "id": release.pk,
-            "state": release.state,
-            "reason_code": release.reason_code,
-            "environment": release.environment.name,
-            "images": {name: image for name, image in new.items() if old.get(name) != image},
-            "replicas": release.to_replicas,
-            "started_by": release.started_by,
-        },
-    }
-
-
 def _add(
     channel: Channel,
     event: str,
-    message: dict[str, Any],
+    message: contents.Message,
+    subject: str = "",
     opening: int | None = None,
     delay: timedelta = timedelta(),
 ) -> Delivery:
@@ -176,7 +146,9 @@ def _add(
         channel=channel,
         event=event,
         release=message["release"] and message["release"]["id"],
+        subject=subject,
         opening=opening,
         message={"event": event, "at": due.isoformat(), **message},
-        due_at=due,
+        due_at=None if subject else due,
+        merge_at=due if subject else None,
     )

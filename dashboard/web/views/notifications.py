@@ -4,6 +4,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -66,8 +67,9 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
     saved = {name: getattr(channel, name) for name in SubscriptionForm.base_fields}
     form = form or SubscriptionForm(initial=saved)
     form.offer(channel.team, channel.environments)
-    unsent = {"event": Topic.REMINDER, "attempts": 0, "due_at__gt": timezone.now()}
-    deliveries = list(channel.deliveries.exclude(**unsent)[:RECENT])
+    now = timezone.now()
+    planned = Q(event=Topic.REMINDER, attempts=0) & (Q(due_at__gt=now) | Q(merge_at__gt=now))
+    deliveries = list(channel.deliveries.exclude(planned | Q(state=Delivery.State.MERGED))[:RECENT])
     context = {
         "channel": channel,
         "form": form,
