@@ -4,4 +4,5 @@ from dashboard.api import versions
 
 urlpatterns = [
     path("versions/", versions.VersionsView.as_view()),
+    path("releases/<int:pk>/elsewhere/", versions.ElsewhereView.as_view()),
 ]

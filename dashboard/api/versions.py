@@ -11,7 +11,8 @@ from dashboard.api.fields import SearchField
 from dashboard.api.operations import Operation
 from dashboard.api.request_serializers import StrictSerializer
 from dashboard.api.workloads import RunningSerializer
-from dashboard.services.pipelines import versions
+from dashboard.services.common import access
+from dashboard.services.pipelines import elsewhere, versions
 
 
 class VersionsQuerySerializer(StrictSerializer):
@@ -83,6 +84,40 @@ class VersionsSerializer(serializers.Serializer[Any]):
     apps = AppSerializer(many=True)
 
 
+class OtherEnvironmentSerializer(serializers.Serializer[Any]):
+    environment = serializers.CharField(source="environment.name")
+    workload = serializers.IntegerField(source="workload.pk")
+    namespace = serializers.CharField(source="workload.namespace")
+    kind = serializers.CharField(source="workload.kind")
+    name = serializers.CharField(source="workload.name")
+    outcome = serializers.CharField(help_text=f"One of {', '.join(elsewhere.Outcome)}.")
+    failed = serializers.BooleanField(help_text="It has halted, rolled back or been reverted.")
+    at = serializers.DateTimeField(allow_null=True, help_text="When it ended or was reverted.")
+    release = serializers.IntegerField(
+        allow_null=True,
+        help_text="The release that tried the version, or that reverted it. Null if there was "
+        "none, as in a rollout by Kubernetes itself.",
+    )
+    reason = serializers.CharField(help_text="The release's reason, unless it has succeeded.")
+    had_pods = serializers.BooleanField(
+        help_text="False for a success on a workload that has had no replicas since."
+    )
+    instead = serializers.ListField(
+        child=serializers.DictField(child=serializers.CharField()),
+        help_text="The images of each version that runs there, if no pod has this version's.",
+    )
+    stale = serializers.BooleanField(
+        source="environment.cluster.stale",
+        help_text="Rolloutweb has had no recent contact with the cluster.",
+    )
+
+
+class ElsewhereSerializer(serializers.Serializer[Any]):
+    environments = OtherEnvironmentSerializer(
+        many=True, help_text="One entry for each workload of the same app, in pipeline order."
+    )
+
+
 class VersionsView(BaseAPIView):
     @Operation(
         "getVersions",
@@ -95,3 +130,15 @@ class VersionsView(BaseAPIView):
     def get(self, request: Request) -> Response:
         """The answer has all apps, and no pages."""
         return self.respond(versions.overview(self.actor, **self.validated_query()))
+
+
+class ElsewhereView(BaseAPIView):
+    @Operation(
+        "getElsewhere",
+        "Show how a release's version has fared in the team's other environments",
+        role="viewer",
+        response=ElsewhereSerializer,
+    )
+    def get(self, request: Request, pk: int) -> Response:
+        """The list is empty for a scale release and for a restart."""
+        return self.respond({"environments": elsewhere.of(access.release(self.actor, pk))})

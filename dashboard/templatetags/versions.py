@@ -1,19 +1,20 @@
-"""Images in a narrow place, where the tag matters and the registry does not."""
+"""Versions in a narrow place, where an image's tag matters and its registry does not."""
 
 import re
 
 from django import template
 from django.utils.html import format_html
 
+from dashboard.engine.versions import image_name
 from dashboard.services.releases import releases
 
 register = template.Library()
 register.filter("new_images", releases.new_images)
 
 
-def image_name(image: str) -> str:
-    """Without its registry, path, tag and digest."""
-    return re.split("[:@]", image.rpartition("/")[2])[0]
+@register.filter
+def full_stop(sentence: str) -> str:
+    return sentence if sentence.endswith((".", "!", "?")) else f"{sentence}."
 
 
 @register.filter

@@ -52,3 +52,22 @@ def test_versions_takes_filters_and_refuses_wrong_ones(cast, waiting):
     refusal = cast.viewer.refused("GET", "versions/?team=other")
     assert refusal == (404, "team", "You are in no team 'other'")
     assert cast.viewer.refused("GET", "versions/?differences=perhaps")[0] == 400
+
+
+def test_elsewhere_says_how_the_version_has_fared(cast, waiting):
+    [staging] = cast.viewer.get(f"releases/{waiting.pk}/elsewhere/")["environments"]
+    assert staging.pop("at")
+    assert cast.viewer.get(f"workloads/{staging.pop('workload')}/")["environment"] == "staging"
+    assert staging == {
+        "environment": "staging",
+        "namespace": "shop",
+        "kind": "Deployment",
+        "name": "web",
+        "outcome": "succeeded",
+        "failed": False,
+        "release": None,
+        "reason": "",
+        "had_pods": True,
+        "instead": [],
+        "stale": False,
+    }

@@ -2,4 +2,5 @@
 
 MATRIX = {
     "GET versions/": ("viewer", 200, 200),
+    "GET releases/ID/elsewhere/": ("viewer", 200, 404),
 }

@@ -4,22 +4,17 @@ Tags are never parsed: a commit hash has no order, and `1.9.1` may be built afte
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import product
 
 from django.db.models import Window
 from django.db.models.functions import RowNumber
 
+from dashboard.engine.versions import Images, same_image
 from dashboard.models import TemplateChange
+from dashboard.services.pipelines.history import DEPTH
 
-DEPTH = 100  # how many of each workload's latest templates are read
-
-Images = Mapping[str, str]
 History = Sequence[str]  # one workload's images, oldest first
-
-
-def same_image(one: str, other: str) -> bool:
-    return one.rpartition("/")[2] == other.rpartition("/")[2]
 
 
 def histories(uids: Collection[str], environments: Collection[int]) -> dict[str, History]:

@@ -4,17 +4,18 @@ The number of queries does not depend on how many apps or environments there are
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations, product
 
-from dashboard.models import Environment, Namespace, Release, Stage, Team, Workload
+from dashboard.engine.versions import Images
+from dashboard.models import Environment, Namespace, Release, Team, Workload
 from dashboard.services.common import access
 from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import NotFound
 from dashboard.services.common.names import words_of
 from dashboard.services.pipelines import ages
-from dashboard.services.pipelines.ages import Images
+from dashboard.services.pipelines.columns import Column, columns_of
 
 _WORKLOAD_COLUMNS = (
     *("cluster", "uid", "kind", "namespace", "name", "app"),
@@ -24,13 +25,6 @@ _RELEASE_COLUMNS = (
     *("workload", "group", "ended_at", "state", "reason", "reason_code"),
     *("images", "previous_images", "rolling_back"),
 )
-
-
-@dataclass(frozen=True)
-class Column:
-    environment: Environment
-    # The environments that a version passes before this one. None if it is in no pipeline.
-    earlier: frozenset[int] | None
 
 
 @dataclass(frozen=True)
@@ -93,28 +87,6 @@ def overview(actor: Actor, team: str = "", search: str = "", differences: bool =
     uids = [each.workload.uid for app in apps if app.mixed for each in app.instances]
     histories = ages.histories(uids, earlier)
     return Overview(columns, [_with_lag(app, earlier, histories) for app in apps])
-
-
-def columns_of(environments: Collection[Environment]) -> list[Column]:
-    """By team, each after its earlier stages. Those in no pipeline come last."""
-    stages = Stage.objects.filter(environments__in=environments)
-    rows = list(stages.values_list("pipeline", "position", "environments"))
-    earlier: dict[int, set[int]] = {environment: set() for _, _, environment in rows}
-    for (pipeline, position, first), (same, later, second) in product(rows, rows):
-        if pipeline == same and position < later:
-            earlier[second].add(first)
-    for between, after in product(earlier, earlier):  # pipelines that share an environment
-        if between in earlier[after]:
-            earlier[after] |= earlier[between]
-    return sorted(
-        (Column(e, frozenset(earlier[e.pk]) if e.pk in earlier else None) for e in environments),
-        key=lambda column: (
-            column.environment.team.name,
-            column.earlier is None,
-            len(column.earlier or ()),
-            column.environment.name,
-        ),
-    )
 
 
 def _apps(actor: Actor, columns: list[Column]) -> list[App]:

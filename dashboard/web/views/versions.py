@@ -8,11 +8,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from dashboard.engine.versions import image_name
 from dashboard.models import Environment, Team
 from dashboard.services.common import access
 from dashboard.services.pipelines import versions
-from dashboard.services.pipelines.versions import App, Column, Instance
-from dashboard.templatetags.versions import image_name
+from dashboard.services.pipelines.columns import Column
+from dashboard.services.pipelines.versions import App, Instance
 from dashboard.web.requests import actor_of, number
 
 APPS_PER_PAGE = 100
