@@ -58,7 +58,7 @@ def demo(port: int) -> None:
         url = stack.enter_context(serving("127.0.0.1", port))
 
         from dashboard.services.common.errors import Refusal
-        from rolloutweb.demo import measured, people, routed, stories
+        from rolloutweb.demo import measured, people, routed, shipping, stories
 
         logins = people.add_people()
         try:
@@ -78,6 +78,7 @@ def demo(port: int) -> None:
                 kubeconfig=shlex.quote(str(sandbox.kubeconfig)),
             )
             click.echo(banner)
+            stack.enter_context(shipping.in_background(sandbox, url))
             stack.enter_context(measured.in_background(sandbox, directory / "prometheus"))
             stack.enter_context(routed.in_background(sandbox))
             while True:

@@ -1,4 +1,4 @@
-"""Run samples beside the demo, so that its start does not wait for a program to be downloaded."""
+"""Run samples beside the demo, so that its start waits neither for them nor for a download."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from threading import Event, Thread
 
 from dashboard.services.common.errors import Refusal
-from rolloutweb import programs
 from rolloutweb.programs import ProgramUnavailable
 from rolloutweb.sandbox import SandboxError
 
@@ -16,20 +15,22 @@ class Stopped(Exception):
 
 
 @contextmanager
-def in_background(package: str, program: str, play: Callable[[Event], None]) -> Iterator[None]:
-    """Fetches the program, and then calls `play`. It must return once its event is set."""
+def in_background(
+    uses: str, play: Callable[[Event], None], fetch: Callable[[], object] = lambda: None
+) -> Iterator[None]:
+    """Calls `fetch`, and then `play`, which must return once its event is set."""
     fetched, stopped = Event(), Event()
 
     def run() -> None:
         try:
-            programs.program(package, program)
+            fetch()
             fetched.set()
             if not stopped.is_set():
                 play(stopped)
         except Stopped:
             pass
         except (ProgramUnavailable, SandboxError, Refusal) as error:
-            print(f"The samples that use {program.title()} are left out. {error}", file=sys.stderr)
+            print(f"The samples that use {uses} are left out. {error}", file=sys.stderr)
 
     thread = Thread(target=run, daemon=True)
     thread.start()

@@ -13,7 +13,6 @@ from dashboard.services.checks import endpoints
 from dashboard.services.common.access import CONSOLE
 from dashboard.services.releases import releases, saved_plans
 from dashboard.services.releases.proposals import Request
-from rolloutweb import programs
 from rolloutweb.demo import background, metrics, people, workloads
 from rolloutweb.demo.workloads import Sample
 from rolloutweb.sandbox import Sandbox
@@ -41,7 +40,7 @@ STORIES = [
 
 def in_background(sandbox: Sandbox, directory: Path) -> AbstractContextManager[None]:
     play = partial(_play, sandbox, directory)
-    return background.in_background(programs.PROMETHEUS, "prometheus", play)
+    return background.in_background("Prometheus", play, metrics.fetch)
 
 
 def _play(sandbox: Sandbox, directory: Path, stopped: Event) -> None:

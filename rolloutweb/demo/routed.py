@@ -13,7 +13,6 @@ from dashboard.engine.values import State
 from dashboard.models import Release, Team
 from dashboard.services.common.errors import Conflict
 from dashboard.services.releases import decisions, releases, saved_plans
-from dashboard.services.releases.proposals import Request
 from rolloutweb import programs
 from rolloutweb.demo import background, people
 from rolloutweb.demo.workloads import Sample
@@ -47,7 +46,8 @@ Add -H 'x-canary: 1' to reach only the new version, or use the host {blue_green.
 
 
 def in_background(sandbox: Sandbox) -> AbstractContextManager[None]:
-    return background.in_background(programs.TRAEFIK, "traefik", partial(_play, sandbox))
+    fetch = partial(programs.program, programs.TRAEFIK, "traefik")
+    return background.in_background("Traefik", partial(_play, sandbox), fetch)
 
 
 def _play(sandbox: Sandbox, stopped: Event) -> None:
@@ -78,8 +78,7 @@ def _serves(sandbox: Sandbox, router: Router, sample: Sample) -> bool:
 def _start(sample: Sample, version: str, plan: str, comment: str) -> Release:
     releaser = people.actor(people.RELEASER)
     saved_plans.save_plan(releaser, Team.objects.get(name=people.TEAM), PLANS[plan], plan)
-    request = Request(sample.target, plan, images={"app": sample.image(version)})
-    return releases.start(releaser, request, comment)
+    return releases.start(releaser, sample.request(version, plan), comment)
 
 
 def _await_approval(*started: Release) -> bool:

@@ -10,7 +10,6 @@ from dashboard.services.clusters import clusters
 from dashboard.services.common.access import CONSOLE
 from dashboard.services.holds import holds
 from dashboard.services.releases import decisions, releases, saved_plans
-from dashboard.services.releases.proposals import Request
 from rolloutweb.demo import people, workloads
 from rolloutweb.demo.workloads import Sample
 from rolloutweb.sandbox import Sandbox
@@ -64,8 +63,7 @@ def _set_up(sandbox: Sandbox) -> None:
 
 
 def _start(sample: Sample, version: str, plan: object, comment: str) -> Release:
-    request = Request(sample.target, plan, images={"app": sample.image(version)})
-    return releases.start(people.actor(people.RELEASER), request, comment)
+    return releases.start(people.actor(people.RELEASER), sample.request(version, plan), comment)
 
 
 def _reach(release: Release, state: State) -> None:

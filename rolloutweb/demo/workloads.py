@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from dashboard.kube.resources import SERVICES, Json, dig
 from dashboard.kube.workloads import KINDS
+from dashboard.services.releases.proposals import Request
 from dashboard.services.workloads.inspection import Target
 from rolloutweb.sandbox import Sandbox
 from rolloutweb.sandbox.traffic.application import DEFAULT_PORT
@@ -20,17 +21,21 @@ class Sample:
     name: str
     replicas: int | None
     version: str
+    namespace: str = NAMESPACE
 
     @property
     def target(self) -> Target:
-        return Target(cluster=CLUSTER, namespace=NAMESPACE, kind=self.kind, name=self.name)
+        return Target(cluster=CLUSTER, namespace=self.namespace, kind=self.kind, name=self.name)
 
     @property
     def hostname(self) -> str:
-        return f"{self.name}.{NAMESPACE}.test"
+        return f"{self.name}.{self.namespace}.test"
 
     def image(self, version: str) -> str:
         return f"sample/{self.name}:{version}"
+
+    def request(self, version: str, plan: object) -> Request:
+        return Request(self.target, plan, images={"app": self.image(version)})
 
     def template(self, version: str, **changed: str) -> Json:
         env = [{"name": name, "value": value} for name, value in (_VARIABLES | changed).items()]
@@ -62,7 +67,7 @@ class Sample:
             "rules": [{"backendRefs": [{"name": self.name, "port": 80}]}],
         }
         sandbox.api.apply(
-            SERVICES.path(NAMESPACE, self.name),
+            SERVICES.path(self.namespace, self.name),
             {"apiVersion": "v1", "kind": "Service", **named, "spec": service},
         )
         sandbox.api.apply(
@@ -80,11 +85,11 @@ class Sample:
 
     @property
     def _path(self) -> str:
-        return KINDS[self.kind].resource.path(NAMESPACE, self.name)
+        return KINDS[self.kind].resource.path(self.namespace, self.name)
 
     @property
     def _route_path(self) -> str:
-        return f"/apis/{API_VERSION}/namespaces/{NAMESPACE}/httproutes/{self.name}"
+        return f"/apis/{API_VERSION}/namespaces/{self.namespace}/httproutes/{self.name}"
 
 
 STOREFRONT = Sample("Deployment", "storefront", 10, "2.3.0")
@@ -97,7 +102,11 @@ LOG_AGENT = Sample("DaemonSet", "log-agent", None, "0.9.0")
 ALL = (STOREFRONT, CHECKOUT, SEARCH, CATALOG, MAILER, CACHE, LOG_AGENT)
 
 
+def add_namespace(sandbox: Sandbox, name: str) -> None:
+    sandbox.api.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+
+
 def apply_all(sandbox: Sandbox) -> None:
-    sandbox.api.request("POST", "/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
+    add_namespace(sandbox, NAMESPACE)
     for sample in ALL:
         sample.apply(sandbox)

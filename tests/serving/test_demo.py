@@ -10,9 +10,31 @@ from tests.support.server import Api, Installation
 from tests.support.waiting import wait_for
 
 
-def all_nine(api):
-    releases = api.get("releases/").json()["results"]
-    return len(releases) == 9 and {release["name"]: release for release in releases}
+def all_in(api, namespace, count):
+    releases = api.get(f"releases/?namespace={namespace}").json()["results"]
+    return len(releases) == count and {release["name"]: release for release in releases}
+
+
+def check_the_group(api, named):
+    web, worker = named["orders-web"], named["orders-worker"]
+    path = f"groups/{web['group']}/"
+    group = api.get(path).json()
+    assert (group["state"], group["gate"]["batch"]) == ("awaiting_approval", 2)
+    assert api.post(f"{path}approve/", {"batch": 2}).status == 200
+    for member in (web, worker):
+        api.wait_for_release(member["id"], state="succeeded")
+
+
+def check_the_pipeline(api):
+    production = all_in(api, "production", 2)
+    passed, failed = production["accounts"], production["invoices"]
+    assert passed["state"] == "awaiting_approval"
+    assert (failed["state"], failed["reason_code"]) == ("halted", "upstream_failed")
+    for release, outcome in ((passed, "succeeded"), (failed, "rolled_back")):
+        [staging] = api.get(f"releases/{release['id']}/elsewhere/").json()["environments"]
+        assert (staging["environment"], staging["outcome"]) == ("staging", outcome)
+    [app] = api.get("versions/?search=wishlist").json()["apps"]
+    assert [each["behind"] for each in app["workloads"]] == [[], ["staging"]]
 
 
 def test_the_demo_runs_its_samples_apart_from_the_real_data_and_leaves_no_process(tmp_path):
@@ -23,14 +45,14 @@ def test_the_demo_runs_its_samples_apart_from_the_real_data_and_leaves_no_proces
     with installation.start(tmp_path / "log", "demo", "--port", 0) as demo:
         api = Api(demo.url, demo.wait_for_output(r"ROLLOUTWEB_TOKEN=(\S+)")[1])
         assert Path(demo.wait_for_output(r"KUBECONFIG=(\S+)")[1]).is_file()
-        named = wait_for(lambda: all_nine(api))
+        named = wait_for(lambda: all_in(api, "shop", 11))
         good, bad = named["payments"], named["reviews"]
         releases = [named[n] for n in ("storefront", "checkout", "catalog", "cache", "search")]
         states = [release["state"] for release in releases]
         assert states == ["awaiting_approval", "halted", "rolled_back", "succeeded", "succeeded"]
         waiting, halted = releases[:2]
         assert "CrashLoopBackOff" in halted["reason"]
-        assert len(api.get("holds/").json()["results"]) == 1
+        assert len(api.get("holds/?namespace=shop").json()["results"]) == 1
 
         assert api.post(f"releases/{waiting['id']}/approve/", {"batch": 2}).status == 200
         after = api.wait_for_release(waiting["id"], state="awaiting_approval")
@@ -48,9 +70,14 @@ def test_the_demo_runs_its_samples_apart_from_the_real_data_and_leaves_no_proces
         assert split.split() == ["18", "sample/frontend:6.0.2", "2", "sample/frontend:6.1.0"]
         cart = api.wait_for_release(named["cart"]["id"], state="awaiting_approval")
         assert [batch["state"] for batch in cart["batches"]] == ["ready", "pending"]
+
+        demo.wait_for_output("A group and a pipeline")
+        check_the_group(api, named)
+        check_the_pipeline(api)
         children = descendants(demo)
     assert (demo.process.returncode, alive(children)) == (0, [])
     assert "Traceback" not in demo.output
+    assert "are left out" not in demo.output
     assert "A request to" not in demo.output
     assert [path.name for path in installation.directory.iterdir()] == ["demo"]
     assert not real.exists()
