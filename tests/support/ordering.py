@@ -3,6 +3,7 @@
 # They take a minute or more, so at the end they would leave the other workers idle.
 LONGEST = (
     "tests/faults/test_real_processes.py",
+    "tests/faults/test_two_clusters.py",
     "tests/deploy/test_processes.py",
     "tests/migrations/test_upgrade.py",
 )

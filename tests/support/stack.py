@@ -23,8 +23,8 @@ WORKERS, WATCHERS, THREADS = ["worker-1", "worker-2"], ["watcher-1", "watcher-2"
 
 
 class Stack:
-    def __init__(self, sandbox, directory):
-        self.sandbox, self.directory = sandbox, directory
+    def __init__(self, sandbox, directory, **env):
+        self.sandbox, self.directory, self._env = sandbox, directory, env
         self.unexpected_exits = []
         self._running, self._starts = {}, Counter()
         self._lock, self._closing = threading.RLock(), threading.Event()
@@ -40,6 +40,7 @@ class Stack:
                 DATABASE_URL=self.postgres.url,
                 REDIS_URL=f"redis://{HOST}:{broker}",
                 LC_ALL="C",
+                **self._env,
             )
             self._tokens = populate(self.installation, self.proxy.kubeconfig)
             run = [*COMMAND, "run"]

@@ -18,6 +18,7 @@ from dashboard.services.common import access
 from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import BadInput, Conflict, Refusal
 from dashboard.services.common.names import known_kind
+from dashboard.services.pipelines import elsewhere
 from dashboard.services.policy import freezes
 from dashboard.services.releases import idempotency, progress, proposals
 from dashboard.services.releases.proposals import Proposal, Request
@@ -36,6 +37,7 @@ def preview(actor: Actor, request: Request) -> Proposal:
     if proposal.raised:
         text = "The workload is held, so its hold's approvals and checks are added to this plan"
         warnings.append(Reason("hold_floor", text))
+    warnings += elsewhere.warnings_for(proposal)
     if freeze:
         warnings.append(Reason(freeze.code, f"No batch can begin yet. {freeze.text}"))
     return replace(proposal, author_known=actor.is_known_author, warnings=warnings, freeze=freeze)

@@ -210,4 +210,5 @@ def test_a_group_that_would_wait_for_itself_is_refused(rig, staging):
     wanted = [starting.Wanted(Request(each, AT_ONCE, {"app": V2})) for each in targets]
     with pytest.raises(BadInput, match="would wait for its success in staging"):
         starting.start(rig.releaser, "shop", wanted)
-    assert not (Release.objects.exists() or Group.objects.exists())
+    assert not Release.objects.exists()
+    assert not Group.objects.exists()
