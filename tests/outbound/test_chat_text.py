@@ -102,7 +102,7 @@ def test_no_field_of_a_merged_message_can_mention_anyone(shop, read):
     assert not set("@<") & set("".join(read()))
 
 
-def test_a_message_that_an_earlier_version_stored_is_still_sent(shop, read):
+def test_a_message_that_an_earlier_version_stored_is_still_sent(shop, read, admin):
     stored = """{"event": "finished", "at": "2026-03-02T09:15:04+00:00", "team": "shop",
         "cluster": "eu", "workload": "Deployment shop/web", "text": "Done", "actor": "",
         "comment": "", "batch": 2, "url": null, "release": {"id": 42, "state": "succeeded",
@@ -110,7 +110,7 @@ def test_a_message_that_an_earlier_version_stored_is_still_sent(shop, read):
         "replicas": null, "started_by": "ann"}}"""
     a_release(shop, **ended())
     Delivery.objects.update(message=json.loads(stored))
-    channels.change(CONSOLE, shop.team.channels.get().pk, environments=["prod"])
+    channels.change(admin, shop.team.channels.get().pk, environments=["prod"])
     send_due()
     assert read() == [
         "Succeeded: Deployment shop/web in eu",

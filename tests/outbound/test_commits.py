@@ -6,9 +6,8 @@ import pytest
 from django.utils import timezone
 
 from dashboard.models import Delivery
-from dashboard.services.accounts import users
 from dashboard.services.clusters import clusters
-from dashboard.services.common.access import CONSOLE, Actor
+from dashboard.services.common.access import CONSOLE
 from dashboard.services.notifications import channels, outbox
 from dashboard.services.releases import decisions
 from tests.support.deliveries import move, send_after, send_due
@@ -16,11 +15,6 @@ from tests.support.pages import MOVING, a_release, ended, signed_in, text
 
 SITE = "https://releases.example.com"
 GATES = {"batches": [{"replicas": size, "approvals": 1} for size in (1, 5, "100%")]}
-
-
-@pytest.fixture
-def admin(shop):
-    return Actor.of(users.add_user(CONSOLE, "admin", team="shop", role="admin"), "test")
 
 
 def of_commit(environment, count, plan=GATES, commit="abc123", **fields):

@@ -12,17 +12,12 @@ from dashboard.models import AuditEvent, Channel, Delivery, Release
 from dashboard.outbound import delivery, webhook
 from dashboard.services.accounts import users
 from dashboard.services.audit import audit_log
-from dashboard.services.common.access import CONSOLE, CONTROLLER, Actor
+from dashboard.services.common.access import CONSOLE, CONTROLLER
 from dashboard.services.notifications import channels, outbox
 from dashboard.services.policy import emergencies
 from dashboard.services.releases import decisions
 from tests.support.deliveries import move, send_due, send_later
 from tests.support.pages import a_release, ended
-
-
-@pytest.fixture
-def admin(shop):
-    return Actor.of(users.add_user(CONSOLE, "admin", team="shop", role="admin"), "test")
 
 
 def test_a_request_for_approval_links_to_the_release_and_is_signed(shop, hook, receiver):

@@ -18,12 +18,14 @@ def staging(shop):
 
 
 @pytest.fixture
-def limited(hook, staging):
-    return channels.change(CONSOLE, hook.channel.pk, environments=["staging"])
+def limited(hook, staging, admin):
+    return channels.change(admin, hook.channel.pk, environments=["staging"])
 
 
-def test_it_gets_tests_and_the_events_of_its_environments_only(shop, staging, limited, receiver):
-    channels.send_test(CONSOLE, limited.pk)
+def test_it_gets_tests_and_the_events_of_its_environments_only(
+    shop, staging, limited, receiver, admin
+):
+    channels.send_test(admin, limited.pk)
     for environment, namespace in ((shop, "shop"), (staging, "test")):
         a_release(environment)
         held = a_workload(environment, namespace=namespace)
@@ -43,10 +45,10 @@ def test_removing_its_only_environment_does_not_widen_it(shop, staging, limited)
     assert not Delivery.objects.exists()
 
 
-def test_narrowing_a_channel_also_stops_its_unsent_messages(shop, staging, hook, receiver):
+def test_narrowing_a_channel_also_stops_its_unsent_messages(shop, staging, hook, receiver, admin):
     a_release(shop, **ended())
     a_release(shop, commit="abc123", **ended())
-    channels.change(CONSOLE, hook.channel.pk, environments=["staging"])
+    channels.change(admin, hook.channel.pk, environments=["staging"])
     send_after(10)
     assert receiver.messages == []
     assert set(Delivery.objects.values_list("state", "error")) == {
@@ -54,8 +56,8 @@ def test_narrowing_a_channel_also_stops_its_unsent_messages(shop, staging, hook,
     }
 
 
-def test_a_halt_does_not_quote_an_earlier_stage(shop, staging, hook, receiver):
-    channels.change(CONSOLE, hook.channel.pk, environments=["prod"])
+def test_a_halt_does_not_quote_an_earlier_stage(shop, staging, hook, receiver, admin):
+    channels.change(admin, hook.channel.pk, environments=["prod"])
     a_release(shop, halt_code="upstream_failed", halt="Release 7 failed in staging")
     send_due()
     [request] = receiver.received

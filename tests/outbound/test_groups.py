@@ -88,9 +88,9 @@ def test_a_late_member_is_announced_by_itself(shop, group, hook, receiver):
     assert receiver.messages[1]["batch"] == 1
 
 
-def test_a_limited_channel_learns_nothing_of_a_member_elsewhere(shop, group, hook, receiver):
+def test_a_limited_channel_learns_nothing_of_a_member_elsewhere(shop, group, hook, receiver, admin):
     staging = clusters.give_namespaces(CONSOLE, shop.cluster, shop.team, "staging", ["test"])
-    channels.change(CONSOLE, hook.channel.pk, environments=["prod"])
+    channels.change(admin, hook.channel.pk, environments=["prod"])
     here, there = [member(group, shop, name) for name in "ab"], member(group, staging, "hidden")
     for release in (*here, there):
         reach_gate(release)

@@ -118,12 +118,8 @@ def send_test(actor: Actor, channel_id: int) -> Delivery:
 
 
 def _find(actor: Actor, channel_id: int) -> Channel:
-    teams = Team.objects.all() if actor is access.CONSOLE else access.teams(actor)
-    if (
-        channel := Channel.objects.filter(team__in=teams, pk=channel_id)
-        .select_related("team")
-        .first()
-    ):
+    rows = Channel.objects.filter(team__in=access.teams(actor)).select_related("team")
+    if channel := rows.filter(pk=channel_id).first():
         return channel
     raise NotFound("not_found", f"There is no channel {channel_id} in your teams")
 
@@ -132,7 +128,7 @@ def _find(actor: Actor, channel_id: int) -> Channel:
 def _managing(actor: Actor, channel_id: int, verb: str) -> Iterator[Channel]:
     team, doing = _find(actor, channel_id).team, f"{verb} a notification channel"
     with audit_log.refusals_recorded(actor, doing, team=team), transaction.atomic():
-        access.require_admin(actor, team, doing)
+        access.require(actor, team, Role.ADMIN, doing)
         Channel.objects.select_for_update(no_key=True).filter(pk=channel_id).first()
         yield _find(actor, channel_id)
 
