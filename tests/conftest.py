@@ -19,6 +19,7 @@ pytest_plugins = [
     "tests.support.recovery",
     "tests.support.rig",
     "tests.support.schema",
+    "tests.support.sending",
     "tests.support.server",
 ]
 

@@ -1,4 +1,4 @@
-"""The scheduler: it queues the passes, check measurements and messages that are due.
+"""The scheduler: it queues the passes, check measurements, forwardings and messages that are due.
 
 This fires timers, and repeats tasks that were lost or whose worker died. It runs in the watcher's
 process. Several may run at once, because `services.scheduling.schedule` queues each row only once.
@@ -7,6 +7,7 @@ process. Several may run at once, because `services.scheduling.schedule` queues 
 from dashboard.controller.loops import Job, Loops
 from dashboard.services.checks import check_runs
 from dashboard.services.notifications import outbox
+from dashboard.services.pipelines import auto_forwarding
 from dashboard.services.releases import follow_ups
 from dashboard.services.scheduling import wakeups
 
@@ -17,6 +18,7 @@ class Scheduler(Loops):
             Job(wakeups.dispatch, pause=0.1, critical=True),
             Job(follow_ups.run_left_behind, pause=0.5),
             Job(check_runs.dispatch, pause=0.5),
+            Job(auto_forwarding.dispatch, pause=0.5),
             Job(outbox.dispatch, pause=0.5),
             Job(outbox.prune, pause=3600),
         )

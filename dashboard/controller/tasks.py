@@ -1,4 +1,4 @@
-"""The Celery task for a pass. It carries only an id, and the database says what there is to do."""
+"""The worker's Celery tasks. Each carries only an id, and the database says what there is to do."""
 
 from functools import lru_cache
 from threading import Event
@@ -12,6 +12,7 @@ from dashboard.controller.work_queue import WorkQueue
 from dashboard.models import Workload
 from dashboard.models.connections import drop_broken_connection
 from dashboard.services.common import bus
+from dashboard.services.pipelines import auto_forwarding
 
 _queue: WorkQueue
 _stopping = Event()
@@ -36,6 +37,13 @@ def reconcile_workload(workload_id: int) -> None:
     except Workload.DoesNotExist:
         return
     _queue.run(cluster_id, workload_id)
+
+
+@shared_task(name=bus.FORWARD)
+def forward_release(forwarding_id: int) -> None:
+    drop_broken_connection()
+    auto_forwarding.run(forwarding_id)
+    auto_forwarding.dispatch()  # the team's next one need not wait for the scheduler
 
 
 def _requeue(workload_id: int) -> bool:

@@ -2,7 +2,7 @@
 
 import click
 
-from rolloutweb.cli import options
+from rolloutweb.cli import display, options
 from rolloutweb.cli.remote import Json, Remote
 from rolloutweb.cli.terminal import BadInput, print_json, print_table, say, warn
 
@@ -57,6 +57,60 @@ def show(name: str, team: str | None, output: str) -> None:
             [[row["environment"], _workload(row), row["why"]] for row in found["unheld"]],
         )
     warn(found["warnings"])
+
+
+@click.command()
+@click.argument("sent_id", metavar="ID", type=options.number)
+@click.option("--group", is_flag=True, help="The ID is that of a group.")
+@options.batches
+@options.plan
+@options.comment
+@options.acts_for
+@click.option("--dry-run", is_flag=True, help="Show the releases and their batches; start nothing.")
+@options.output
+def forward(
+    sent_id: int,
+    group: bool,
+    batches: str | None,
+    plan: str | None,
+    comment: str,
+    acts_for: str | None,
+    dry_run: bool,
+    output: str,
+) -> None:
+    """Send a succeeded release or group to the next stage of its pipeline.
+
+    Each workload there follows its hold's plan, or else the sent release's plan, unless you give
+    --batches or --plan.
+    """
+    chosen = None if batches is None and plan is None else options.chosen_plan(batches, plan)
+    path = f"{'groups' if group else 'releases'}/{sent_id}/forward/{'preview/' * dry_run}"
+    answer = Remote(acts_for).post(path, plan=chosen, comment=comment)
+    if output == "json":
+        print_json(answer)
+        return
+    (_print_preview if dry_run else _print_sent)(answer)
+    for why in answer["skipped"]:
+        say(f"Skipped: {why}", err=True)
+
+
+def _print_preview(preview: Json) -> None:
+    for index, release in enumerate(preview["releases"]):
+        if index:
+            say()
+        say(f"In {release['environment']}, with {release['plan_from']}:")
+        display.print_preview(release["preview"])
+        for note in release["notes"]:
+            say(f"Note: {note}", err=True)
+
+
+def _print_sent(sent: Json) -> None:
+    if sent["group"]:
+        say(f"Started group {sent['group']}")
+    for release in sent["releases"]:
+        say(display.headline(release))
+    for note in sent["notes"]:
+        say(f"Note: {note}", err=True)
 
 
 def _find(remote: Remote, name: str, team: str | None) -> Json:

@@ -7,4 +7,8 @@ MATRIX = {
     "GET pipelines/{pipeline}/": ("viewer", 200, None),
     "PUT pipelines/{pipeline}/": ("admin", 200, STAGES),
     "DELETE pipelines/{pipeline}/": ("admin", 204, None),
+    "POST releases/{release}/forward/": ("releaser", 201, None),
+    "POST releases/{release}/forward/preview/": ("releaser", 200, None),
+    "POST groups/{group}/forward/": ("releaser", 201, None),
+    "POST groups/{group}/forward/preview/": ("releaser", 200, None),
 }

@@ -1,6 +1,6 @@
 """What each page about pipelines answers to each role, in the format of `routes`."""
 
-from tests.support.routes import ADMINS_ACT, NO_POST, SIGNED_IN, TEAM
+from tests.support.routes import ADMINS_ACT, NO_POST, RELEASERS, RELEASERS_ACT, SIGNED_IN, TEAM
 
 ADMINS = (*ADMINS_ACT[:5], 200)
 MATRIX = {
@@ -9,4 +9,6 @@ MATRIX = {
     "pipeline-add": ("team", ADMINS, ADMINS_ACT),
     "pipeline-edit": ("pipeline", ADMINS, ADMINS_ACT),
     "pipeline-delete": ("pipeline", TEAM, ADMINS_ACT),
+    "forward": ("release", RELEASERS, RELEASERS_ACT),
+    "group-forward": ("group", RELEASERS, RELEASERS_ACT),
 }

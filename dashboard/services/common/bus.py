@@ -11,6 +11,7 @@ from django.db import transaction
 from kombu.exceptions import OperationalError
 
 RECONCILE = "dashboard.reconcile"
+FORWARD = "dashboard.forward"
 DELIVER = "dashboard.deliver"
 MEASURE = "dashboard.measure"
 TEST_ENDPOINT = "dashboard.test_endpoint"
@@ -34,6 +35,10 @@ def alert_watcher() -> None:
 
 def send_reconcile(workload_id: int) -> bool:
     return _send(RECONCILE, workload_id, None)
+
+
+def send_forwarding(forwarding_id: int) -> bool:
+    return _send(FORWARD, forwarding_id, None)
 
 
 def send_delivery(delivery_id: int) -> bool:

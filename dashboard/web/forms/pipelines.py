@@ -1,4 +1,4 @@
-"""The form that adds or edits a pipeline."""
+"""The forms that edit a pipeline, and that send a version to the next stage."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from django import forms
 from django.http import QueryDict
 
+from dashboard.plans.documents import Imported
 from dashboard.plans.scalars import format_duration
 from dashboard.services.pipelines import definitions
 from dashboard.services.pipelines.definitions import MAX_STAGES, StageSpec
 from dashboard.web.forms.common import CommentForm
+from dashboard.web.forms.plans import PlanChoiceForm
 
 SPARE_ROWS = 3
 
@@ -46,6 +48,16 @@ class PipelineForm(CommentForm):
             StageSpec(tuple(row.environments), definitions.read_soak(row.soak, n), row.auto_forward)
             for n, row in enumerate(self.rows, 1)
         ]
+
+
+class ForwardForm(PlanChoiceForm):
+    source = forms.ChoiceField(
+        label="Plan", choices=[(name, name) for name in ("own", "saved", "short", "pasted")]
+    )
+
+    def chosen(self) -> Imported | None:
+        """None if each workload is to get its own plan."""
+        return None if self.cleaned_data["source"] == "own" else self.plan()
 
 
 def _row_of(stage: StageSpec) -> StageRow:

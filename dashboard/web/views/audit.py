@@ -27,7 +27,7 @@ _ACTIONS = (
     *("start", "approve", "reject", "pause", "resume", "rollback", "promote", "refused"),
     *("halted", "bypassed", "emergency", "emergency_reviewed", "succeeded", "rolled_back"),
     *("template_changed", "hold", "hold_lifted", "detach", "policy_changed", "role_changed"),
-    *("comment", "finish", "traffic", "drift"),
+    *("comment", "finish", "traffic", "drift", "forward", "forward_failed", "pipeline_changed"),
 )
 
 

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 from dashboard.models import Pipeline, Role, Team
 from dashboard.services.common import access
 from dashboard.services.common.errors import NotFound, Refusal
-from dashboard.services.pipelines import definitions, gaps, pipelines
+from dashboard.services.pipelines import auto_forwarding, definitions, gaps, pipelines
 from dashboard.services.pipelines.definitions import StageSpec
 from dashboard.web.forms.common import CommentForm
 from dashboard.web.forms.pipelines import PipelineForm
@@ -45,6 +45,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "pipeline": pipeline,
         "stages": pipelines.specs_of(pipeline),
         "gaps": gaps.of(actor, pipeline),
+        "unsent": auto_forwarding.troubled(pipeline),
         "role": access.roles(actor)[pipeline.team_id],
     }
     return render(request, "pipelines/show.html", context)
