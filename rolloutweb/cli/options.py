@@ -44,6 +44,12 @@ def number_or_named(text: str) -> int | Named:
     return named(text) if "/" in text else number(text)
 
 
+def number_or_name(text: str) -> int | str:
+    if not text.strip():
+        raise ValueError("give an ID or a name")
+    return number(text) if text.isdigit() else text
+
+
 def image(text: str) -> Image:
     container, sign, reference = text.strip().rpartition("=")
     if not reference or (sign and not container):
@@ -124,6 +130,7 @@ acts_for = click.option(
 )
 cluster = _cluster(help="Needed only if several match.")
 namespace = _namespace(help="Needed only if several match.")
+any_namespace = _namespace(help="All its workloads, unless you name or select some.")
 required_namespace = _namespace(required=True)
 wait = click.option("--wait", is_flag=True, help="Wait until the release ends.")
 timeout = click.option(
@@ -131,6 +138,13 @@ timeout = click.option(
     type=duration,
     metavar="TIME",
     help="Stop waiting after this time, such as 90s or 10m.",
+)
+deployed_since = click.option(
+    "--since",
+    type=moment,
+    metavar="WHEN",
+    help="When your deploy began, as a time in UTC or an age such as 5m. A rollback before that "
+    "is not its failure.",
 )
 batches = click.option(
     "--batches", metavar="SIZES", help="Cumulative batch sizes, such as 1,30%,100%."

@@ -23,7 +23,7 @@ class Wait:
         self, remote: Remote, timeout: int | None, output: str, *, until_switched: bool = False
     ) -> None:
         self.remote, self.timeout, self.as_json = remote, timeout, output == "json"
-        self._until_switched = until_switched
+        self.until_switched = until_switched
         self.progress = _progress(err=self.as_json)
         self._began = time.monotonic()
 
@@ -31,10 +31,10 @@ class Wait:
     def elapsed(self) -> float:
         return time.monotonic() - self._began
 
-    def pause(self, status: str) -> None:
+    def pause(self, status: str, polls: int = 1) -> None:
         if self.timeout and self.elapsed >= self.timeout:
             raise Failed(f"Timed out after {self.timeout}s. {status}")
-        time.sleep(POLL)
+        time.sleep(POLL * polls)
 
     def with_retries(self, request: Callable[[], Answer], retry_seconds: float = OUTAGE) -> Answer:
         """Send a request, and retry while the server is unavailable. It must be safe to repeat.
@@ -66,9 +66,9 @@ class Wait:
             while True:
                 release = self.with_retries(lambda: lookup.release(self.remote, release_id))
                 self.progress.release(release)
-                if self._until_switched and traffic_display.keeps_old_pods(release):
+                if self.until_switched and traffic_display.keeps_old_pods(release):
                     return
-                if not release["open"] or release["state"] == "halted":
+                if not release["open"] or is_halted(release):
                     break
                 self.pause(_status(release))
         except KeyboardInterrupt:
@@ -83,6 +83,11 @@ class Wait:
                 print_json(release)
         if release["state"] != goal:
             raise Failed(_status(release))
+
+
+def is_halted(release: Json) -> bool:
+    """One whose group is halted is `waiting`, but it too goes no further without a person."""
+    return release["state"] == "halted" or release.get("reason_code") == "group_halted"
 
 
 def _status(release: Json) -> str:

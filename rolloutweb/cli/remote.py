@@ -49,11 +49,17 @@ class Remote:
     def post(self, path: str, **body: object) -> Json:
         return self._json(self.send("POST", path, body))
 
+    def ask(self, path: str, body: Json) -> Json:
+        """A POST that changes nothing."""
+        return self._json(self.send("POST", path, body, reading=True))
+
     def post_once(self, path: str, key: str, body: Json) -> Json:
         """Safe to repeat: the server acts on one key only once."""
         return self._json(self.send("POST", path, body, key))
 
-    def send(self, method: str, path: str, body: Json | None = None, key: str = "") -> bytes:
+    def send(
+        self, method: str, path: str, body: Json | None = None, key: str = "", reading: bool = False
+    ) -> bytes:
         headers = {
             "Authorization": f"Bearer {self._token}",
             "Content-Type": "application/json",
@@ -63,7 +69,7 @@ class Remote:
             headers["Rolloutweb-Acts-For"] = quote(os.fsencode(self._acts_for))
         if key:
             headers["Idempotency-Key"] = key
-        writing, url = method != "GET", f"{self.url}/api/v1/{path}"
+        writing, url = method != "GET" and not reading, f"{self.url}/api/v1/{path}"
         data = None if body is None else json.dumps(body).encode()
         try:
             timeout = WRITE_TIMEOUT if writing else self.read_timeout

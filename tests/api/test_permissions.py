@@ -66,6 +66,7 @@ MATRIX = {
     "PATCH holds/ID/": ("approver", 200, {"plan": "100%"}),
     "DELETE holds/ID/": ("approver", 204, None),
     "GET workloads/": ("viewer", 200, None),
+    "POST workloads/rollout-status/": ("viewer", 200, {"name": "idle"}),
     "GET workloads/ID/": ("viewer", 200, None),
     "POST workloads/ID/detach/": ("approver", 200, None),
     "POST workloads/ID/restart/": ("releaser", 201, None),

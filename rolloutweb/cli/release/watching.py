@@ -1,13 +1,11 @@
-"""List releases, show one, and wait for one."""
+"""List releases, and show one."""
 
 from itertools import islice
 
 import click
 
 from rolloutweb.cli import display, lookup, options
-from rolloutweb.cli.image_wait import wait_for_images
-from rolloutweb.cli.options import Image, Named
-from rolloutweb.cli.release_wait import Wait
+from rolloutweb.cli.options import Named
 from rolloutweb.cli.remote import Remote
 from rolloutweb.cli.terminal import minute, print_json, print_table
 
@@ -78,44 +76,3 @@ def status(which: int | Named, namespace: str | None, cluster: str | None, outpu
     remote = Remote()
     release_id = lookup.release_id(remote, which, namespace, cluster)
     display.show(lookup.release(remote, release_id), output)
-
-
-@click.command("wait")
-@options.which_release
-@click.option(
-    "--image",
-    "images",
-    type=options.image,
-    multiple=True,
-    metavar="[CONTAINER=]IMAGE",
-    help="With KIND/NAME: the change to wait for.",
-)
-@click.option(
-    "--until-switched",
-    is_flag=True,
-    help="Exit 0 once a blue-green release has switched and passed its checks, although it still "
-    "keeps its old pods.",
-)
-@options.timeout
-@options.output
-def wait_(
-    which: int | Named,
-    images: tuple[Image, ...],
-    until_switched: bool,
-    namespace: str | None,
-    cluster: str | None,
-    timeout: int | None,
-    output: str,
-) -> None:
-    """Wait for a release to succeed, or an image to reach every pod.
-
-    Exits 1 if the release halts or ends any other way. Waiting does not change the release, even
-    after a timeout. A blue-green release succeeds only after its wait of keepOld.
-    """
-    if isinstance(which, Named) and images:
-        wait = Wait(Remote(), timeout, output, until_switched=until_switched)
-        wait_for_images(wait, which, namespace, cluster, images)
-    elif isinstance(which, int) and not (images or namespace or cluster):
-        Wait(Remote(), timeout, output, until_switched=until_switched).until_ended(which)
-    else:
-        raise click.UsageError("Give a release's ID alone, or KIND/NAME with --image.")
