@@ -6,8 +6,6 @@ import tempfile
 import threading
 
 import urllib3
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives import serialization
 
 from dashboard.kube.credentials import Credential, decoded
 from dashboard.kube.errors import BadKubeconfig
@@ -70,6 +68,10 @@ def _present(context: ssl.SSLContext, credential: Credential) -> None:
     OpenSSL needs a file. The key in that file has a one-time password, so a crash leaves nothing
     usable.
     """
+    # The client's single file imports the workload kinds, and cannot have compiled libraries.
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives import serialization
+
     password = secrets.token_hex(32).encode()
     try:
         locked = serialization.load_pem_private_key(credential.key, None).private_bytes(

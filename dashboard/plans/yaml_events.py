@@ -12,6 +12,8 @@ import yaml
 
 from dashboard.plans.plan import PlanError
 
+# The client's single file has no libyaml.
+_LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 TEMPLATE = "this looks like a template; render it first, as with `helm template`"
 _NO_BREAK = (
     "a no-break space, as in text copied from a web page, which YAML does not treat as a space; "
@@ -44,7 +46,7 @@ def events(text: str) -> Iterator[Any]:
     data = text.encode(errors="surrogatepass")  # the parser then refuses half a character
     event: Any
     try:
-        for event in yaml.parse(data, Loader=yaml.CBaseLoader):
+        for event in yaml.parse(data, Loader=_LOADER):
             plain = isinstance(event, yaml.ScalarEvent) and not event.style
             if plain and _MEANT_AS_SPACE.search(event.value):
                 raise PlanError(_no_break_space(text, event.start_mark.line))
@@ -58,10 +60,10 @@ def events(text: str) -> Iterator[Any]:
 
 
 def _for_libyaml(text: str) -> str:
-    """Three forms with one meaning that the parser would refuse. Values and lines stay the same.
+    """Four forms with one meaning that the parser would refuse. Values and lines stay the same.
 
-    They are a code fence around the whole file, a byte order mark at the start of a document, and
-    JSON's way to write an emoji as two escapes.
+    They are a code fence around the whole file, a byte order mark at the start of a document,
+    JSON's way to write an emoji as two escapes, and tabs in JSON.
     """
     text = _DOCUMENT_MARK.sub(r"\1", text.removeprefix("\ufeff"))
     if fenced := _FENCED.fullmatch(text):
@@ -70,6 +72,7 @@ def _for_libyaml(text: str) -> str:
         json.loads(text)
     except (ValueError, RecursionError):
         return text
+    text = text.replace("\t", " ")  # in JSON, a tab can only be between values
     return _ESCAPES.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text)
 
 

@@ -5,6 +5,7 @@ Django.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import click
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 _SECTIONS = {
     "Client commands": {
         "release": "Start, follow, approve and roll back releases.",
+        "group": "Release several workloads in step.",
+        "pipeline": "Show the stages that a version passes.",
+        "versions": "Show what each app runs in each environment.",
         "hold": "Make outside changes wait for a release.",
         "freeze": "Freeze releases for a period, or stop them all.",
         "workload": "List, restart and detach workloads.",
@@ -40,14 +44,27 @@ _SECTIONS = {
         "audit": "Verify the audit history.",
     },
 }
+SERVER_COMMANDS = tuple(_SECTIONS["Server commands"])
+
+
+def _sections() -> dict[str, dict[str, str]]:
+    """The single file that a server offers has only the client commands."""
+    if find_spec(f"{__name__}.server"):
+        return _SECTIONS
+    return {"Client commands": _SECTIONS["Client commands"]}
 
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for section in _SECTIONS.values() for name in section]
+        return [name for section in _sections().values() for name in section]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
+            if cmd_name in SERVER_COMMANDS and not ctx.resilient_parsing:
+                raise click.UsageError(
+                    f"`{cmd_name}` is a server command, and this file has only the client "
+                    "commands. Run it on the server, or install the whole package with pip."
+                )
             return None
         command: click.Command = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
         return command
@@ -58,14 +75,14 @@ class _LazyGroup(click.Group):
 
         commands = [
             CompletionItem(name, help=summary)
-            for section in _SECTIONS.values()
+            for section in _sections().values()
             for name, summary in section.items()
             if name.startswith(incomplete)
         ]
         return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, section in _SECTIONS.items():
+        for title, section in _sections().items():
             with formatter.section(title):
                 formatter.write_dl(list(section.items()))
 

@@ -85,6 +85,10 @@ def print_release(release: Json) -> None:
     say(headline(release))
     say(state_in_words(release))
     say(release["url"])
+    if release.get("commit"):
+        say(f"Commit {release['commit']}" + f" by {release['author']}" * bool(release["author"]))
+    if group := release.get("group"):
+        say(f"Group {group}, order {release['order']}. See `rolloutweb group status {group}`")
     say()
     _print_batches(release)
     if release["open"]:

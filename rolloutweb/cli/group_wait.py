@@ -5,7 +5,7 @@ from functools import partial
 import click
 
 from rolloutweb.cli import display, group_display, lookup, traffic_display
-from rolloutweb.cli.release_wait import Wait, is_halted
+from rolloutweb.cli.release_wait import Wait
 from rolloutweb.cli.remote import Json
 from rolloutweb.cli.rollout_wait import wait_for_rollouts
 from rolloutweb.cli.terminal import Failed, print_json
@@ -22,7 +22,7 @@ def wait_for_group(wait: Wait, which: int | str, narrowing: Json) -> None:
 
 
 def until_ended(wait: Wait, group_id: int, goal: str = "succeeded") -> None:
-    """Returns only if the group ends in the state `goal`, with the releases that it had at first."""
+    """Returns only if it ends in the state `goal`, and no release is replaced on the way."""
     group: Json = {}
     awaited: dict[int, Json] = {}
     try:
@@ -39,7 +39,7 @@ def until_ended(wait: Wait, group_id: int, goal: str = "succeeded") -> None:
             awaited = members
             if wait.until_switched and _has_switched(group):
                 return
-            if not group["open"] or is_halted(group):
+            if not group["open"] or group["state"] == "halted":
                 break
             wait.pause(group_display.status(group))
     except KeyboardInterrupt:

@@ -63,7 +63,9 @@ def release(remote: Remote, release_id: int) -> Json:
     return found | {"checks": checks}
 
 
-def cluster_for(remote: Remote, namespace: str, named: Named | None) -> str:
+def cluster_for(
+    remote: Remote, namespace: str, named: Named | None, option: str = "--cluster"
+) -> str:
     """The one cluster where the user has this namespace, or else the one with this workload."""
     environments = remote.rows("environments/")
     clusters = {e["cluster"] for e in environments if {namespace, "*"} & set(e["namespaces"])}
@@ -73,7 +75,7 @@ def cluster_for(remote: Remote, namespace: str, named: Named | None) -> str:
         raise BadInput(missing(f"namespace {namespace}", None, None))
     if named and (found := find(remote, "workloads/", named, namespace, None)):
         return str(found["cluster"])
-    raise BadInput(f"Several clusters match. Give --cluster, one of: {_listed(clusters)}")
+    raise BadInput(f"Several clusters match. Give {option}, one of: {_listed(clusters)}")
 
 
 def _listed(choices: Iterable[str]) -> str:

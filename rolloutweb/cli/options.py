@@ -1,14 +1,17 @@
 """Arguments and options that the client commands share."""
 
 import os
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import click
 
 from rolloutweb.cli import completion_values
 from rolloutweb.cli.terminal import BadInput, say
+
+Content = TypeVar("Content")
 
 
 class Named(NamedTuple):
@@ -195,17 +198,24 @@ def chosen_plan(sizes: str | None, source: str | None) -> object:
     if not (is_file or os.sep in source or source.endswith((".yaml", ".yml", ".json"))):
         return source
 
-    from dashboard.plans.documents import MAX_BYTES, read_plan
+    from dashboard.plans.documents import read_plan
     from dashboard.plans.dump import dump_plan
+
+    imported = read_file(source, read_plan)
+    for note in imported.notes:
+        say(f"Note: {note}", err=True)
+    return dump_plan(imported.plan)
+
+
+def read_file(source: str, read: Callable[[bytes], Content]) -> Content:
+    """`source` is a YAML or JSON file, or - for standard input."""
+    from dashboard.plans.file_reader import MAX_BYTES
     from dashboard.plans.plan import PlanError
 
     try:
         with click.open_file(source, "rb") as file:
-            imported = read_plan(file.read(MAX_BYTES + 1))
+            return read(file.read(MAX_BYTES + 1))
     except OSError as error:
         raise BadInput(f"Cannot read {source}: {error.strerror}") from error
     except PlanError as error:
         raise BadInput(f"{source}: {error}") from error
-    for note in imported.notes:
-        say(f"Note: {note}", err=True)
-    return dump_plan(imported.plan)

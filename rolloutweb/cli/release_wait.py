@@ -68,7 +68,7 @@ class Wait:
                 self.progress.release(release)
                 if self.until_switched and traffic_display.keeps_old_pods(release):
                     return
-                if not release["open"] or is_halted(release):
+                if not release["open"] or self._is_halted(release):
                     break
                 self.pause(_status(release))
         except KeyboardInterrupt:
@@ -84,10 +84,12 @@ class Wait:
         if release["state"] != goal:
             raise Failed(_status(release))
 
-
-def is_halted(release: Json) -> bool:
-    """One whose group is halted is `waiting`, but it too goes no further without a person."""
-    return release["state"] == "halted" or release.get("reason_code") == "group_halted"
+    def _is_halted(self, release: Json) -> bool:
+        """A member's reason can lag behind a resume, so its group has the last word."""
+        if release.get("reason_code") == "group_halted":
+            path = f"groups/{release['group']}/"
+            return bool(self.with_retries(lambda: self.remote.get(path))["state"] == "halted")
+        return bool(release["state"] == "halted")
 
 
 def _status(release: Json) -> str:

@@ -6,10 +6,12 @@ from functools import partial
 import pytest
 from django.utils import timezone
 
-from dashboard.models import Release
+from dashboard.engine import groups
+from dashboard.models import Claim, Release
 from dashboard.services.holds import holds
 from dashboard.services.policy import emergencies
 from dashboard.services.releases import decisions
+from rolloutweb.sandbox.status import UNREADY
 from tests.support.asking import PATH, Waiting, deploy, hold_new
 from tests.support.holding import KINDS
 from tests.support.rig import CRASH, SLOW, V1, V2, V3, auto
@@ -197,6 +199,42 @@ def test_without_a_hold_the_pods_decide(kube, waiting):
     wait = waiting()
     kube.delete("deployments", "web")
     assert wait() == ("failed", "deleted")
+
+
+def test_a_pod_that_fails_long_after_its_rollout_is_not_awaited(rig, kube, web, waiting):
+    rig.discover()
+    unready = {"metadata": {"annotations": {UNREADY: "true"}}}
+    kube.patch("pods", kube.pods()[0]["metadata"]["name"], unready)
+    wait_for(lambda: kube.get("deployments", "web")["status"]["readyReplicas"] == 3)
+    assert waiting().first == DONE
+
+
+def test_a_halted_group_fails_each_member_s_wait_until_the_fix_is_applied(
+    cast, rig, kube, waiting, monkeypatch
+):
+    monkeypatch.setattr(groups, "GATHER", timedelta(0))
+    for name in ("web", "worker"):
+        deploy(kube, name)
+        kube.wait_ready("Deployment", name, 2)
+        holds.place(rig.releaser, rig.target(name=name), auto(1, "100%"), group="shop")
+    rig.until(lambda: Claim.objects.filter(phase="held").count() == 2)
+    assert Waiting(cast.viewer, group="shop").first == DONE
+
+    deploy(kube, "web", V2)
+    deploy(kube, "worker", CRASH)
+    by_group = Waiting(cast.viewer, group="shop")
+    assert by_group.codes == {"web": "not_started", "worker": "not_started"}
+    worker = rig.until(Release.objects.filter(workload__name="worker").first)
+    rig.miss_deadline(worker, "CrashLoopBackOff")
+    rig.until(Release.objects.filter(reason_code="group_halted").exists)
+    assert by_group()[0] == "failed"
+    assert waiting(name="web").first == ("failed", "group_halted")
+
+    deploy(kube, "worker", V2)
+    web, everything = waiting(name="web"), waiting()
+    assert web.first == everything.first == UNFINISHED
+    rig.until(lambda: everything()[0] != "waiting")
+    assert everything() == web() == DONE
 
 
 def test_a_cluster_that_is_down_is_never_taken_for_done(rig, kube, waiting):

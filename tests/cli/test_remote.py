@@ -191,8 +191,9 @@ at_start = set(sys.modules)
 from rolloutweb.cli import main
 main(["release", "status", "1"], standalone_mode=False)
 print(*set(sys.modules) - at_start, file=sys.stderr)
-for command in ([], ["hold"], ["workload"], ["hook"], ["freeze"], ["plan"], ["completion"]):
-    main([*command, "--help"], standalone_mode=False)
+for command in ("", "group", "pipeline", "versions", "hold", "workload", "hook", "freeze", "plan"):
+    main([*command.split(), "--help"], standalone_mode=False)
+main(["completion", "--help"], standalone_mode=False)
 print(*sys.modules, file=sys.stderr)
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)

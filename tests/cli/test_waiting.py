@@ -1,20 +1,15 @@
 """What a wait prints and how it ends, and a start whose answer is lost."""
 
 import json
-import os
-import pty
 import re
 import signal
-import subprocess
 import threading
-from contextlib import suppress
 
 import pytest
 
-from rolloutweb.cli import release_wait
-from rolloutweb.cli.release import starting
+from rolloutweb.cli import release_wait, start_request
 from tests.cli.scripted import DROP, ENDED, START, batch, release, run
-from tests.support.server import COMMAND
+from tests.cli.terminals import on_a_terminal
 
 SCALE = f"{START} --cluster prod --replicas 2 --batches 1"
 MOVING = release(
@@ -22,20 +17,6 @@ MOVING = release(
     batches=[batch(1, 4, "progressing", "", "Crash\x1b[2J[b]"), batch(2, 9, "pending")],
 )
 DONE = release(batches=[batch(1, 4, "ready", *[""] * 4), batch(2, 9, "ready", *[""] * 5)])
-
-
-def on_a_terminal(*args, **env):
-    """Returns the exit status, standard output if it is JSON, and what the terminal received."""
-    ours, theirs = pty.openpty()
-    env = os.environ | {"TERM": "xterm", "CI": "", "COLUMNS": "100", "PYTHONUTF8": "1"} | env
-    stdout = subprocess.PIPE if "json" in args else theirs
-    with subprocess.Popen([*COMMAND, *args], stdout=stdout, stderr=theirs, env=env) as process:
-        os.close(theirs)
-        shown = b""
-        with open(ours, "rb", buffering=0) as terminal, suppress(OSError):  # EIO once it has gone
-            while chunk := terminal.read(4096):
-                shown += chunk
-        return process.wait(), process.communicate()[0], shown.decode()
 
 
 def test_on_a_terminal_batches_are_redrawn_in_place_and_json_stays_apart(script):
@@ -123,7 +104,7 @@ def test_a_start_is_repeated_under_one_key_and_the_next_start_has_another(script
 
 
 def test_a_start_that_stays_unanswered_names_its_key(script, monkeypatch):
-    monkeypatch.setattr(starting, "RETRY_SECONDS", -1)
+    monkeypatch.setattr(start_request, "RETRY_SECONDS", -1)
     script.answers = [DROP]
     result = run(SCALE)
     assert result.exit_code == 1

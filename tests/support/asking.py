@@ -34,7 +34,7 @@ class Waiting:
 
 
 def deploy(kube, name="web", image=V1, *, level="", commit="", kubectl=False, **spec):
-    """Applies a Deployment of two pods. `level` is a variable, for a change that keeps the image."""
+    """Applies a Deployment of two pods. `level` is for a change that keeps the image."""
     manifest = kube.manifest("Deployment", name, 2, image, strategy=AT_ONCE, **spec)
     manifest["metadata"]["labels"] = {"app": name}
     if level:

@@ -32,8 +32,15 @@ def test_the_matrix_knows_every_route():
     assert sorted(route.name for route in urls.urlpatterns) == sorted(
         [*MATRIX, *SETTINGS, *GROUPS, *PIPELINES, *VERSIONS]
     )
-    included = [route.urlconf_name.__name__ for route in get_resolver().url_patterns]
-    assert included == ["dashboard.api.urls", "dashboard.web.urls"]
+    api, client, web = get_resolver().url_patterns
+    included = (api.urlconf_name.__name__, client.name, web.urlconf_name.__name__)
+    assert included == ("dashboard.api.urls", "client", "dashboard.web.urls")
+
+
+def test_everyone_can_fetch_the_client_and_nobody_can_post_to_it(shop):
+    for person in CAST:
+        client, path = signed_in(person), reverse("client")
+        assert (client.get(path).status_code, client.post(path).status_code) == (200, 405)
 
 
 def test_each_route_answers_each_person_as_their_role_allows(rig, kube, monkeypatch):

@@ -1,29 +1,12 @@
-"""Start a release, exactly once however often the request has to be sent."""
-
-from uuid import uuid4
+"""Start a release, or release an earlier template again."""
 
 import click
 
-from rolloutweb.cli import display, lookup, options
+from rolloutweb.cli import display, lookup, options, start_request
 from rolloutweb.cli.options import Image, Named
 from rolloutweb.cli.release_wait import Wait
 from rolloutweb.cli.remote import Json, Remote
-from rolloutweb.cli.terminal import Failed, print_json, say
-
-RETRY_SECONDS = 120  # seconds of repeating a start without --timeout
-_UNDONE = ("rolling_back", "rolled_back", "superseded", "abandoned")
-
-idempotency_key = click.option(
-    "--idempotency-key",
-    "key",
-    type=options.idempotency_key,
-    metavar="KEY",
-    help="Repeating the command with the same key returns the same release. Use it in a CI job "
-    "that may run again.",
-)
-dry_run = click.option(
-    "--dry-run", is_flag=True, help="Show the batches and warnings; start nothing."
-)
+from rolloutweb.cli.terminal import print_json
 
 
 @click.command()
@@ -43,8 +26,8 @@ dry_run = click.option(
 @options.plan
 @options.comment
 @options.acts_for
-@idempotency_key
-@dry_run
+@start_request.idempotency_key
+@start_request.dry_run
 @options.wait
 @options.timeout
 @options.output
@@ -76,7 +59,7 @@ def start(
     waiter = Wait(remote, timeout, output)
     if cluster is None:
         cluster = waiter.with_retries(
-            lambda: lookup.cluster_for(remote, namespace, named), RETRY_SECONDS
+            lambda: lookup.cluster_for(remote, namespace, named), start_request.RETRY_SECONDS
         )
     body: Json = {"cluster": cluster, "namespace": namespace, **named._asdict()}
     body |= {"images": dict(images), "replicas": replicas, "plan": chosen, "comment": comment}
@@ -95,8 +78,8 @@ def start(
 @options.plan
 @options.comment
 @options.acts_for
-@idempotency_key
-@dry_run
+@start_request.idempotency_key
+@start_request.dry_run
 @options.wait
 @options.timeout
 @options.output
@@ -132,25 +115,11 @@ def _preview(waiter: Wait, path: str, body: Json) -> None:
 
 
 def _start(waiter: Wait, path: str, body: Json, key: str | None, *, wait: bool) -> None:
-    remote, key = waiter.remote, key or str(uuid4())
-    try:
-        release = waiter.with_retries(lambda: remote.post_once(path, key, body), RETRY_SECONDS)
-    except (Failed, KeyboardInterrupt):
-        if remote.in_doubt:
-            say(
-                "The release may have started. To find out safely, repeat the command with "
-                f"--idempotency-key {key}",
-                err=True,
-            )
-        raise
-    if remote.replayed:
-        say(f"Release {release['id']} had already been started with this key", err=True)
+    release = start_request.send_once(waiter, "Release", path, body, key)
     if wait:
         # Printed now, so that the ID is known even if the server never answers again.
         waiter.progress.report("release", display.headline(release))
         waiter.until_ended(release["id"])
         return
     (print_json if waiter.as_json else display.print_release)(release)
-    # A job that is run again must not pass on a release that was undone in between.
-    if release["state"] in _UNDONE:
-        raise Failed(f"Release {release['id']} is {release['state']}. To try again, use a new key")
+    start_request.refuse_undone("Release", release)

@@ -9,6 +9,8 @@ from rolloutweb.cli.options import Named
 from rolloutweb.cli.remote import Remote
 from rolloutweb.cli.terminal import minute, print_json, print_table
 
+SHORT_COMMIT = 12
+
 
 @click.command("list")
 @options.workload_filters
@@ -23,6 +25,8 @@ from rolloutweb.cli.terminal import minute, print_json, print_table
 @click.option("--search", metavar="WORDS", help="As in the search box of the home page.")
 @click.option("--team", metavar="NAME")
 @click.option("--environment", metavar="NAME")
+@click.option("--group", type=options.number, metavar="ID", help="Only this group's releases.")
+@click.option("--commit", metavar="SHA")
 @click.option("--started-by", metavar="USER")
 @click.option(
     "--since",
@@ -52,12 +56,19 @@ def list_(
     if output == "json":
         print_json(rows)
         return
+    extra = [key for key in ("group", "commit") if any(row.get(key) for row in rows)]
     print_table(
-        ["ID", "CLUSTER", "NAMESPACE", "WORKLOAD", "STATE", "STARTED (UTC)", "CHANGE"],
+        [
+            *("ID", "CLUSTER", "NAMESPACE", "WORKLOAD", "STATE", "STARTED (UTC)"),
+            *map(str.upper, extra),
+            "CHANGE",
+        ],
         [
             [
                 *(row["id"], row["cluster"], row["namespace"], Named(row["kind"], row["name"])),
-                *(row["state"], minute(row["created_at"]), row["summary"]),
+                *(row["state"], minute(row["created_at"])),
+                *(str(row.get(key) or "")[:SHORT_COMMIT] for key in extra),
+                row["summary"],
             ]
             for row in rows
         ],

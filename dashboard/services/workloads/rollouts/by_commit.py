@@ -21,20 +21,21 @@ QUIET_SECONDS = 10
 MAX_NAMED = 3
 
 
-def newest_releases(
+def releases_of(
     judge: Judge, environments: Collection[Environment], selection: Selection, commit: str
-) -> dict[Place, Release]:
+) -> list[Release]:
+    """Oldest first."""
     near = judge.releases().filter(
         commit__istartswith=commit[:7], environment__in=environments, workload__gone_at=None
     )
-    return {
-        Place.of(release.environment, release.workload): release
+    return [
+        release
         for release in near.order_by("pk")
         if commits.matches(commit, release.commit)
         and selection.namespace in ("", release.workload.namespace)
         and selection.kind in ("", release.workload.kind)
         and search.selects(selection, release.workload.name, release.workload.labels)
-    }
+    ]
 
 
 def annotated(live: dict[Place, Json], commit: str) -> dict[Place, str]:

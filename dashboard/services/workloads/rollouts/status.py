@@ -150,11 +150,10 @@ def _arrivals(
 ) -> list[Verdict]:
     # In a cluster that is down, an ended release may be followed by an apply that cannot be seen.
     readable = [each for each in environments if each.cluster_id not in reading.down]
-    releases = by_commit.newest_releases(judge, readable, question.selection, question.commit)
+    found = by_commit.releases_of(judge, readable, question.selection, question.commit)
     annotated = by_commit.annotated(reading.live, question.commit)
-    by_commit.require_one(
-        question.commit, {*annotated.values(), *(each.commit for each in releases.values())}
-    )
+    by_commit.require_one(question.commit, {*annotated.values(), *(each.commit for each in found)})
+    releases = {Place.of(each.environment, each.workload): each for each in found}
     return [
         by_commit.verdict(judge, place, reading.live, releases.get(place))
         if place in annotated

@@ -7,13 +7,14 @@ from enum import StrEnum
 
 from django.db.models import QuerySet
 
+from dashboard.engine import groups
 from dashboard.engine.values import KEEPING_OLD, Reason, State
-from dashboard.kube import errors
+from dashboard.kube import errors, templates
 from dashboard.kube.pods import condition
 from dashboard.kube.resources import Json, dig
 from dashboard.kube.workloads import KINDS
 from dashboard.kube.workloads.snapshot import is_observed, name_of
-from dashboard.models import Claim, Release
+from dashboard.models import Claim, Release, TemplateChange
 from dashboard.services.clusters import clusters
 from dashboard.services.common import access
 from dashboard.services.common.access import Actor
@@ -138,7 +139,7 @@ class Judge:
 
     def _group_is_halted(self, release: Release) -> bool:
         """Not if a newer template is about to replace each member that halted it."""
-        if release.reason_code != "group_halted":
+        if release.reason_code != groups.HALTED:
             return False
         members = self.releases().filter(group=release.group_id, left_group=False, ended_at=None)
         return not all(map(_is_being_replaced, members.exclude(halt_code="")))
@@ -174,6 +175,8 @@ def _by_status(place: Place, obj: Json) -> Verdict:
     if not is_observed(obj):
         return Verdict(place, Result.WAITING, Reason("rolling", "Kubernetes has not acted yet"))
     pods, updated, ready = (dig(obj, f"status.{name}", 0) for name in kind.counted)
+    if pods == updated and _was_ready_before(place, obj):
+        return Verdict(place, Result.DONE, _ENDED_WELL)
     counts = (
         f"{updated} of {kind.replicas(obj)} pods have the applied template, "
         f"and {ready} of the {pods} that exist are ready"
@@ -181,7 +184,17 @@ def _by_status(place: Place, obj: Json) -> Verdict:
     if _has_timed_out(place, obj):
         text = f"The rollout has passed its progress deadline: {counts}"
         return Verdict(place, Result.FAILED, Reason("deadline", text))
-    return Verdict(place, Result.WAITING, Reason("rolling", f"Without a release, {counts}"))
+    return Verdict(place, Result.WAITING, Reason("rolling", counts))
+
+
+def _was_ready_before(place: Place, obj: Json) -> bool:
+    """Then an unready pod comes from scaling or from a later fault, and not from the apply."""
+    changes = TemplateChange.objects.filter(
+        workload_uid=obj["metadata"]["uid"], cluster=place.environment.cluster_id
+    )
+    last = changes.order_by("generation", "id").last()
+    digest = templates.digest(dig(obj, "spec.template", {}))
+    return bool(last and last.digest == digest and last.rolled_out_at)
 
 
 def _has_timed_out(place: Place, obj: Json) -> bool:
