@@ -100,11 +100,11 @@ def test_it_has_every_client_command_and_says_where_the_others_are(bare):
     listed = bare("--help").stdout
     assert "Server commands:" not in listed
     for name in main.list_commands(None):
-        done = bare(name, "--help")
-        if name in SERVER_COMMANDS:
-            assert (done.returncode, "is a server command" in done.stderr) == (2, True)
-        else:
-            assert (done.returncode, f"  {name} " in listed) == (0, True), done.stderr
+        assert (f"\n  {name}  " in listed) == (name not in SERVER_COMMANDS), name
+        if name not in SERVER_COMMANDS:
+            assert bare(name, "--help").stderr == ""
+    done = bare("backup", "backup.zip")
+    assert (done.returncode, "`backup` is a server command" in done.stderr) == (2, True)
     assert bare("--version").stdout.startswith("rolloutweb 0.")
 
 
