@@ -201,8 +201,11 @@ def test_without_a_hold_the_pods_decide(kube, waiting):
     assert wait() == ("failed", "deleted")
 
 
-def test_a_pod_that_fails_long_after_its_rollout_is_not_awaited(rig, kube, web, waiting):
-    rig.discover()
+def test_a_pod_that_fails_long_after_its_rollout_is_not_awaited(
+    rig, kube, web, waiting, django_capture_on_commit_callbacks
+):
+    with django_capture_on_commit_callbacks(execute=True):
+        rig.discover()
     unready = {"metadata": {"annotations": {UNREADY: "true"}}}
     kube.patch("pods", kube.pods()[0]["metadata"]["name"], unready)
     wait_for(lambda: kube.get("deployments", "web")["status"]["readyReplicas"] == 3)

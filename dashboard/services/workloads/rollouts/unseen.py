@@ -13,7 +13,7 @@ def spec_digest(obj: Json, claim: Claim | None) -> str:
     digest, found = templates.digest(dig(obj, "spec.template", {})), marks.read(obj)
     if claim is None:
         return digest
-    digest = claim.aliases.get(digest, digest)
+    digest = str(claim.aliases.get(digest, digest))
     if found and found.behind and digest == templates.digest(claim.stable):
         return found.completed([claim.rejected]).behind
     return digest
@@ -33,7 +33,7 @@ def has_change(kind: Kind, obj: Json, claim: Claim | None, release: Release | No
         spec=spec,
         stable=templates.digest(claim.stable if claim else release.previous if release else {}),
         rejected=claim.rejected if claim else "",
-        release=release and _templates(release, written=written),
+        release=_templates(release, written=written) if release else None,
         claimed=claimed,
         bypassed=bool(claimed and found and not kind.holds(obj, found.wrote)),
     )
