@@ -6,7 +6,8 @@ The number of queries does not depend on how many apps or environments there are
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from itertools import combinations, product
+from functools import cached_property
+from itertools import groupby, product
 
 from dashboard.engine.versions import Images
 from dashboard.models import Environment, Namespace, Release, Team, Workload
@@ -14,12 +15,12 @@ from dashboard.services.common import access
 from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import NotFound
 from dashboard.services.common.names import words_of
-from dashboard.services.pipelines import ages
+from dashboard.services.pipelines import ages, history
 from dashboard.services.pipelines.columns import Column, columns_of
 
 _WORKLOAD_COLUMNS = (
     *("cluster", "uid", "kind", "namespace", "name", "app"),
-    *("images", "running", "ready"),
+    *("images", "running", "ready", "gone_at"),
 )
 _RELEASE_COLUMNS = (
     *("workload", "group", "ended_at", "state", "reason", "reason_code"),
@@ -53,11 +54,23 @@ class App:
     name: str
     instances: list[Instance]  # in the order of the columns
 
-    @property
+    def counterparts(self, one: Instance) -> list[Instance]:
+        """Those to compare it with, as a pipeline would. It is among them itself."""
+        found = []
+        for _, together in groupby(self.instances, key=lambda each: each.environment):
+            there = {each.workload: each for each in together}
+            found += [there[workload] for workload in history.closest(one.workload, list(there))]
+        return found
+
+    @cached_property
     def mixed(self) -> bool:
         """Whether its pods, in all environments, run more than one version."""
-        versions = [images for each in self.instances for images in each.versions]
-        return not all(ages.same(*pair) for pair in combinations(versions, 2))
+        return not all(
+            ages.same(*pair)
+            for one in self.instances
+            for other in self.counterparts(one)
+            for pair in product(one.versions, other.versions)
+        )
 
     @property
     def differs(self) -> bool:
@@ -134,6 +147,8 @@ def _with_lag(
     earlier: Mapping[int, frozenset[int] | None],
     histories: Mapping[str, ages.History],
 ) -> App:
+    if not app.mixed:
+        return app
     known = [histories.get(each.workload.uid, []) for each in app.instances]
 
     def is_behind(one: Instance, other: Instance) -> bool:
@@ -146,7 +161,7 @@ def _with_lag(
         return bool(pairs) and all(ages.is_older(*pair, known) for pair in pairs)
 
     def behind(one: Instance) -> tuple[str, ...]:
-        names = (other.environment.name for other in app.instances if is_behind(one, other))
+        names = (other.environment.name for other in app.counterparts(one) if is_behind(one, other))
         return tuple(dict.fromkeys(names))
 
     return replace(app, instances=[replace(each, behind=behind(each)) for each in app.instances])

@@ -155,3 +155,10 @@ def test_the_filters(viewer, staging, prod):
     assert names(viewer, search="mike") == ["coming"]
     assert names(viewer, search="shop scal") == ["scaling"]
     assert names(viewer, search="scal", differences=True) == []
+
+
+def test_a_web_and_a_worker_with_one_label_are_each_compared_with_their_own(viewer, staging, prod):
+    for environment in (staging, prod):
+        running(environment, V1, V2, name="web", app="shop")
+        running(environment, V1, name="worker", app="shop")
+    assert (behind(viewer), names(viewer, differences=True)) == ({}, [])
