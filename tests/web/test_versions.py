@@ -3,12 +3,15 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.models import Cluster
 from dashboard.web.views import versions
 from tests.support.apps import a_pipeline, an_environment, releasing, run, running
 from tests.support.pages import signed_in, text
+from tests.support.routes import IN
+from tests.support.version_routes import MATRIX
 
 DIGEST = "sha256:" + "0123456789abcdef" * 4
 
@@ -36,7 +39,6 @@ def test_it_shows_what_runs_what_comes_and_what_is_behind_in_pipeline_order(stag
     ) in page
     assert f'href="/releases/{release.pk}/"' in response.text
     assert 'title="registry.example.com/web:v2"' in response.text
-    assert "web" not in text(signed_in("outsider").get("/versions/")).lower().split()
 
 
 def test_it_says_which_environment_is_stale(staging, shop):
@@ -76,3 +78,15 @@ def test_more_apps_and_environments_take_no_more_queries(staging, shop):
             assert "Awaiting approval" in text(client.get("/versions/"))
         counts.append(len(queries))
     assert counts[0] == counts[1] <= 12
+
+
+def test_each_role_gets_the_answers_of_the_matrix_and_only_the_team_sees_its_apps(shop):
+    running(shop, "web:v1", name="secret-app")
+    people = ("anonymous", "outsider", "viewer", "releaser", "approver", "admin")
+    for route, (_, gets, posts) in MATRIX.items():
+        for index, person in enumerate(people):
+            client = signed_in(person)
+            answers = client.get(reverse(route)), client.post(reverse(route))
+            seen = [IN if "/login/" in a.get("Location", "") else a.status_code for a in answers]
+            assert seen == [(*each, each[-1])[index] for each in (gets, posts)], person
+            assert ("secret-app" in answers[0].text) == (person not in people[:2])
