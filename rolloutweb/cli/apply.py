@@ -14,7 +14,7 @@ from rolloutweb.cli.terminal import Failed
 )
 @click.option("--dry-run", is_flag=True, help="Check everything and say what would change.")
 def apply(file: BinaryIO, dry_run: bool) -> None:
-    """Set up teams, environments, saved plans and holds from one YAML file.
+    """Set up teams, environments, holds, pipelines and more from one YAML file.
 
     Either all the changes are made, or none. Anything that is not in the file is kept.
     """

@@ -6,21 +6,33 @@ import click
 
 from rolloutweb.cli import (
     completion_values,
-    display,
     effects,
+    hold_display,
     hold_notes,
     lookup,
     options,
-    traffic_display,
 )
 from rolloutweb.cli.options import Named
 from rolloutweb.cli.remote import Json, Remote
-from rolloutweb.cli.terminal import Failed, print_json, print_table, say, warn
+from rolloutweb.cli.terminal import Failed, print_json, say, warn
 
 
 @click.group()
 def hold() -> None:
     """Make changes by kubectl, Helm or GitOps wait for a release."""
+
+
+_group = click.option(
+    "--group",
+    metavar="NAME",
+    help="Changes that arrive together, under holds with this group name, ship together.",
+)
+_order = click.option(
+    "--order",
+    type=int,
+    metavar="N",
+    help="In each batch of the group, a lower order goes first. A new hold's default is 0.",
+)
 
 
 @hold.command()
@@ -35,25 +47,36 @@ def hold() -> None:
     metavar="LABELS",
     help="Hold every workload that matches, now or later.",
 )
+@click.option(
+    "--all",
+    "whole_namespace",
+    is_flag=True,
+    help="Hold every workload in the namespace, or every one of KIND, now or later.",
+)
 @options.required_namespace
 @options.cluster
 @options.batches
 @options.plan
+@_group
+@_order
 @options.comment
 @effects.dry_run
 @options.output
 def add(
     what: str | None,
     selector: str,
+    whole_namespace: bool,
     namespace: str,
     cluster: str | None,
     batches: str | None,
     plan: str | None,
+    group: str | None,
+    order: int | None,
     comment: str,
     dry_run: bool,
     output: str,
 ) -> None:
-    """Hold one workload, or those that a label selector matches.
+    """Hold one workload, those that a label selector matches, or a whole namespace.
 
     Exits 0 once the hold is in force, so that the next step of a pipeline can deploy. Exits 1 if
     the hold is not in force, or if a workload's own manifest would lift it.
@@ -62,25 +85,30 @@ def add(
     with Helm 4 on a DaemonSet). Use `rolloutweb release wait` instead. A held Deployment refuses
     `kubectl rollout undo`. Use `rolloutweb release rollback` or `revert`.
     """
-    kind, _, name = (what or "").partition("/")
-    if bool(name) == bool(selector):
-        raise click.UsageError("Give either KIND/NAME, such as deploy/web, or --selector.")
+    kind, slash, name = (what or "").partition("/")
+    if bool(name) + bool(selector) + whole_namespace != 1 or (slash and whole_namespace):
+        raise click.UsageError(
+            "Give either KIND/NAME, such as deploy/web, or --selector, or --all."
+        )
+    _refuse_empty(group)
     chosen, remote = options.chosen_plan(batches, plan), Remote()
     if cluster is None:
         cluster = lookup.cluster_for(remote, namespace, Named(kind, name) if name else None)
     target = {"cluster": cluster, "namespace": namespace, "kind": kind, "name": name}
     body = target | {"selector": selector, "plan": chosen, "comment": comment}
+    body |= _given(whole_namespace=whole_namespace or None, group=group, order=order)
     as_json = output == "json"
     if dry_run:
-        _print_preview(remote.post("holds/", **body, dry_run=True), output)
+        hold_display.print_preview(remote.post("holds/", **body, dry_run=True), output)
         return
     placed = remote.post("holds/", **body)
     if as_json:
         print_json(placed)
-    say(f"Placed hold {placed['id']} on {lookup.title(placed)}", err=as_json)
+    on = hold_display.title(placed) + hold_display.in_group(placed)
+    say(f"Placed hold {placed['id']} on {on}", err=as_json)
     warn(placed["warnings"])
     for each in placed["workloads"]:
-        say(f"{Named(each['kind'], each['name'])}: {_state(placed, each)}", err=as_json)
+        say(f"{Named(each['kind'], each['name'])}: {hold_display.state(placed, each)}", err=as_json)
     kinds = {each["kind"] for each in placed["workloads"]} or {placed["kind"]} - {""}
     for note in hold_notes.notes(kinds, f"{kind}/{name}" if name else "KIND/NAME", namespace):
         say(note, err=True)
@@ -91,7 +119,7 @@ def add(
             "the holding field from the manifest, or install the admission policy: rolloutweb "
             "gitops keep-holds | kubectl apply -f -"
         )
-    # With a selector, a workload that cannot be held is only a warning, as on the server.
+    # Without a name, a workload that cannot be held is only a warning, as on the server.
     if not placed["in_force"] and (name or "not_in_force" in codes):
         raise Failed(
             "The hold is recorded but not in force yet, so a change would reach the pods without "
@@ -99,36 +127,15 @@ def add(
         )
 
 
-def _print_preview(preview: Json, output: str) -> None:
-    if output == "json":
-        print_json(preview)
-        return
-    steps = {Named(each["kind"], each["name"]): each["batches"] for each in preview["matches"]}
-    routed = any(map(traffic_display.is_routed, steps.values()))
-    rows = [
-        [named, *display.step_cells(step, routed=routed)]
-        for named in steps
-        for step in steps[named]
-    ]
-    if rows:
-        print_table(["WORKLOAD", *display.step_headings(routed=routed)], rows)
-    for named, own in steps.items():
-        for note in filter(
-            None, [*(step["note"] for step in own), *traffic_display.match_notes(own)]
-        ):
-            say(f"{named}: {note}.")
-    warn(preview["warnings"])
-    say("This was a dry run, so nothing has changed.", err=True)
+def _refuse_empty(group: str | None) -> None:
+    """An unset shell variable must not leave a hold out of its group."""
+    if group is not None and not group.strip():
+        raise click.UsageError("--group needs a name.")
 
 
-def _state(hold: Json, workload: Json) -> str:
-    if workload.get("unprotected"):
-        return "not protected"
-    if workload["held"] and workload["hold"] != hold["id"]:
-        return f"held with the plan of hold {workload['hold']}"
-    if workload["held"]:
-        return "the hold is in force"
-    return f"the hold is not in force. {workload['notice']}".rstrip(". ")
+def _given(**fields: object) -> Json:
+    """Only what was asked for, since an older server refuses the fields that it does not know."""
+    return {key: value for key, value in fields.items() if value is not None}
 
 
 @hold.command("list")
@@ -139,27 +146,8 @@ def list_(what: str | None, namespace: str | None, cluster: str | None, output: 
     rows = list(Remote().rows("holds/", **options.filters(what, namespace, cluster), limit=500))
     if output == "json":
         print_json(rows)
-        return
-    print_table(
-        [*_COLUMNS, "NOT PROTECTED", "COVERS", "NOT HELD"],
-        [
-            [
-                *(row[key] for key in _COLUMNS.values()),
-                ", ".join(row["unprotected"]),
-                len(row["covers"]),
-                ", ".join(row["not_held"]),
-            ]
-            for row in rows
-        ],
-        empty="No holds found.",
-    )
-
-
-_COLUMNS = {
-    **{key.upper(): key for key in ("id", "cluster", "namespace", "kind", "name", "selector")},
-    "BATCHES": "summary",
-    "PLACED BY": "created_by",
-}
+    else:
+        hold_display.print_list(rows)
 
 
 _which = click.argument("which", metavar="ID|KIND/NAME", type=options.number_or_named)
@@ -176,9 +164,10 @@ def show(which: int | Named, namespace: str | None, cluster: str | None, output:
     if output == "json":
         print_json(found)
         return
-    say(f"Hold {found['id']} on {lookup.title(found)}: batches of {found['summary']}")
+    settings = f"batches of {found['summary']}{hold_display.in_group(found)}"
+    say(f"Hold {found['id']} on {hold_display.title(found)}: {settings}")
     for each in found["workloads"]:
-        say(f"{Named(each['kind'], each['name'])}: {_state(found, each)}")
+        say(f"{Named(each['kind'], each['name'])}: {hold_display.state(found, each)}")
     for name in found["detached"]:
         say(f"{name}: not covered, because it was detached")
     warn(each for each in found["warnings"] if each["code"] not in ("not_in_force", "other_hold"))
@@ -190,6 +179,9 @@ def show(which: int | Named, namespace: str | None, cluster: str | None, output:
 @options.cluster
 @options.batches
 @options.plan
+@_group
+@_order
+@click.option("--no-group", is_flag=True, help="Take the hold out of its group.")
 @options.comment
 @effects.dry_run
 @options.output
@@ -199,22 +191,42 @@ def change(
     cluster: str | None,
     batches: str | None,
     plan: str | None,
+    group: str | None,
+    order: int | None,
+    no_group: bool,
     comment: str,
     dry_run: bool,
     output: str,
 ) -> None:
-    """Change a hold's plan. The hold stays in force, and an open release keeps its own plan."""
-    chosen, remote = options.chosen_plan(batches, plan), Remote()
+    """Change a hold's plan, group or order.
+
+    The hold stays in force, and an open release keeps its own plan and group.
+    """
+    _refuse_empty(group)
+    if no_group and (group or order):
+        raise click.UsageError("--no-group cannot be used with --group or --order.")
+    chosen = None if batches is None and plan is None else options.chosen_plan(batches, plan)
+    wanted = _given(plan=chosen, group="" if no_group else group, order=order)
+    if not wanted:
+        raise click.UsageError(
+            "Give either --batches or --plan, or --group, --order or --no-group."
+        )
+    remote = Remote()
     found = _find(remote, which, namespace, cluster)
-    body = {"plan": chosen, "comment": comment, "expect": found["expect"], "dry_run": dry_run}
+    body = wanted | {"comment": comment, "expect": found["expect"], "dry_run": dry_run}
     changed = json.loads(remote.send("PATCH", f"holds/{found['id']}/", body))
     if dry_run:
-        _print_preview(changed, output)
+        hold_display.print_preview(changed, output)
         return
     if output == "json":
         print_json(changed)
-    sizes = f"batches of {changed['summary']} (before: {found['summary']})"
-    say(f"Hold {found['id']} on {lookup.title(found)} now has {sizes}", err=output == "json")
+    now = []
+    if chosen is not None:
+        now.append(f"batches of {changed['summary']} (before: {found['summary']})")
+    if wanted.keys() - {"plan"}:
+        now.append(f"{hold_display.grouping(changed)} (before: {hold_display.grouping(found)})")
+    text = f"Hold {found['id']} on {hold_display.title(found)} now has {' and '.join(now)}"
+    say(text, err=output == "json")
     warn(changed["warnings"])
 
 
@@ -234,7 +246,7 @@ def lift(
     """
     remote = Remote()
     found = _find(remote, which, namespace, cluster)
-    named, foreseen = f"hold {found['id']} on {lookup.title(found)}", found["if_lifted"]
+    named, foreseen = f"hold {found['id']} on {hold_display.title(found)}", found["if_lifted"]
     if dry_run:
         effects.print_dry_run(f"lift {named}", foreseen)
         return
@@ -250,4 +262,4 @@ def _find(remote: Remote, which: int | Named, namespace: str | None, cluster: st
     if by_name := lookup.find(remote, "holds/", which, namespace, cluster):
         return remote.get(f"holds/{by_name['id']}/")
     absent = lookup.missing(f"hold on {which}", namespace, cluster)
-    raise Failed(f"{absent}. For a hold by selector, give its ID")
+    raise Failed(f"{absent}. For a hold by selector or on a whole namespace, give its ID")

@@ -33,7 +33,7 @@ def test_the_pages_of_a_held_workload_say_what_would_happen_now(
     hold = f"holds/{admin('POST', 'holds/', selector='a=b', plan='100%', **target)['id']}/"
     page = visit("admin", "/holds/new/")
     effects = page.locator("#effects")
-    page.get_by_label("Namespace").fill(kube.namespace)
+    page.get_by_label("Namespace", exact=True).fill(kube.namespace)
     page.get_by_label("Label selector").fill("a = b")
     expect(page.locator("#refusal")).to_contain_text("already. An approver can change the plan")
 
@@ -46,11 +46,11 @@ def test_the_pages_of_a_held_workload_say_what_would_happen_now(
         admin("PATCH", hold, plan={"batches": [1, "100%"], "checks": [query]})
         page.get_by_label("Plan file").fill(typed)
         expect(page.locator("#preview")).to_contain_text("2 approvals")
-        refused_as_old(page, "Change the plan", "It now has batches of 1, 100%")
+        refused_as_old(page, "Change the hold", "It now has batches of 1, 100%")
         expect(page.get_by_label("Plan file")).to_have_value(typed)
         removal = visit("admin", f"/rules/{endpoint}remove/")
         expect(removal.get_by_text("It is used by the hold on")).to_contain_text("a=b")
-        button(page, "Change the plan").click()
+        button(page, "Change the hold").click()
         expect(page.locator("#plan")).to_contain_text("Batches of 100%")
 
     page.goto(f"{web}restart/")

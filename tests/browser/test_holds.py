@@ -13,7 +13,7 @@ def test_a_selector_hold_is_previewed_placed_changed_and_lifted(visit, kube):
     kube.kubectl("label", "deploy/web", "deploy/forgetful", "tier=front")
     page = visit("approver", "/holds/new/")
     preview = page.locator("#preview")
-    page.get_by_label("Namespace").fill(kube.namespace)
+    page.get_by_label("Namespace", exact=True).fill(kube.namespace)
     page.get_by_label("Label selector").fill("app=web")
     expect(preview).to_contain_text("covers no workload")
     page.get_by_label("Label selector").fill("tier == front")
@@ -25,10 +25,10 @@ def test_a_selector_hold_is_previewed_placed_changed_and_lifted(visit, kube):
     expect(page.locator("#covered")).to_contain_text("revisionHistoryLimit is 0")
     assert faults_of(page) == []
 
-    page.get_by_role("link", name="Change the plan…").click()
+    page.get_by_role("link", name="Change…").click()
     page.get_by_label("Plan file").fill("batches: [3, 100%]")
     expect(preview.locator("td.number")).to_have_text(["3", "4"])
-    button(page, "Change the plan").click()
+    button(page, "Change the hold").click()
     expect(page.locator("#plan")).to_contain_text("Batches of 3, 100%")
     page.get_by_role("link", name="Lift…").click()
     page.get_by_label("Comment").fill("Moving out")

@@ -60,3 +60,32 @@ def test_one_workload_is_detached_from_a_hold_by_selector(cli, kube):
     kube.kubectl("set", "image", "deploy/shop", "app=app:next")
     found = wait_for(lambda: cli("workload", "list", *here, "--search", "next").stdout)
     assert found.splitlines()[1].split()[-2:] == ["app=app:v1", "app=app:next"]
+
+
+def test_a_whole_namespace_is_held_in_a_group_which_is_then_changed(cli, kube):
+    kube.workload("Deployment", "web", replicas=1)
+    add = ["hold", "add", "-n", kube.namespace, "--batches", "100%"]
+    for unclear in (
+        [],
+        ["deploy"],
+        ["-l", ""],
+        ["deploy/", "--all"],
+        ["--all", "-l", "a=b"],
+        ["--all", "--group", ""],
+        ["--all", "--order", "1"],
+    ):
+        assert cli(*add, *unclear).exit_code == 2
+    added = cli(*add, "deploy", "--all", "--group", "shop", "--order", "2").stdout
+    assert f"all Deployments in {kube.namespace} on sandbox, in group shop with order 2" in added
+    assert is_frozen(kube)
+    row = cli("hold", "list").stdout.splitlines()[1].split()
+    assert {"(all)", "shop", "2"} <= set(row[4:])
+
+    change = ["hold", "change", row[0]]
+    assert cli(*change, user="approver").exit_code == 2
+    planned = cli(*change, "--no-group", "--dry-run", user="approver")
+    assert "dry run" in planned.stderr
+    changed = cli(*change, "--order", "1", user="approver").stdout
+    assert "has group shop with order 1 (before: group shop with order 2)" in changed
+    assert "in group shop with order 1" in cli("hold", "show", row[0]).stdout
+    assert "now has no group" in cli(*change, "--no-group", user="approver").stdout

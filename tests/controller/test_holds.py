@@ -96,6 +96,17 @@ def test_a_selector_holds_future_workloads_while_their_labels_match(rig, kube):
     rig.assert_no_trace(before, V1)
 
 
+def test_a_whole_namespace_holds_a_later_workload_without_labels(rig, kube):
+    holds.place(rig.releaser, rig.target("", ""), "1,100%", whole_namespace=True)
+    kube.workload("Deployment", replicas=2)
+    kube.patch("deployments", "web", {"metadata": {"labels": None}})
+    rig.discover()
+    rig.until(held)
+    deploy(kube, "Deployment", V2, 2)
+    rig.gate(rig.opened_after(), 1)
+    assert V2 not in kube.images()
+
+
 @pytest.mark.parametrize("source", ["its manifest", "a backup"])
 def test_the_hold_returns_to_a_workload_recreated_from(rig, kube, source):
     kube.workload("Deployment", replicas=2)

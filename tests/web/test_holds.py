@@ -46,3 +46,24 @@ def test_a_form_does_not_overwrite_a_plan_that_it_never_showed(rig, web):
     done = previewed(client, path, form | {"expect": value(refused, "expect")})
     assert "Batches of 3, 100%" in text(done)
     assert AuditEvent.objects.filter(action="hold_changed").count() == 2
+
+
+def test_a_whole_namespace_is_held_in_a_group_and_taken_out_of_it(rig, kube, web):
+    client, form = signed_in("approver"), PLAN | {"cluster": "test", "namespace": kube.namespace}
+    for unclear in ({}, {"selector": "a=b", "whole_namespace": "on"}):
+        refused = client.post("/holds/new/", form | unclear)
+        assert (refused.status_code, "Either give one, or choose" in text(refused)) == (400, True)
+
+    form |= {"whole_namespace": "on", "group": "shop", "order": "2"}
+    shown = value(client.post("/holds/new/", form | {"group": "other"}), "confirm")
+    assert client.post("/holds/new/", form | {"confirm": shown}).status_code == 409
+    page = text(previewed(client, "/holds/new/", form))
+    assert f"All workloads in {kube.namespace} (this hold)" in page
+    assert "group shop with order 2" in text(client.get("/holds/"))
+    assert "ship with group shop" in text(client.get(f"/workloads/{rig.discover().pk}/"))
+
+    path = f"/holds/{Hold.objects.get().pk}/plan/"
+    opened = client.get(path)
+    assert (value(opened, "group"), value(opened, "order")) == ("shop", "2")
+    previewed(client, path, PLAN | {"group": "", "order": "", "expect": value(opened, "expect")})
+    assert Hold.objects.values_list("group", "order").get() == ("", 0)

@@ -271,11 +271,15 @@ def _headers(given: Mapping[str, str], token: str, username: str, password: str)
 def _signing(kind: str, secret: str) -> str:
     if secret and kind != EndpointKind.HOOK:
         raise BadInput("secret", "Only a hook is signed; give Prometheus a token or a password")
+    return secret and check_signing_secret(secret)
+
+
+def check_signing_secret(secret: str) -> str:
     try:
         key = base64.b64decode(secret.removeprefix("whsec_"), validate=True)
     except (binascii.Error, ValueError):
         key = b""
-    if secret and not 24 <= len(key) <= 64:
+    if not 24 <= len(key) <= 64:
         text = "A signing secret is 24 to 64 bytes in base64, as from `openssl rand -base64 32`"
         raise BadInput("secret", text)
     return secret

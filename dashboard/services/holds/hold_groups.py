@@ -3,8 +3,7 @@
 from dashboard.models import Hold
 from dashboard.services.common.errors import BadInput
 from dashboard.services.common.names import check_slug
-
-MAX_ORDER = 1000
+from dashboard.services.groups.starting import HIGHEST_ORDER
 
 
 def assign(hold: Hold, group: str | None, order: int | None) -> None:
@@ -14,11 +13,21 @@ def assign(hold: Hold, group: str | None, order: int | None) -> None:
         order = hold.order if group else 0
     if group:
         check_slug(group, "group")
-    if not 0 <= order <= MAX_ORDER:
-        raise BadInput("order", f"The order must be a whole number from 0 to {MAX_ORDER}")
+    if not 0 <= order <= HIGHEST_ORDER:
+        raise BadInput("order", f"The order must be a whole number from 0 to {HIGHEST_ORDER}")
     if order and not group:
         raise BadInput("order", "An order applies only within a group. Give a group too")
     hold.group, hold.order = group, order
+
+
+def holds_with(hold: Hold) -> list[Hold]:
+    """The team's holds that have this hold's group, itself included, in their order."""
+    if not hold.group:
+        return []
+    rows = Hold.objects.filter(
+        environment__team=hold.environment.team_id, group=hold.group, lifted_at=None
+    )
+    return list(rows.select_related("environment").order_by("environment__name", "order", "pk"))
 
 
 def in_words(hold: Hold) -> str:

@@ -1,4 +1,4 @@
-"""Place holds, by name or by label selector, change their plans, and lift them."""
+"""Place holds, by name, by label selector or on a whole namespace. Change and lift them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,12 +17,11 @@ from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
 from dashboard.services.common import access
 from dashboard.services.common.errors import Conflict, Refusal
-from dashboard.services.holds import hold_changes, hold_coverage, hold_effects, holds
+from dashboard.services.holds import hold_changes, hold_coverage, hold_effects, hold_groups, holds
 from dashboard.services.holds.hold_changes import Change
 from dashboard.services.holds.hold_previews import Preview
 from dashboard.services.workloads.inspection import Target
-from dashboard.web.forms.holds import SelectorHoldForm
-from dashboard.web.forms.plans import PlanChoiceForm
+from dashboard.web.forms.holds import HoldForm, SelectorHoldForm
 from dashboard.web.questions import Question, ask_with_effects
 from dashboard.web.requests import actor_of, cleaned, is_background, missing_role, newest, number
 
@@ -44,6 +43,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "coverage": coverage,
         "plan": plan_yaml(parse_plan(hold.plan)),
         "cluster": hold.environment.cluster,
+        "grouped": hold_groups.holds_with(hold),
         "not_approver": missing_role(access.roles(actor)[team.pk], Role.APPROVER, team),
     }
     return render(request, "workloads/placed.html", context)
@@ -56,9 +56,9 @@ def by_name(request: HttpRequest, pk: int) -> HttpResponse:
         access.require(actor, team, Role.RELEASER, "place a hold")
     plans = access.plans(actor).filter(team=team)
     # There is nothing that must be typed, so the page opens with its preview.
-    first = {"source": "short", "short": PlanChoiceForm.SHORT}
+    first = {"source": "short", "short": HoldForm.SHORT}
     first |= {"source": "saved", "saved": str(plans[0].pk)} if plans else {}
-    form, back = PlanChoiceForm(request.POST or first, plans), reverse("workload", args=[pk])
+    form, back = HoldForm(request.POST or first, plans), reverse("workload", args=[pk])
     return _placing(request, form, lambda: Target.of(workload), back, {"workload": workload})
 
 
@@ -75,20 +75,22 @@ def change_plan(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method != "POST":
         access.require(actor, team, Role.APPROVER, hold_changes.DOING)
     current = plan_yaml(parse_plan(hold.plan))
-    first = {"source": "pasted", "pasted": current, "short": PlanChoiceForm.SHORT}
-    form = PlanChoiceForm(request.POST or first, access.plans(actor).filter(team=team))
+    first = {"source": "pasted", "pasted": current, "short": HoldForm.SHORT}
+    first |= {"group": hold.group, "order": str(hold.order or "")}
+    form = HoldForm(request.POST or first, access.plans(actor).filter(team=team))
     context = {"hold": hold, "current": current, "back": back}
     context["expect"] = hold_changes.fingerprint_of(hold)
 
+    def preview(plan: Plan) -> Preview:
+        return hold_changes.preview(actor, pk, Change(plan, **form.grouping()))
+
     def change(plan: Plan, shown: str) -> HttpResponse:
         comment, expect = form.cleaned_data["comment"], request.POST.get("expect", "")
-        hold_changes.change(actor, pk, Change(plan), comment, expect, shown)
-        messages.success(request, "The hold has the new plan. An open release keeps its own plan.")
+        hold_changes.change(actor, pk, Change(plan, **form.grouping()), comment, expect, shown)
+        messages.success(request, "The hold is changed. An open release keeps its plan and group.")
         return redirect(back)
 
-    return _planning(
-        request, form, lambda p: hold_changes.preview(actor, pk, Change(p)), change, context
-    )
+    return _planning(request, form, preview, change, context)
 
 
 def lift(request: HttpRequest, pk: int) -> HttpResponse:
@@ -118,7 +120,7 @@ def lift(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _placing(
     request: HttpRequest,
-    form: PlanChoiceForm,
+    form: HoldForm,
     target: Callable[[], Target],
     back: str,
     context: dict[str, Any],
@@ -126,11 +128,11 @@ def _placing(
     actor = actor_of(request)
 
     def preview(plan: Plan) -> Preview:
-        return holds.preview(actor, target(), plan, form.cleaned_data.get("selector", ""))
+        return holds.preview(actor, target(), plan, **form.options())
 
     def place(plan: Plan, shown: str) -> HttpResponse:
-        selector, comment = form.cleaned_data.get("selector", ""), form.cleaned_data["comment"]
-        placed = holds.place(actor, target(), plan, selector, comment, shown)
+        comment = form.cleaned_data["comment"]
+        placed = holds.place(actor, target(), plan, comment=comment, shown=shown, **form.options())
         weak = {UNPROTECTED, hold_coverage.HOLDS_NOTHING} & {w.code for w in placed.warnings}
         level = messages.WARNING if weak else messages.SUCCESS
         # The next page has the state of each workload, and the preview had the other warnings.
@@ -142,7 +144,7 @@ def _placing(
 
 def _planning(
     request: HttpRequest,
-    form: PlanChoiceForm,
+    form: HoldForm,
     preview_of: Callable[[Plan], Preview],
     act: Callable[[Plan, str], HttpResponse],
     context: dict[str, Any],

@@ -1,0 +1,92 @@
+"""A team's `pipelines` in the configuration file."""
+
+from dataclasses import asdict, dataclass
+
+from dashboard.models import Environment, Team
+from dashboard.plans import scalars
+from dashboard.plans.field import Field
+from dashboard.services.audit import audit_log
+from dashboard.services.common import bus
+from dashboard.services.common.access import Actor
+from dashboard.services.installation.config_values import Report, about, named, once, required
+from dashboard.services.pipelines import definitions, pipelines
+from dashboard.services.pipelines.definitions import StageSpec
+from dashboard.services.policy import open_releases
+
+
+@dataclass(frozen=True)
+class PipelineEntry:
+    at: Field
+    name: str
+    stages: list[StageSpec]
+
+
+def read(section: Field) -> list[PipelineEntry]:
+    entries = [*map(_pipeline, section.items("pipeline"))]
+    once("this pipeline", [(each.at, each.name) for each in entries])
+    return entries
+
+
+def _pipeline(entry: Field) -> PipelineEntry:
+    entry.only(("name", "stages"))
+    entry, name = named(entry, "pipeline")
+    stages = entry["stages"].items("stage")
+    return PipelineEntry(entry, name, [_stage(each, at) for at, each in enumerate(stages, 1)])
+
+
+def _stage(entry: Field, number: int) -> StageSpec:
+    entry.only(("environments", "soak", "autoForward"))
+    entry.refuse_empty(("soak", "autoForward"))
+    names = tuple(map(required, entry["environments"].items("environment")))
+    with about(soak := entry["soak"]):
+        seconds = definitions.read_soak(required(soak), number) if soak.given else 0
+    return StageSpec(names, seconds, scalars.flag(entry["autoForward"]))
+
+
+def apply(actor: Actor, team: Team, entries: list[PipelineEntry], report: Report) -> None:
+    """Replace all the pipelines in one step. The caller holds `access.lock_accounts`.
+
+    One at a time, they could form a cycle on the way. An open release could also find itself
+    with no earlier stage for a moment, and ask for approval.
+    """
+    before = {each.name: pipelines.specs_of(each) for each in team.pipelines.all()}
+    changed = [each for each in entries if before.get(each.name) != each.stages]
+    if not changed:
+        return
+    environments = {each.name: each for each in Environment.current.filter(team=team)}
+    after = {name: before[name] for name in sorted(before.keys() - {e.name for e in changed})}
+    for entry in changed:
+        after[entry.name] = entry.stages
+        with about(entry.at):
+            definitions.check(entry.stages, team.name, list(environments))
+            definitions.check_no_cycle(after)
+    locked = open_releases.lock(team)
+    for entry in changed:
+        _store(team, entry, environments)
+        old, words = before.get(entry.name), definitions.in_words(entry.stages)
+        _record(actor, team, entry, old)
+        report.changes.append(
+            f"team {team}: {'change' if old else 'add'} pipeline {entry.name}: {words}"
+        )
+    open_releases.reconsider(locked)
+    bus.announce(team.pk)
+
+
+def _store(team: Team, entry: PipelineEntry, environments: dict[str, Environment]) -> None:
+    pipeline, _ = team.pipelines.get_or_create(name=entry.name)
+    pipeline.stages.all().delete()
+    for position, spec in enumerate(entry.stages):
+        stage = pipeline.stages.create(
+            position=position, soak=spec.soak, auto_forward=spec.auto_forward
+        )
+        stage.environments.set(environments[each] for each in spec.environments)
+
+
+def _record(actor: Actor, team: Team, entry: PipelineEntry, old: list[StageSpec] | None) -> None:
+    done = "changed" if old else "added"
+    summary = f"Pipeline {entry.name} was {done}: {definitions.in_words(entry.stages)}"
+    data = {
+        when: stages and {"name": entry.name, "stages": [*map(asdict, stages)]}
+        for when, stages in (("before", old), ("after", entry.stages))
+    }
+    audit_log.record(actor, f"pipeline_{done}", summary, team=team, data=data)
