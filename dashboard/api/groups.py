@@ -28,7 +28,7 @@ from dashboard.services.groups import decisions, starting, summaries
 from dashboard.services.releases.proposals import Request as ReleaseRequest
 
 
-class NewMemberSerializer(StrictSerializer):
+class NewGroupMemberSerializer(StrictSerializer):
     cluster = serializers.CharField(max_length=63)
     namespace = serializers.CharField(max_length=63)
     kind = KindField()
@@ -50,7 +50,7 @@ class NewMemberSerializer(StrictSerializer):
 class NewGroupSerializer(CommentSerializer):
     name = serializers.CharField(max_length=63)
     plan = PlanOrNameField(default=None, help_text="For each member that has no plan of its own.")
-    releases = NewMemberSerializer(many=True)
+    releases = NewGroupMemberSerializer(many=True)
 
 
 class GroupGateSerializer(DataclassSerializer[summaries.GroupOffer]):

@@ -21,6 +21,8 @@ calls.
 """
 _TAGS = {
     "releases": "Start a release, follow it, and decide on its batches",
+    "groups": "Releases that pass their gates together and roll back together",
+    "reviews": "Approve or reject several releases at once",
     "workloads": "The workloads in your environments",
     "holds": "Make changes from kubectl, Helm or GitOps wait for a release",
     "plans": "A team's saved plans",
