@@ -268,7 +268,7 @@ def test_a_selection_that_is_wrong_or_empty_is_refused(cast, web, waiting):
         (here | {"all": True}, 400, "only to a commit"),
         (here | {"since": "2090-01-01T00:00Z"}, 400, "in the future"),
         (here | {"group": "shop"}, 400, "only by cluster or environment"),
-        ({"group": "shop"}, 404, "the group name 'shop'"),
+        ({"group": "shop"}, 404, "with the group name 'shop'"),
         (here | {"cursor": waiting(name="web").answer["cursor"]}, 400, "same other fields"),
     ]
     for question, status, words in cases:

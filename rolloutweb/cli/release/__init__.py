@@ -2,13 +2,14 @@
 
 import click
 
+from rolloutweb.cli.pipeline import forward
 from rolloutweb.cli.release import deciding, evidence, starting, waiting, watching
 
 release = click.Group(
     "release",
     help="Start, follow, approve and roll back releases.",
     commands=[
-        *(starting.start, starting.again),
+        *(starting.start, starting.again, forward),
         *(watching.list_, watching.status, waiting.wait_),
         *(evidence.diff, evidence.timeline, evidence.comment, evidence.pod, evidence.logs),
         *(deciding.approve, deciding.reject, deciding.promote, deciding.finish),

@@ -39,7 +39,9 @@ def members(
         return list(current.filter(group__ended_at=None))
     if newest := current.order_by("-group").first():
         return list(current.filter(group=newest.group_id))
-    raise NotFound("group", f"No group and no hold of your teams has the group name '{name}'")
+    raise NotFound(
+        "group", f"Your teams have no group and no held workload with the group name '{name}'"
+    )
 
 
 def _group_of(holds: list[Hold], place: Place, obj: Json) -> str:
