@@ -124,12 +124,7 @@ def status(which: int | str, output: str) -> None:
 
 @group.command()
 @_id
-@click.option(
-    "--batch",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Fail unless this batch awaits approval. Default: the batch that awaits approval now.",
-)
+@options.batch_to_approve
 @options.comment
 @options.output
 def approve(group_id: int, batch: int | None, comment: str, output: str) -> None:

@@ -149,6 +149,12 @@ deployed_since = click.option(
     help="When your deploy began, as a time in UTC or an age such as 5m. A rollback before that "
     "is not its failure.",
 )
+batch_to_approve = click.option(
+    "--batch",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Fail unless this batch awaits approval. Default: the batch that awaits approval now.",
+)
 batches = click.option(
     "--batches", metavar="SIZES", help="Cumulative batch sizes, such as 1,30%,100%."
 )

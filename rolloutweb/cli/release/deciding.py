@@ -19,12 +19,7 @@ _FINISHING = "The old pods will go. Finishing"
 
 @click.command()
 @options.release_id
-@click.option(
-    "--batch",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Fail unless this batch awaits approval. Default: the batch that awaits approval now.",
-)
+@options.batch_to_approve
 @options.comment
 @options.output
 def approve(release_id: int, batch: int | None, comment: str, output: str) -> None:
