@@ -18,5 +18,5 @@ def test_a_release_is_previewed_and_sent_exactly_as_previewed(cast, line):
     sent = cast.releaser.post(path, {"expect": preview["expect"]}, 201)
     assert (sent["group"], sent["skipped"]) == (None, [])
     assert [row["images"] for row in sent["releases"]] == [shown["preview"]["images"]]
-    assert "keeps its repository, eu.example/app," in sent["notes"][0]
+    assert "keeps its repository, and takes only :v2" in sent["notes"][0]
     assert cast.releaser.refused("POST", path)[:2] == (409, "nothing_to_send")

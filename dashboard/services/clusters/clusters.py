@@ -22,6 +22,7 @@ from dashboard.services.common import access, bus, vault
 from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import Conflict, NotFound
 from dashboard.services.common.names import check_namespace, check_slug
+from dashboard.services.pipelines import pipelines
 from dashboard.services.workloads import inventory
 
 
@@ -277,7 +278,7 @@ def give_namespaces(
                 summary = f"Environment {environment} got {what}"
                 audit_log.record(actor, "namespace_given", summary, team=team)
                 if owner and owner != environment:
-                    summary = f"Environment {owner} lost {what}"
+                    summary = f"Environment {owner} lost {what}{pipelines.note_on_loss(owner)}"
                     audit_log.record(actor, "namespace_taken", summary, team=owner.team)
         bus.alert_watcher()
     return environment

@@ -168,6 +168,7 @@ def _take_away(actor: Actor, environment: Environment, rows: QuerySet[Namespace]
             holds.mark_lifted(actor, hold, "The namespace belongs to another environment")
     for name in names:
         summary = f"{environment} lost {clusters.in_words(name)} of {cluster}"
+        summary += pipelines.note_on_loss(environment)
         audit_log.record(actor, "namespace_taken", f"Environment {summary}", team=team)
     bus.alert_watcher()
     bus.announce(team.pk)

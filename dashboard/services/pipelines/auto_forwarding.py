@@ -5,10 +5,11 @@ wherever one dies, the version is sent once. The lease only saves them from tryi
 """
 
 import logging
+from collections.abc import Sequence
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
 from dashboard.engine import upstream
@@ -27,13 +28,14 @@ LEASE = timedelta(seconds=30)
 AT_ONCE = 2  # they run on the threads of passes, which a cluster that hangs must not lose
 LONGEST_PAUSE = 60  # seconds
 PATIENCE = timedelta(days=7)  # the release in the way may wait out a weekend or a freeze
-SHOWN = 20
+MOST_READ = 200
+_CLOSED = dict.fromkeys(("due_at", "queued_at", "lease", "leased_until"))
 # Nothing is left to do, and nothing has gone wrong.
 _UNNEEDED = (waves.NOTHING_TO_SEND, waves.REPLACED, waves.LAST_STAGE, waves.NOT_AUTOMATIC)
 # Waiting cannot help. The same goes for bad input, such as a plan that does not fit.
 _FINAL = (
-    *(*_UNNEEDED, waves.TAKEN_BACK, waves.AMBIGUOUS, carrying.DOWNGRADE, carrying.OTHER_IMAGE),
-    *(sources.NOT_SUCCEEDED, sources.GONE, upstream.FAILED),
+    *(waves.MEMBER_REPLACED, waves.TAKEN_BACK, waves.AMBIGUOUS, upstream.FAILED),
+    *(carrying.DOWNGRADE, carrying.OTHER_IMAGE, sources.NOT_SUCCEEDED, sources.GONE),
 )
 
 log = logging.getLogger(__name__)
@@ -42,7 +44,7 @@ log = logging.getLogger(__name__)
 def dispatch() -> None:
     """Queue the rows that are due, the longest waiting first, and one at a time for each team."""
     now = timezone.now()
-    due = Forwarding.objects.filter(due_at__lte=now).order_by("due_at")
+    due = Forwarding.objects.filter(due_at__lte=now).order_by("due_at", "pk")
     rows = list(due.values_list("pk", "release__team", FORWARDINGS.is_busy(now)))
     teams, chosen = {team for _, team, busy in rows if busy}, []
     for row_id, team, _ in rows:
@@ -71,7 +73,10 @@ def run(row_id: int) -> None:
 
 
 def troubled(pipeline: Pipeline) -> list[Forwarding]:
-    """The latest successes in its stages that are being tried again, or were given up."""
+    """The latest successes in its stages that are being tried again, or were given up.
+
+    One member stands for its group.
+    """
     newer = Forwarding.objects.filter(
         release__workload=OuterRef("release__workload"), pk__gt=OuterRef("pk")
     )
@@ -80,8 +85,9 @@ def troubled(pipeline: Pipeline) -> list[Forwarding]:
         release__environment__stages__in=pipeline.stages.filter(auto_forward=True),
         release__ended_at__gt=timezone.now() - 2 * PATIENCE,
     )
-    rows = rows.exclude(error="").select_related("release__workload", "release__environment")
-    return list(rows.order_by(F("due_at").desc(nulls_last=True), "-pk")[:SHOWN])
+    rows = rows.exclude(error="").order_by(F("due_at").desc(nulls_last=True), "-pk")
+    rows = rows.select_related("release__workload", "release__environment", "release__group")
+    return list({row.release.group or row.release: row for row in rows[:MOST_READ]}.values())
 
 
 def _attempt(row: Forwarding) -> None:
@@ -93,48 +99,47 @@ def _attempt(row: Forwarding) -> None:
     dead_ends.withdraw(routes)
     wave = waves.plan(routes, None, automatic=True)
     with transaction.atomic():
-        if _close(row, error=""):
+        if together := _lock_open(row):
+            _update(together, error="", **_CLOSED)
             forwarding.create(CONTROLLER, sent, wave, "", automatic=True)
 
 
 @transaction.atomic
 def _fail(row: Forwarding, refusal: Refusal, *, final: bool) -> None:
-    now, release, cause = timezone.now(), row.release, storable(refusal.message)
-    if final or now >= (release.ended_at or now) + PATIENCE:
-        unneeded = refusal.code in _UNNEEDED
-        if _close(row, error="" if unneeded else cause):
-            if unneeded:
-                _record(release, "forward_skipped", "Not sent to the next stage", refusal)
-            else:
-                _record(release, "forward_failed", "Gave up sending it to the next stage", refusal)
-        return
-    if FORWARDINGS.leased(row).update(error=cause) and not row.error:
-        _record(release, "forward_delayed", "Not sent to the next stage yet; trying again", refusal)
-    FORWARDINGS.give_back(row, due_at=now + _pause(row))
+    now, cause, together = timezone.now(), storable(refusal.message), _lock_open(row)
+    if refusal.code in _UNNEEDED:
+        _update(together, error="", **_CLOSED)
+        _record(together, "forward_skipped", "Not sent to the next stage", refusal)
+    elif final or now >= (row.release.ended_at or now) + PATIENCE:
+        _update(together, error=cause, **_CLOSED)
+        _record(together, "forward_failed", "Gave up sending it to the next stage", refusal)
+    else:
+        _update(together, error=cause, due_at=now + _pause(row), attempts=row.attempts)
+        FORWARDINGS.give_back(row)
+        first_time = [each for each in together if not each.error]
+        _record(
+            first_time, "forward_delayed", "Will try again to send it to the next stage", refusal
+        )
 
 
-def _close(row: Forwarding, error: str) -> bool:
-    """Close the rows of everything that is sent with it. False if another worker has done so."""
-    ended = {"due_at": None, "queued_at": None, "lease": None, "leased_until": None}
-    open_rows = _sent_with(row).exclude(due_at=None).order_by("pk").select_for_update(of=["self"])
-    if row.pk not in (ids := list(open_rows.values_list("pk", flat=True))):
-        return False
-    Forwarding.objects.filter(pk__in=ids).update(error="", **ended)
-    Forwarding.objects.filter(pk=row.pk).update(error=error)
-    return True
+def _lock_open(row: Forwarding) -> list[Forwarding]:
+    """The row, with those of the rest of its group. Empty if another worker has closed it."""
+    group = row.release.group_id
+    rows = Forwarding.objects.filter(Q(release__group=group) if group else Q(pk=row.pk))
+    found = list(rows.exclude(due_at=None).order_by("pk").select_for_update(of=["self"]))
+    return found if row in found else []
 
 
-def _sent_with(row: Forwarding) -> QuerySet[Forwarding]:
-    if group_id := row.release.group_id:
-        return Forwarding.objects.filter(release__group=group_id)
-    return Forwarding.objects.filter(pk=row.pk)
+def _update(rows: Sequence[Forwarding], **values: object) -> None:
+    Forwarding.objects.filter(pk__in=[row.pk for row in rows]).update(**values)
 
 
 def _pause(row: Forwarding) -> timedelta:
     return timedelta(seconds=min(2 ** min(row.attempts, 10), LONGEST_PAUSE))
 
 
-def _record(release: Release, action: str, lead: str, refusal: Refusal) -> None:
-    data = {"code": refusal.code}
-    audit_log.record(CONTROLLER, action, f"{lead}. {refusal.message}", release=release, data=data)
-    bus.announce(release.team_id, release.pk)
+def _record(rows: Sequence[Forwarding], action: str, lead: str, refusal: Refusal) -> None:
+    summary, data = f"{lead}. {refusal.message}", {"code": refusal.code}
+    for release in (row.release for row in rows):
+        audit_log.record(CONTROLLER, action, summary, release=release, data=data)
+        bus.announce(release.team_id, release.pk)

@@ -61,9 +61,9 @@ def carry(origin: Origin, present: Images, when_released: Images) -> Carried:
         images[theirs] = image
         containers.append(ours)
         if image != new:
+            takes = f"takes only {new.removeprefix(_repository(new)) or ':latest'}"
             notes.append(
-                f"Container {theirs} keeps its repository, {_repository(old)}, and takes only the "
-                f"tag or digest of {new}. That repository must have it"
+                f"Container {theirs} keeps its repository, and {takes}. It must exist there"
             )
     notes += [
         f"It has no container {name}, so {image} is not sent"

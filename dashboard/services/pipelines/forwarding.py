@@ -13,7 +13,7 @@ from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import Conflict
 from dashboard.services.common.fingerprints import require_same
 from dashboard.services.groups import starting
-from dashboard.services.pipelines import sources, waves
+from dashboard.services.pipelines import elsewhere, sources, waves
 from dashboard.services.pipelines.stages import Order
 from dashboard.services.pipelines.waves import Leg, Wave
 from dashboard.services.policy import freezes
@@ -102,10 +102,10 @@ def _sender(actor: Actor, sent: Release | Group, wave: Wave, leg: Leg) -> Actor:
 
 
 def _as_shown(actor: Actor, sent: Release | Group, wave: Wave) -> Wave:
-    """With the approvals that its authors make necessary, and the freezes in force."""
+    """With the approvals that its authors make necessary, failures elsewhere, and freezes."""
     legs, now = [], timezone.now()
     for leg in wave.legs:
-        warnings = [*leg.proposal.warnings]
+        warnings = [*leg.proposal.warnings, *elsewhere.warnings_for(leg.proposal)]
         if freeze := freezes.of_environment(leg.route.environment, now):
             warnings.append(Reason(freeze.code, f"No batch can begin yet. {freeze.text}"))
         known = _sender(actor, sent, wave, leg).is_known_author

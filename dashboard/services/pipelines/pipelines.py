@@ -91,12 +91,23 @@ def require_in_none(environment: Environment) -> None:
 
     The next stage would stop waiting for it, and only the team's admins may decide that.
     """
-    if names := list(Pipeline.objects.filter(stages__environments=environment)):
+    if names := _names_with(environment):
         raise Conflict(
             "in_pipeline",
-            f"Environment {environment} is a stage of pipeline {' and '.join(map(str, names))}. "
+            f"Environment {environment} is a stage of pipeline {names}. "
             f"An admin of team {environment.team} must take it out of there first",
         )
+
+
+def note_on_loss(environment: Environment) -> str:
+    """What to add to the record that the environment has lost a namespace."""
+    if names := _names_with(environment):
+        return f". The workloads there are no longer in a stage of pipeline {names}"
+    return ""
+
+
+def _names_with(environment: Environment) -> str:
+    return " and ".join(map(str, Pipeline.objects.filter(stages__environments=environment)))
 
 
 @contextmanager

@@ -19,7 +19,8 @@ from dashboard.services.releases.proposals import Proposal, Request
 from dashboard.services.workloads.inspection import Subject, Target, inspect
 
 LAST_STAGE, NOT_AUTOMATIC, NOTHING_TO_SEND = "last_stage", "not_automatic", "nothing_to_send"
-REPLACED, TAKEN_BACK, AMBIGUOUS = "replaced", "taken_back", "ambiguous"
+REPLACED, MEMBER_REPLACED = "replaced", "member_replaced"
+TAKEN_BACK, AMBIGUOUS = "taken_back", "ambiguous"
 WITHDRAWN = "withdrawn"  # see `dead_ends`
 
 
@@ -69,16 +70,16 @@ class Wave:
 def routes_of(sent: Release | Group, *, automatic: bool) -> list[Route]:
     """It reads only the database, and refuses what cannot be sent whatever the next stage runs."""
     order, found = Order(sent.team_id), []
-    for source in sources.read(sent):
+    sending = sources.read(sent)
+    if automatic:
+        _require_latest(sending)
+    for source in sending:
         release = source.release
         later = order.later(release.environment_id)
         chosen = [each for each in later if each.stage.auto_forward or not automatic]
         if later and not chosen:
             text = f"The stage of {release.environment} does not send versions on automatically"
             raise Conflict(NOT_AUTOMATIC, text)
-        if automatic and source.replaced_by:
-            text = f"A newer version of {release.workload} has succeeded in {release.environment}"
-            raise Conflict(REPLACED, text)
         for each in chosen:
             sources.require_valid(source, each.stage.soak)
             there = history.counterparts(release.workload, each.environment)
@@ -117,6 +118,16 @@ def naming(route: Route) -> Iterator[None]:
     except Refusal as refusal:
         text = f"{route} cannot get this version, so no release was started. {refusal.message}"
         raise type(refusal)(refusal.code, text) from None
+
+
+def _require_latest(sending: Sequence[Source]) -> None:
+    if replaced := [source.release for source in sending if source.replaced_by]:
+        first = replaced[0]
+        text = f"A newer version of {first.workload} has succeeded in {first.environment}"
+        if len(replaced) == len(sending):
+            raise Conflict(REPLACED, text)
+        # Nothing will bring the other members' versions along, so a person has to know.
+        raise Conflict(MEMBER_REPLACED, f"{text}. Only a person can send the group as it was")
 
 
 def _leg(route: Route, workload: Workload, given_plan: object, *, automatic: bool) -> Leg | str:

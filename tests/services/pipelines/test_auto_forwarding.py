@@ -1,4 +1,8 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from datetime import timedelta
+from functools import partial
+from threading import Barrier
 
 import pytest
 from django.db import connections
@@ -9,6 +13,7 @@ from dashboard.services.accounts import users
 from dashboard.services.clusters import clusters
 from dashboard.services.common import bus
 from dashboard.services.common.access import CONSOLE
+from dashboard.services.common.errors import Conflict
 from dashboard.services.pipelines import auto_forwarding, forwarding, waves
 from dashboard.services.releases import decisions
 from tests.support.crashes import Killed
@@ -193,6 +198,49 @@ def test_a_group_is_sent_as_one_when_its_last_member_has_ended(line):
     }
     assert recorded() == [("forward", None)] * 2
     assert not Forwarding.objects.exclude(due_at=None).exists()
+
+
+def test_a_group_that_has_to_wait_is_tried_and_given_up_as_one(line):
+    pipeline = line.build(names=["web", "worker"], auto_forward=True)
+    line.start("app:other", "prod")
+    line.finish(line.start_group(web=0, worker=0))
+    line.send_automatically()
+
+    assert len(line.releases_in("prod")) == 1
+    assert recorded() == [("forward_delayed", "release_open")] * 2
+    assert set(Forwarding.objects.values_list("attempts", flat=True)) == {1}
+    page = text(signed_in("releaser").get(f"/pipelines/{pipeline.pk}/"))
+    assert page.count("Group checkout succeeded in test") == 1
+
+    line.succeed(V3)
+    line.send_automatically()
+    assert recorded()[2:4] == [("forward_failed", "member_replaced")] * 2
+    left = {row.release.workload.name: row.due_at for row in auto_forwarding.troubled(pipeline)}
+    assert left["worker"] is None
+
+
+def test_two_workers_and_a_person_at_once_start_one_wave(line, rig, monkeypatch):
+    line.build("test > eu us", names=["web", "worker"], auto_forward=True)
+    group = line.finish(line.start_group(web=0, worker=0))
+    plan, together = waves.plan, Barrier(3)
+
+    def in_step(*args, **options):
+        wave = plan(*args, **options)
+        together.wait(60)
+        return wave
+
+    def act(work):
+        with closing(connections["default"]), suppress(Conflict):
+            work()
+
+    monkeypatch.setattr(waves, "plan", in_step)
+    workers = [partial(auto_forwarding.run, row.pk) for row in Forwarding.objects.all()]
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(act, [*workers, partial(forwarding.send, rig.releaser, group)]))
+
+    assert len(line.releases_in("eu", "us")) == 4
+    assert recorded().count(("forward", None)) == 2
+    assert not Forwarding.objects.filter(error__contains="worker failed").exists()
 
 
 def test_nothing_is_sent_once_the_stage_no_longer_asks_for_it(line):

@@ -145,3 +145,10 @@ def test_an_environment_is_removed_only_once_it_is_in_no_pipeline(staging, admin
     pipelines.delete(admin, Pipeline.objects.get().pk)
     remove(staging)
     assert not Environment.current.filter(pk=staging.pk).exists()
+
+
+def test_the_team_is_told_when_a_stage_loses_a_namespace(staging):
+    a_pipeline(staging.team, "staging > eu")
+    environments.set_namespaces(CONSOLE, staging.pk, ["other"])
+    row = AuditEvent.objects.get(action="namespace_taken", chain=staging.team_id)
+    assert row.summary.endswith("The workloads there are no longer in a stage of pipeline main")
