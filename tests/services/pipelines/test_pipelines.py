@@ -5,13 +5,13 @@ import pytest
 from django.contrib.auth.models import User
 from django.db import connection
 
-from dashboard.models import AuditEvent, Cluster, Environment, Pipeline
+from dashboard.models import AuditEvent, Cluster, Environment, Pipeline, Workload
 from dashboard.services.accounts import users
 from dashboard.services.clusters import clusters, environments
 from dashboard.services.common.access import CONSOLE, Actor
 from dashboard.services.common.errors import Conflict, Refusal
 from dashboard.services.pipelines import pipelines
-from tests.support.pages import a_release
+from tests.support.pages import a_release, a_workload
 from tests.support.staged import a_pipeline, add_environments, stages
 
 
@@ -118,14 +118,19 @@ def test_an_old_page_neither_changes_nor_deletes_a_pipeline(staging, admin):
         pipelines.delete(admin, pipeline.pk, expect=seen)
 
 
-def test_a_change_interrupts_the_passes_of_open_releases(staging, admin):
-    workload = a_release(staging).workload
-    pipeline = a_pipeline(staging.team, "eu > staging")
-    pipelines.delete(admin, pipeline.pk)
+def test_a_change_reaches_open_releases_at_once_and_interrupts_their_passes(staging, admin):
+    release = a_release(staging)
+    intent = release.workload.intent
+    a_workload(Environment.current.get(name="eu"), namespace="eu", app=release.workload.app)
 
-    before = workload.intent
-    workload.refresh_from_db()
-    assert workload.intent == before + 2
+    pipeline = a_pipeline(staging.team, "eu > staging")
+    release.refresh_from_db()
+    assert (release.state, release.reason_code) == ("waiting", "upstream")
+
+    pipelines.delete(admin, pipeline.pk)
+    release.refresh_from_db()
+    assert release.state == "awaiting_approval"
+    assert Workload.objects.get(pk=release.workload_id).intent == intent + 2
 
 
 @pytest.mark.parametrize(
