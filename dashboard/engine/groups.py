@@ -36,7 +36,8 @@ class Member:
     next_batch: int = 1  # `checks.LAST` if only its success is left
     standing: Standing = Standing.BUSY
     since: datetime | None = None  # when it reached that standing, counting CLEAR as APPROVED
-    read_at: datetime | None = None  # when a pass last read its pods; None if that is stale
+    read_at: datetime | None = None  # when a pass last read its pods
+    stale: bool = False  # they may have changed since, and nobody would know
     arrived_at: datetime | None = None  # for a change from outside
     paused: bool = False
     halted: bool = False
@@ -64,6 +65,8 @@ def standing_of(intent: Intent, progress: Progress, now: datetime) -> Standing:
 
 def turn_of(member: Member, others: Sequence[Member], now: datetime) -> Turn:
     def turn(allowed: Allowed, text: str, look_at: datetime | None = None) -> Turn:
+        if silent := next((other for other in others if other.stale), None):
+            text = f"for contact with {silent.name}"
         what = f"Batch {member.next_batch}" if member.next_batch else "The release"
         return Turn(member.next_batch, allowed, Reason(WAITS, f"{what} waits {text}"), look_at)
 
@@ -85,12 +88,10 @@ def turn_of(member: Member, others: Sequence[Member], now: datetime) -> Turn:
             return turn(Allowed.APPROVAL, "for the members of its group that go first")
         alike = [each for each in alike if each.order == member.order]
     if not any(_has_gone_ahead(member, other) for other in others):
-        if missing := [each for each in unread([member, *others]) if each is not member]:
+        if any(each is not member for each in unread([member, *others])):
             waited = now - (_last_change([member, *others]) or now)
             again = now + min(max(waited / 2, _SOONEST), _LATEST)
-            silent = next((each.name for each in missing if not each.read_at), "")
-            text = f"for contact with {silent}" if silent else "for a last look at the whole group"
-            return turn(Allowed.APPROVAL, text, again)
+            return turn(Allowed.APPROVAL, "for a last look at the whole group", again)
         if any(each.standing < Standing.CLEAR for each in alike[1:]):
             return turn(Allowed.HOOKS, "for the checks of the other members of its group")
     return Turn(member.next_batch, Allowed.OPENING)
@@ -102,7 +103,11 @@ def unread(members: Sequence[Member]) -> list[Member]:
     Their cluster may be down, or their pods may have failed, without anyone knowing it yet.
     """
     moment = _last_change(members)
-    return [each for each in members if not each.read_at or (moment and each.read_at < moment)]
+    return [
+        each
+        for each in members
+        if each.stale or not each.read_at or (moment and each.read_at < moment)
+    ]
 
 
 def _last_change(members: Sequence[Member]) -> datetime | None:

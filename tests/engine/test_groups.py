@@ -29,7 +29,8 @@ def member(name="web", **fields):
         ({"standing": Standing.READY}, Allowed.APPROVAL, "approvals and waits"),
         ({"standing": Standing.APPROVED}, Allowed.HOOKS, "checks of the other members"),
         ({"read_at": NOW - 2 * SECOND}, Allowed.APPROVAL, "a last look"),
-        ({"read_at": None}, Allowed.APPROVAL, "contact with worker"),
+        ({"stale": True}, Allowed.APPROVAL, "contact with worker"),
+        ({"stale": True, "standing": Standing.READY}, Allowed.APPROVAL, "contact with worker"),
         ({"arrived_at": NOW - SECOND}, Allowed.NOTHING, "more changes to join"),
         ({"paused": True}, Allowed.NOTHING, "worker is paused"),
         ({"halted": True}, Allowed.NOTHING, "worker has halted"),
@@ -37,7 +38,7 @@ def member(name="web", **fields):
         # It has no batch 2, but it must be well and in sight.
         ({"next_batch": LAST, "standing": Standing.READY}, Allowed.OPENING, None),
         ({"next_batch": LAST, "standing": Standing.BUSY}, Allowed.NOTHING, "are ready for it"),
-        ({"next_batch": LAST, "read_at": None}, Allowed.APPROVAL, "contact with worker"),
+        ({"next_batch": LAST, "stale": True}, Allowed.APPROVAL, "contact with worker"),
         # It has just opened batch 2.
         ({"opened": 2, "next_batch": 3, "standing": Standing.BUSY}, Allowed.OPENING, None),
         ({"standing": Standing.BUSY, "in_step": False}, Allowed.OPENING, None),
@@ -50,7 +51,7 @@ def test_a_members_turn_follows_from_where_the_other_stands(other, allowed, word
 
 
 def test_a_wait_for_a_read_is_looked_at_again_less_and_less_often():
-    silent = member("worker", read_at=None)
+    silent = member("worker", stale=True)
     moments = [NOW + timedelta(seconds=seconds) for seconds in (0, 9, 3600)]
     delays = [groups.turn_of(member(), [silent], now).look_at - now for now in moments]
     assert delays == [SECOND, 5 * SECOND, 15 * SECOND]

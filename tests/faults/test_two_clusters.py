@@ -29,7 +29,7 @@ def second_sandbox(tmp_path_factory):
 @pytest.fixture(scope="module")
 def stack(sandbox, second_sandbox, tmp_path_factory):
     directory = tmp_path_factory.mktemp("stack")
-    with Stack(sandbox, directory, ROLLOUTWEB_OUTBOUND_ALLOW="127.0.0.1") as running:
+    with Stack(sandbox, directory, outbound=True) as running:
         connection = [FAR, "--kubeconfig", second_sandbox.kubeconfig, "--team", TEAM]
         added = running.installation.run("cluster", "add", *connection)
         assert added.returncode == 0, added.stderr

@@ -23,8 +23,9 @@ WORKERS, WATCHERS, THREADS = ["worker-1", "worker-2"], ["watcher-1", "watcher-2"
 
 
 class Stack:
-    def __init__(self, sandbox, directory, **env):
-        self.sandbox, self.directory, self._env = sandbox, directory, env
+    def __init__(self, sandbox, directory, outbound=False):
+        """With `outbound` it also sends messages, to loopback."""
+        self.sandbox, self.directory, self._outbound = sandbox, directory, outbound
         self.unexpected_exits = []
         self._running, self._starts = {}, Counter()
         self._lock, self._closing = threading.RLock(), threading.Event()
@@ -40,7 +41,7 @@ class Stack:
                 DATABASE_URL=self.postgres.url,
                 REDIS_URL=f"redis://{HOST}:{broker}",
                 LC_ALL="C",
-                **self._env,
+                ROLLOUTWEB_OUTBOUND_ALLOW=HOST,
             )
             self._tokens = populate(self.installation, self.proxy.kubeconfig)
             run = [*COMMAND, "run"]
@@ -50,6 +51,7 @@ class Stack:
                 "web": [*run, "web", "--port", str(web)],
                 **dict.fromkeys(WORKERS, (*run, "worker", f"--threads={THREADS}")),
                 **dict.fromkeys(WATCHERS, (*run, "watcher")),
+                **({"outbound": [*run, "outbound"]} if self._outbound else {}),
             }
             tending = threading.Thread(target=self._tend, daemon=True)
             tending.start()
