@@ -53,7 +53,8 @@ class Plot:
 
 
 @register.inclusion_tag("checks/results.html", name="check_results")
-def show_results(release: Release) -> dict[str, object]:
+def show_results(release: Release, prefix: str = "") -> dict[str, object]:
+    """`prefix` keeps ids apart on a page that shows several releases."""
     results = check_results.results(release)
     ran = [result for result in results if result.id]
     # With no gate on offer, the latest one's results explain the state of the release.
@@ -65,6 +66,7 @@ def show_results(release: Release) -> dict[str, object]:
     return {
         "shown": [_row(result, place) for place, result in enumerate(shown)],
         "earlier": [_row(result, 0) for result in earlier[:EARLIER_SHOWN]],
+        "prefix": prefix,
         "earlier_count": len(earlier),
     }
 

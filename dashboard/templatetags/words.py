@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from django import template
@@ -39,6 +40,20 @@ def label(code: str) -> str:
 @register.filter
 def state(code: str) -> str:
     return format_html('<span class="state {}">{}</span>', code, label(code))
+
+
+@register.filter
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+@register.filter
+def some_of(names: Iterable[str], most: int = 3) -> str:
+    """As in "cart, web, worker and 9 more". A name that repeats counts once."""
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) > most + 1:
+        distinct[most:] = [f"{len(distinct) - most} more"]
+    return " and ".join(filter(None, [", ".join(distinct[:-1]), *distinct[-1:]]))
 
 
 @register.filter
@@ -156,7 +171,8 @@ def seconds_until(moment: datetime) -> int:
 
 
 @register.inclusion_tag("parts/images.html")
-def image_changes(before: Json, after: Json, role: str) -> dict[str, object]:
+def image_changes(before: Json, after: Json, role: str, prefix: str = "") -> dict[str, object]:
+    """`prefix` keeps ids apart on a page that shows several changes."""
     old, new = templates.images(before), templates.images(after)
     changes = [
         {"container": name, "old": old.get(name), "new": new.get(name)}
@@ -167,6 +183,7 @@ def image_changes(before: Json, after: Json, role: str) -> dict[str, object]:
     shown = {f"{group}[{name}].image" for name in new | old for group in _CONTAINERS}
     others = [change for change in diff.changes if change.path not in shown]
     return {
+        "prefix": prefix,
         "changes": changes,
         "first": others[:UNFOLDED],
         "rest": others[UNFOLDED:],

@@ -1,7 +1,14 @@
 from django.urls import path
 
-from dashboard.web.views import group
+from dashboard.web.views import group, group_start, reviews
 
 urlpatterns = [
+    path("groups/new/", group_start.start, name="group-start"),
     path("groups/<int:pk>/", group.show, name="group"),
+    *(
+        path(f"groups/<int:pk>/{name}/", group.decide, {"action": name}, name=f"group-{name}")
+        for name in group.ACTIONS
+    ),
+    path("groups/<int:pk>/reject/", group.reject, name="group-reject"),
+    path("review/", reviews.review, name="review-releases"),
 ]

@@ -40,6 +40,11 @@ def is_background(request: HttpRequest) -> bool:
     return "HX-Request" in request.headers or request.headers.get("Accept") == "text/event-stream"
 
 
+def frame_of(request: HttpRequest) -> str:
+    """The template that a live page extends. A refresh needs only the live part."""
+    return "parts/refresh.html" if is_background(request) else "base.html"
+
+
 def search_words(request: HttpRequest) -> list[str]:
     return words_of(request.GET.get("q", ""))
 

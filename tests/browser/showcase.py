@@ -20,8 +20,9 @@ from dashboard.services.releases import releases, saved_plans, timeline
 from dashboard.services.releases.proposals import Request
 from dashboard.services.workloads import inventory
 from dashboard.services.workloads.inspection import Target
-from tests.support.pages import MOVING, a_release, ended, pod
+from tests.support.pages import MOVING, a_group, a_release, ended, pod
 from tests.support.routing import blue_green
+from tests.support.staged import a_pipeline, add_environments
 
 NOWHERE = "http://127.0.0.1:9/"  # never called: nothing is bypassed, and no check names it
 ENV = [
@@ -57,7 +58,11 @@ def furnish(namespace):
     Release.objects.filter(pk=earlier.pk).update(workload=rows["free"], template=old)
     endpoints.save(actor, environment, "metrics", "prometheus", NOWHERE)
     future = {"start": "2090-01-01 00:00", "end": "2090-01-02 00:00", "zone": "UTC"}
+    [later] = add_environments(environment, f"{name}-later")
+    a_pipeline(team, f"{name} > {later}")
     arguments = {
+        "group": a_group(environment, cart=ended(), till=ended()).pk,
+        "pipeline": team.pipelines.get().pk,
         "release": gated.pk,
         "crashing": releases.start(actor, crash).pk,
         "routed": releases.start(actor, switch).pk,

@@ -9,9 +9,12 @@ from playwright.sync_api import expect
 from dashboard.web import urls
 from tests.support.browser import button, faults_of, without_reloading
 from tests.support.cluster import Kube
+from tests.support.group_routes import MATRIX as GROUPS
+from tests.support.pipeline_routes import MATRIX as PIPELINES
 from tests.support.routes import MATRIX, names_in
 from tests.support.server import Api
 from tests.support.settings_routes import MATRIX as SETTINGS
+from tests.support.version_routes import MATRIX as VERSIONS
 from tests.support.waiting import wait_for
 
 NOT_HTML = {"healthz", "readyz", "live", "plan-export", "audit-export", "report-export"}
@@ -47,7 +50,7 @@ def pages(ids):
             arguments, form, _ = SETTINGS[name]
             is_page = form is None
         else:
-            argument, answers, _ = MATRIX[name]
+            argument, answers, _ = (MATRIX | GROUPS | PIPELINES | VERSIONS)[name]
             arguments, is_page = names_in(argument), answers[-1] == 200
         if is_page and name not in NOT_HTML:
             yield reverse(name, args=[ids[argument] for argument in arguments])

@@ -11,9 +11,10 @@ from django.test import Client
 from django.utils import timezone
 
 from dashboard.engine.traffic.report import RoutedService, RouteInUse, TrafficReport
-from dashboard.models import Release, Workload
+from dashboard.models import Group, Release, Workload
 from dashboard.plans.dump import dump_plan
 from dashboard.plans.parse import parse_plan
+from dashboard.services.groups import following
 from dashboard.services.releases import progress
 
 GATED = {"batches": [{"replicas": 2, "approvals": 1}, {"replicas": "100%"}]}
@@ -99,6 +100,15 @@ def a_release(environment, name="web", plan=GATED, pods=None, kind="Deployment",
     return release
 
 
+def a_group(environment, name="checkout", **members):
+    """Each keyword is a member's name and its `a_release` arguments."""
+    group = Group.objects.create(team=environment.team, name=name, started_by="sam")
+    for member, fields in members.items():
+        a_release(**{"environment": environment, "name": member, "group": group} | fields)
+    following.follow(group.pk)
+    return group
+
+
 def traffic(share, matches=(), hostnames=("shop.example.com",), **fields):
     """What `Release.traffic` holds while the Service web and its route give this share."""
     services, routes = (
@@ -110,4 +120,5 @@ def traffic(share, matches=(), hostnames=("shop.example.com",), **fields):
 
 
 def ended():
-    return {"opened": 2, "offered_at": None, "outcome": "succeeded", "ended_at": timezone.now()}
+    last_batch = {"opened": 2, "covered": 2, "offered_at": None}
+    return last_batch | {"outcome": "succeeded", "ended_at": timezone.now()}

@@ -5,11 +5,21 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from dashboard.models import Cluster, Environment, Hold, Release
+from dashboard.models import Cluster, Environment, Group, Hold, Release
 from dashboard.services.clusters import clusters
 from dashboard.services.common.access import CONSOLE
 from dashboard.services.releases import overview
-from tests.support.pages import GATED, MOVING, a_release, ended, signed_in, template, text, value
+from tests.support.pages import (
+    GATED,
+    MOVING,
+    a_group,
+    a_release,
+    ended,
+    signed_in,
+    template,
+    text,
+    value,
+)
 
 
 def sections(page):
@@ -128,3 +138,67 @@ def test_search_finds_tags_approvers_and_environments(shop):
     Environment.objects.update(name="eu-live")
     assert found("eu-live") == {tagged, approved}
     assert "Deployment · shop · eu-live · prod" in text(signed_in("viewer").get("/"))
+
+
+def test_a_group_is_one_row_in_the_section_of_its_most_urgent_member(shop):
+    halted = MOVING | {"halt_code": "deadline", "halt": "No progress"}
+    a_group(shop, "gated", web={}, worker={})
+    a_group(shop, "stuck", cart=MOVING, till=halted, done=ended() | {"emergency": "override"})
+    a_group(shop, "over", mail=ended(), post=ended())
+    client = signed_in("approver")
+    page = client.get("/")
+
+    assert sections(page) == [("waiting", ["gated"]), ("attention", ["stuck"]), ("ended", ["over"])]
+    assert "Needs attention 1 Group stuck 3 releases in prod" in text(page)
+    assert "till: No progress" in text(page)
+    assert sections(client.get("/?q=cart")) == [("attention", ["stuck"])]
+    assert "2 releases in prod" in text(client.get("/?q=mail"))
+
+
+def test_a_commit_is_one_row_in_each_section_and_opens_to_its_releases(shop):
+    for number in range(25):
+        a_release(shop, f"app-{number}", commit="4f2a9c1")
+    for name in ("slow", "slower"):
+        a_release(shop, name, commit="4f2a9c1", **MOVING)
+    a_release(shop, "alone", commit="77aa001")
+    client = signed_in("approver")
+    page = client.get("/")
+
+    assert sections(page) == [("waiting", ["alone", "4f2a9c1"]), ("moving", ["4f2a9c1"])]
+    assert "Waiting for you 2" in text(page)
+    assert "25 awaiting approval. 2 more of this commit are open" in text(page)
+    assert 'href="/review/?commit=4f2a9c1">All 25 releases' in page.text
+    assert sections(client.get("/?commit=4f2a9c1&show=moving")) == [("moving", ["slower", "slow"])]
+
+
+@pytest.mark.parametrize("fields", [ended, dict])
+def test_no_page_limit_cuts_a_group_or_a_commit_in_half(shop, fields):
+    groups = [Group.objects.create(team=shop.team, name=f"group-{n}") for n in range(7)]
+    for half in ("first", "second"):
+        for number, group in enumerate(groups):
+            a_release(shop, f"{half}-{number}", group=group, commit="same", **fields())
+            a_release(shop, f"{half}-alone-{number}", commit=f"commit-{number}", **fields())
+    client = signed_in("viewer")
+    first = client.get("/")
+    pages = [first, client.get(older(first))]
+
+    names = [name for page in pages for name in sections(page)[0][1]]
+    assert names == [f"{kind}-{n}" for n in range(6, -1, -1) for kind in ("commit", "group")]
+    assert [text(page).count("2 releases in prod") for page in pages] == [10, 4]
+
+
+def test_groups_and_commits_take_no_query_each(shop):
+    client = signed_in("approver")
+
+    def queries_after_adding(numbers):
+        for number in numbers:
+            for fields in (ended(), {}):
+                a_group(shop, f"group-{number}", web=fields, worker=fields)
+                a_release(shop, "alone", **fields)
+                for name in ("cart", "till"):
+                    a_release(shop, name, commit=f"commit-{number}", **fields)
+        with CaptureQueriesContext(connection) as queries:
+            assert text(client.get("/")).count(f"-{numbers[-1]} 2 releases") == 4
+        return len(queries)
+
+    assert queries_after_adding([0]) == queries_after_adding(range(1, 4)) <= 17

@@ -10,7 +10,11 @@ function offered() {
   const holder = document.getElementById("primary");
   const button = holder?.querySelector("button");
   const notes = document.querySelectorAll("#decision > .note:not([data-keep])");
-  const warnings = [...notes].map((note) => note.dataset.code ?? note.id);
+  const failures = document.querySelectorAll("#decision .note[data-elsewhere] strong");
+  const warnings = [
+    ...[...notes].map((note) => note.dataset.code ?? note.id),
+    ...[...failures].map((failure) => `${failure.closest("[id]").id} ${failure.textContent}`),
+  ];
   return { meaning: holder?.dataset.meaning, expect: button?.value, label: button?.textContent, warnings, button };
 }
 
@@ -18,7 +22,7 @@ function difference(now) {
   if (!seen.button) return "This button was not here before.";
   // A button for a gate that is still to come has no `expect` yet.
   const same = now.meaning === seen.meaning && now.expect === (seen.expect ||= now.expect);
-  if (!same && now.label === seen.label) return "The release has changed, though the button reads the same.";
+  if (!same && now.label === seen.label) return `The ${notice.dataset.subject} has changed, though the button reads the same.`;
   if (!same) return `The button has changed. It said “${seen.label}”.`;
   seen.label = now.label; // it names its effect only once it is enabled
   if (now.warnings.some((code) => !seen.warnings.includes(code))) return "There is a new warning above.";

@@ -59,6 +59,7 @@ function show(text) {
   patch(live, page.getElementById("live"));
   patch(document.getElementById("silence"), page.getElementById("silence"));
   guard();
+  document.dispatchEvent(new Event("live:shown"));
   document.title = page.title;
   shownAt = performance.now();
 }

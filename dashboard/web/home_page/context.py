@@ -5,7 +5,7 @@ from typing import Any
 from django.http import QueryDict
 from django.utils import timezone
 
-from dashboard.models import Team
+from dashboard.models import Release, Team
 from dashboard.services.common import access
 from dashboard.services.releases import overview
 from dashboard.web.home_page.sections import TITLES, Filters, sections_of
@@ -16,18 +16,19 @@ ROWS_PER_SECTION = 10  # while all sections are shown
 
 
 def home_context(viewer: HomeViewer, query: QueryDict) -> dict[str, Any]:
-    given = (query.get(name, "").replace("\0", " ") for name in ("q", "cluster", "team"))
-    filters = Filters(*given)
+    names = ("q", "cluster", "team", "commit")
+    filters = Filters(*(query.get(name, "").replace("\0", " ") for name in names))
     only = query.get("show", "") if query.get("show") in TITLES else ""
     if only:
         found = sections_of(viewer, filters, [only], PAGE, number_in(query.get("before", "")))
     else:
         found = sections_of(viewer, filters, list(TITLES), ROWS_PER_SECTION)
+    singles = [row for section in found for row in section.rows if isinstance(row, Release)]
     filtered = bool(only) or filters != Filters()
     return _about_teams(viewer.teams) | {
         "viewer": viewer,
         "sections": [(TITLES[section.name], section) for section in found if section.rows],
-        "steps": overview.steps_of(row for section in found for row in section.rows),
+        "steps": overview.steps_of(singles),
         "all_clear": bool(viewer.approves_in) and not filtered and not found[0].rows,
         "titles": TITLES,
         "only": only,

@@ -21,10 +21,12 @@ log = logging.getLogger(__name__)
 class Listener:
     teams: frozenset[int]
     release: int | None
+    related: frozenset[int] = frozenset()  # other releases that the page of `release` shows
     changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     def wants(self, team: int, release: int | None) -> bool:
-        return team in self.teams and (self.release is None or release in (None, self.release))
+        wanted = self.release is None or release in (None, self.release, *self.related)
+        return wanted and team in self.teams
 
 
 class Hub:

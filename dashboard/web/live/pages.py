@@ -26,6 +26,12 @@ class ReleasePage:
     def listener(self) -> Listener:
         return Listener(frozenset([self.team]), self.release)
 
+    def related(self) -> frozenset[int]:
+        """The open releases of the same app, because the page shows how they fare."""
+        app = Release.objects.filter(pk=self.release).values("workload__app")
+        same = Release.objects.filter(team=self.team, ended_at=None, workload__app__in=app)
+        return frozenset(same.order_by().values_list("pk", flat=True))
+
     def viewers(self, users: Collection[User]) -> dict[User, ReleaseViewer]:
         return release_viewers(Release.objects.only("team", "authors").get(pk=self.release), users)
 

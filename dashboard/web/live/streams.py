@@ -94,7 +94,9 @@ class _Room:
                 changed.clear()
                 readers = list(self.readers)
                 users = {reader.session_key: reader.user for reader in readers}
-                events = await loop.run_in_executor(thread, _page_events, page, users)
+                events = await loop.run_in_executor(
+                    thread, _page_events, page, users, self.listener
+                )
                 for reader in readers:
                     reader.event = events.get(reader.session_key)
                     reader.updated.set()
@@ -123,9 +125,13 @@ async def renderings(
             _rooms.pop(page).task.cancel()
 
 
-def _page_events(page: SharedPage[Any], users: dict[str, User]) -> dict[str, str]:
+def _page_events(
+    page: SharedPage[Any], users: dict[str, User], listener: Listener
+) -> dict[str, str]:
     try:
         drop_broken_connection()
+        if isinstance(page, ReleasePage):
+            listener.related = page.related()
         texts = render_for(page, users)
     except Exception:
         # Ending the streams makes each page say that it is out of date, and try again.

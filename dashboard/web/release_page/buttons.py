@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from dashboard.engine import groups, upstream
 from dashboard.engine.policy import Policy
 from dashboard.engine.values import BatchState, State
 from dashboard.models import Release, Role
@@ -15,7 +16,15 @@ from dashboard.web.release_page.batches import Row, effect
 from dashboard.web.release_page.viewer import ReleaseViewer
 from dashboard.web.requests import missing_role
 
+APPROVED_ALREADY = "You have approved this batch. Someone else must approve it too"
 MAX_MATCH_WORDS = 50  # characters on a button; the batch's row names longer matches
+# What must happen before an approval, by the code of the release's reason.
+_FIRST = {
+    upstream.WAITS: "This version must pass the earlier stage first",
+    groups.WAITS: "The whole group must be ready for it first",
+    groups.PAUSED: "The group must be resumed first",
+    groups.HALTED: "The group must be resumed first",
+}
 
 
 @dataclass(frozen=True)
@@ -49,14 +58,21 @@ def controls_of(
     primary, plan = None, rules.plan_of(release)
     if stopped:
         label = "Resume the rollback" if release.rolling_back else "Resume the release"
-        primary = Button("resume", label, not_releaser, expects["resume"])
+        primary = Button(
+            "resume", label, not_releaser or _why_not_resume(release), expects["resume"]
+        )
     elif not (gates and release.reason_code in freezes.CODES):
         primary = _approve(release, offer, rows, viewer, not_approver) if gates else None
         primary = primary or _finish(release, plan, not_releaser, expects["finish"])
     people = approvals.votes_to_promote(release, plan, policy)
     why_not = _why_not_promote(release, policy, not_approver)
     promote = Button("promote", _promote_label(gates, people), why_not, expects["promote"])
-    rollback = Button("rollback", "Roll back", not_releaser, expects["rollback"])
+    rollback = Button(
+        "rollback",
+        "Roll back the group" if release.group_id else "Roll back",
+        not_releaser,
+        expects["rollback"],
+    )
     force = Button("force-rollback", "Force the rollback", not_releaser, expects["rollback"])
     return Controls(
         primary=primary,
@@ -67,6 +83,13 @@ def controls_of(
         force=force if _can_force(release) else None,
         promote=promote if gates and not stopped else None,
         promoters=people,
+    )
+
+
+def _why_not_resume(release: Release) -> str:
+    blocked = rules.intent_of(release).upstream if release.halt_code == upstream.FAILED else None
+    return "Not while this version has failed in an earlier stage" * bool(
+        blocked and blocked.failed
     )
 
 
@@ -105,8 +128,8 @@ def _approve(
     if offer and release.state == State.AWAITING_APPROVAL:
         given = [a for row in rows if row.batch.number == offer.batch for a in row.approvals]
         if any(approval.pk in viewer.approvals for approval in given):
-            why_not = "You have approved this batch. Someone else must approve it too"
-        label = f"Approve batch {offer.batch}: {_offered(release, offer, rows)}"
+            why_not = APPROVED_ALREADY
+        label = f"Approve batch {offer.batch}: {offered(release, offer, rows)}"
         return Button("approve", label, why_not, offer.expect, offer.batch)
     for row in rows:
         batch = row.batch
@@ -115,17 +138,18 @@ def _approve(
         if offer and offer.batch == batch.number:
             if offer.approvals >= offer.approvals_needed:
                 continue
-            first = "The checks must pass first"
+            first = _FIRST.get(release.reason_code, "The checks must pass first")
         else:
             earlier = [r.batch.number for r in rows[: batch.number - 1] if r.state != "skipped"]
             first = f"Batch {earlier[-1]} must be ready first" if earlier else "Not available yet"
+            first = _FIRST.get(release.reason_code, first)
         return Button(
             "approve", f"Approve batch {batch.number}", why_not or first, "", batch.number
         )
     return None
 
 
-def _offered(release: Release, offer: Offer, rows: list[Row]) -> str:
+def offered(release: Release, offer: Offer, rows: list[Row]) -> str:
     """What approving does, as in "2 more pods" or "25% of traffic"."""
     pods = effect(release, offer.adds)
     if offer.traffic is None:
@@ -177,7 +201,8 @@ def links_of(release: Release, policy: Policy, role: Role) -> list[Button]:
     frozen = release.reason_code in freezes.CODES
     rejectable = role.includes(Role.APPROVER) and release.state == State.AWAITING_APPROVAL
     revertible = role.includes(Role.RELEASER) and emergencies.revertible(release) is not None
-    restricted = frozen or policy != Policy() or rules.began_held(release)
+    held_back = release.reason_code in (*_FIRST, upstream.FAILED)
+    restricted = frozen or held_back or policy != Policy() or rules.began_held(release)
     can_override = admin and (restricted or bool(rules.intent_of(release).required))
     offered = {
         Button("reject", "Reject with a reason…"): rejectable,

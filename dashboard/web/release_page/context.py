@@ -5,13 +5,16 @@ from itertools import groupby
 from typing import Any
 
 from dashboard.engine.surge import Surge
+from dashboard.engine.values import State
 from dashboard.kube.workloads import KINDS
 from dashboard.models import AuditEvent, Emergency, Release, Role
 from dashboard.plans.dump import plan_yaml
+from dashboard.services.groups import summaries
+from dashboard.services.pipelines import elsewhere, forwarding
 from dashboard.services.policy import approvals, rules
 from dashboard.services.releases import freshness, progress, releases, timeline
 from dashboard.web.forms.common import CommentForm
-from dashboard.web.release_page import effects
+from dashboard.web.release_page import effects, ways_out
 from dashboard.web.release_page.batches import rows_of
 from dashboard.web.release_page.buttons import controls_of, links_of
 from dashboard.web.release_page.chart import chart_of
@@ -29,9 +32,7 @@ def release_context(release: Release, viewer: ReleaseViewer, form: CommentForm) 
         rows_of(release, plan, offer, policy),
         timeline.latest(release.team_id, release.pk),
     )
-    if policy.require_ticket or policy.require_comment:
-        needed = "the ticket's link" if policy.require_ticket else "a comment"
-        form.fields["comment"].widget.attrs["placeholder"] = f"An approval needs {needed}"
+    form.ask_for([policy])
     versioned = release.change == Release.Change.TEMPLATE and not release.workload.gone_at
     return {
         "release": release,
@@ -40,6 +41,13 @@ def release_context(release: Release, viewer: ReleaseViewer, form: CommentForm) 
         "stale": freshness.why_stale(release),
         "role": role,
         "scaled": release.change == Release.Change.SCALE,
+        "group": release.group,
+        "in_group": effects.in_group(release),
+        "same_commit": _same_commit(release) if role.includes(Role.APPROVER) else 0,
+        "elsewhere": elsewhere.of(release),
+        "wait_way_out": ways_out.of_wait(release),
+        "halt_way_out": ways_out.of_halt(release),
+        "next_environments": _next_environments(release) if role.includes(Role.RELEASER) else [],
         "rollback_effect": effects.rollback(release),
         "traffic_without_gates": effects.traffic_without_gates(release),
         "warnings": warnings_to_weigh(release),
@@ -67,6 +75,23 @@ def release_context(release: Release, viewer: ReleaseViewer, form: CommentForm) 
         "comment_why_not": missing_role(role, timeline.COMMENT_ROLE, release.team),
         "form": form,
     }
+
+
+def _same_commit(release: Release) -> int:
+    """How many other open releases the approver could review together with this one."""
+    if not (release.commit and release.open) or release.group_id:
+        return 0
+    others = Release.objects.filter(team=release.team_id, ended_at=None, commit=release.commit)
+    return others.exclude(pk=release.pk).count()
+
+
+def _next_environments(release: Release) -> list[str]:
+    """A member is sent on only with its group, once all of it has succeeded."""
+    names = forwarding.next_environments(release)
+    if names and release.group:
+        whole = summaries.summary_of(summaries.members_of(release.group))
+        return names if whole.state is State.SUCCEEDED else []
+    return names
 
 
 def _without_repeats(events: Iterable[AuditEvent]) -> list[AuditEvent]:

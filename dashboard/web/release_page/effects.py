@@ -1,11 +1,15 @@
 """What a decision on a release will do, for the page or dialog that asks for it."""
 
+from collections.abc import Sequence
+
 from django.utils import timezone
 
-from dashboard.engine.values import Reason
+from dashboard.engine.values import Reason, State
 from dashboard.models import Release
 from dashboard.plans.scalars import format_duration
+from dashboard.services.pipelines.stages import Order
 from dashboard.services.policy import freezes, rules
+from dashboard.templatetags.words import some_of
 
 _FLAGGED = "This is recorded as an emergency. It stays flagged until someone else reviews it."
 
@@ -29,7 +33,29 @@ def rollback(release: Release) -> str:
         effect = "No batch has begun. The stable template is written back into the workload."
     else:
         effect = "No batch has begun, so this release has no pod to replace."
-    return f"{effect} This release cannot go forward again."
+    effect += " This release cannot go forward again."
+    if in_group(release):
+        effect += (
+            f" Every other open member of group {release.group} rolls back too, "
+            "even one that has finished its batches."
+        )
+    return effect
+
+
+def in_group(release: Release) -> bool:
+    """Whether a decision on it affects other releases."""
+    return release.open and release.group_id is not None and not release.left_group
+
+
+def group_rollback(members: Sequence[Release]) -> str:
+    names = some_of((each.workload.name for each in members if each.open), 12)
+    effect = (
+        f"These members return to their stable version or size, within their limits: {names}. "
+        "That includes any that has finished its batches. The group cannot go forward again."
+    )
+    if kept := [each.workload.name for each in members if each.state == State.SUCCEEDED]:
+        effect += f" These have ended already, and keep the new version: {some_of(kept, 12)}."
+    return effect
 
 
 def _rollback_of_traffic(release: Release) -> str:
@@ -74,6 +100,8 @@ def revert(undone: Release, waiting: Release | None) -> str:
         effect = f"Every pod returns to {version}."
         if rules.plan_of(undone).routed:
             effect += " There are no traffic steps: requests follow the pods as they are replaced."
+    if undone.group_id:
+        effect += f" The other members of group {undone.group} keep their version."
     if waiting and waiting.stopped:
         effect += f" Release {waiting.pk} is already open for this revert, and will be resumed."
         effect += f" Why it stopped: {_sentence(waiting.reason)}"
@@ -93,6 +121,15 @@ def override(release: Release) -> str:
     )
     if traffic := traffic_without_gates(release):
         effect += f" {traffic}"
+    if release.change == Release.Change.TEMPLATE and Order(release.team_id).earlier(
+        release.environment_id
+    ):
+        effect += " It also passes the pipeline, even if the version failed in an earlier stage."
+    if in_group(release):
+        effect += (
+            f" It leaves the step of group {release.group}: it no longer waits for the other "
+            "members, and they keep their gates. While it is open, a rollback still takes all back."
+        )
     passed = freezes.of_release(release, timezone.now()).reason
     return f"{effect}{_freeze_and_pause(release, passed)} {_FLAGGED}"
 

@@ -66,7 +66,7 @@ def reject(request: HttpRequest, pk: int) -> HttpResponse:
     question = Question(
         f"Reject {f'batch {batch} of ' if offer else ''}{release.workload.name} #{pk}?",
         effects.rollback(release),
-        "Reject and roll back",
+        f"Reject and roll back{' the group' * effects.in_group(release)}",
         reverse("release", args=[pk]),
         missing_role(access.roles(actor)[release.team_id], Role.APPROVER, release.team),
         danger=True,

@@ -70,7 +70,7 @@ def _page(
             imported = form.plan()
             wanted = request_for(imported.plan)
             proposal = releases.preview(actor, wanted)
-            context |= {"proposal": proposal, "imported": imported, "shown": _digest(proposal)}
+            context |= {"proposal": proposal, "imported": imported, "shown": digest_of(proposal)}
             context["first"] = next(step for step in proposal.steps if not step.skipped)
             if "confirm" in request.POST:
                 if request.POST["confirm"] != context["shown"]:
@@ -93,7 +93,8 @@ def _request(target: Target, plan: object, form: StartForm) -> Request:
     return Request(target, plan, replicas=form.cleaned_data["replicas"])
 
 
-def _digest(proposal: Proposal) -> str:
+def digest_of(proposal: Proposal) -> str:
+    """A fingerprint of what its preview shows."""
     versions = map(templates.digest, (proposal.subject.stable, proposal.template))
     batches = proposal.plan, proposal.steps, proposal.traffic
     return fingerprint(*versions, *batches, bool(proposal.freeze))
