@@ -39,7 +39,7 @@ KEY_HEADER, REPLAYED_HEADER = "Idempotency-Key", "Idempotent-Replayed"
 IDEMPOTENT: dict[str, Any] = {
     "headers": {
         KEY_HEADER: (
-            "1 to 255 printable ASCII characters, such as a UUID or a pipeline's run id. If the "
+            "1 to 255 printable ASCII characters, such as a UUID or a CI job's run id. If the "
             "same account sends the same key and body again, at any later time, it gets the same "
             "release. A different body fails with 409 `idempotency_key_reused`."
         )

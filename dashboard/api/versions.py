@@ -135,7 +135,7 @@ class VersionsView(BaseAPIView):
 class ElsewhereView(BaseAPIView):
     @Operation(
         "getElsewhere",
-        "Show how a release's version has fared in the team's other environments",
+        "Show how a release's version has fared in other environments",
         role="viewer",
         response=ElsewhereSerializer,
     )

@@ -21,7 +21,7 @@ def deploy_tool(obj: Json) -> str | None:
 
 
 def provenance(obj: Json) -> tuple[str, str]:
-    """The commit and its author, as the pipeline annotated them."""
+    """The commit and its author, as the CI job annotated them."""
     notes = dig(obj, "metadata.annotations", {}) | dig(
         obj, "spec.template.metadata.annotations", {}
     )

@@ -10,7 +10,7 @@ from dashboard.models.teams import Role, Team
 
 
 class CiAccount(models.Model):
-    """Marks a user as a pipeline. It is in one team, whose admins make its tokens."""
+    """Marks a user as a CI job. It is in one team, whose admins make its tokens."""
 
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="ci")
     team = models.ForeignKey(Team, models.SET_NULL, null=True, related_name="ci_accounts")

@@ -78,7 +78,7 @@ def add(
 ) -> None:
     """Hold one workload, those that a label selector matches, or a whole namespace.
 
-    Exits 0 once the hold is in force, so that the next step of a pipeline can deploy. Exits 1 if
+    Exits 0 once the hold is in force, so that the next step of a CI job can deploy. Exits 1 if
     the hold is not in force, or if a workload's own manifest would lift it.
 
     On a held workload, `helm --wait` and `--atomic` succeed without waiting for the release (except

@@ -34,7 +34,7 @@ def notes(kinds: Collection[str], workload: str, namespace: str) -> list[str]:
     where = f"{workload} -n {namespace}"
     return [
         *about(_WAIT),
-        f"  To wait for a change: rolloutweb release wait {where} --image IMAGE",
+        f"  To wait for a change: rolloutweb release wait {where}",
         *about(_UNDO),
         f"  To roll back an open release: rolloutweb release rollback {where}",
         "  To undo a finished release: rolloutweb release revert ID --reason TEXT",

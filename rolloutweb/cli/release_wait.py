@@ -78,7 +78,7 @@ class Wait:
             ) from None
         finally:
             self.progress.close()
-            # After a timeout too, so that a pipeline learns the ID to roll back.
+            # After a timeout too, so that a CI job learns the ID to roll back.
             if self.as_json and release:
                 print_json(release)
         if release["state"] != goal:

@@ -25,6 +25,7 @@ from schemathesis.specs.openapi import checks
 from dashboard.models import Cluster, Workload
 from tests.api import world
 from tests.support import contract
+from tests.support.cluster import Kube
 
 EXAMPLES = int(os.environ.get("ROLLOUTWEB_FUZZ_EXAMPLES", 3))
 SEED = int(os.environ.get("ROLLOUTWEB_FUZZ_SEED", 1))
@@ -71,6 +72,12 @@ def strays(sandbox, monkeypatch):
 
 
 @pytest.fixture
+def later(sandbox):
+    with Kube(sandbox) as helper:
+        yield helper
+
+
+@pytest.fixture
 def app(monkeypatch):
     """As under Django's test client, a request must not close the test's connection."""
     monkeypatch.setattr(connection, "close_if_unusable_or_obsolete", lambda: None)
@@ -79,12 +86,12 @@ def app(monkeypatch):
 
 @pytest.mark.timeout(100 * EXAMPLES)
 def test_no_request_gets_a_5xx_a_secret_or_an_answer_that_the_schema_lacks(
-    cast, rig, kube, app, own_address, strays
+    cast, rig, kube, later, app, own_address, strays
 ):
     with socket.socket() as probe, pytest.raises(OSError, match="may not contact"):
         probe.connect(own_address)
     strays.clear()
-    request_for = world.build(rig, kube, "http://{}:{}".format(*own_address))
+    request_for = world.build(rig, kube, later, "http://{}:{}".format(*own_address))
     schema = schemathesis.openapi.from_dict(contract.tightened())
     schema.config.generation.update(with_security_parameters=False)
     login = {"Authorization": f"Bearer {cast.admin.token}"}

@@ -3,31 +3,39 @@
 from django.contrib.auth.models import User
 
 from dashboard.kube.kubeconfig import from_file
-from dashboard.models import Team
+from dashboard.kube.workloads import KINDS
+from dashboard.models import Release, Team
 from dashboard.services.accounts import teams, tokens, users
 from dashboard.services.checks import endpoints
 from dashboard.services.clusters import clusters
 from dashboard.services.common.access import CONSOLE
+from dashboard.services.groups import decisions as group_decisions
 from dashboard.services.notifications import channels
 from dashboard.services.policy import freezing
-from dashboard.services.releases import decisions, saved_plans
+from dashboard.services.releases import decisions, progress, saved_plans
+from dashboard.services.workloads import inventory
+from tests.support.groups import reach, start_group
 from tests.support.managed import PASSWORD, inline
+from tests.support.rig import V2
+from tests.support.staged import a_pipeline
 from tests.support.switched import after_switch
 
 SECRET = "hunter2-correct-horse"
 FUTURE = {"start": "2090-01-01 00:00", "end": "2090-01-02 00:00", "zone": "UTC", "reason": "Sale"}
 
 
-def build(rig, kube, url):
+def build(rig, kube, later, url):
     """By operation id: its path's parameters and its body. The caller is `admin`, an operator.
 
-    `url` is stored as the address of a channel and of check endpoints.
+    `later` is a namespace for the next stage. `url` is stored as the address of a channel and of
+    check endpoints.
     """
     users.add_user(CONSOLE, "admin", operator=True, password=PASSWORD)
     environment, team = rig.environment, rig.environment.team
     endpoints.save(rig.admin, environment, "smoke", "hook", url, token=SECRET)
     channel = channels.add(rig.admin, team, "ops", "webhook", f"{url}/{SECRET}").channel
     ids = _releases(rig, kube)
+    together = _together(rig, kube, later)
     saved = saved_plans.save_plan(rig.releaser, team, "1,100%", "careful")
     teams.add_ci_account(CONSOLE, team, "shop-ci")
     Team.objects.create(name="empty")
@@ -37,6 +45,8 @@ def build(rig, kube, url):
     by_resource = {
         "releases": {"id": ids["gated"], "pod": ids["pod"]},
         "workloads": {"id": rig.discover(name="held").pk},
+        "groups": {"id": together["gated"]},
+        "pipelines": {"id": together["pipeline"]},
         "holds": {"id": ids["hold"]},
         "plans": {"id": saved.pk},
         "environments": {"id": environment.pk, "name": "smoke"},
@@ -53,6 +63,9 @@ def build(rig, kube, url):
         **dict.fromkeys(("releaseAgain", "previewReleaseAgain"), ids["undone"]),
         "resumeRelease": ids["paused"],
         "finishRelease": after_switch(environment, name="switched").pk,
+        **dict.fromkeys(("forwardRelease", "previewForwardRelease"), ids["finished"]),
+        **dict.fromkeys(("forwardGroup", "previewForwardGroup"), together["finished"]),
+        "resumeGroup": together["paused"],
         "deleteTeam": Team.objects.get(name="empty").pk,
         "removeCluster": spare.cluster_id,
         "removeEnvironment": spare.pk,
@@ -60,7 +73,19 @@ def build(rig, kube, url):
     target = {"cluster": "test", "namespace": kube.namespace, "kind": "deploy", "name": "idle"}
     target["plan"] = "careful"
     kubeconfig, reason = inline(kube.sandbox), {"reason": "Outage"}
+    member = {key: target[key] for key in target if key != "plan"} | {"images": {"app": "app:v9"}}
+    group = {"name": "new", "plan": "careful", "releases": [member]}
+    offer = progress.offer_of(Release.objects.get(pk=ids["gated"]))
+    shown = {"release": ids["gated"], "batch": offer.batch, "expect": offer.expect}
+    stages = [{"environments": ["test"], "soak": "1m"}, {"environments": ["later"]}]
     bodies = {
+        **dict.fromkeys(("startGroup", "previewGroup"), group),
+        "approveGroup": {"batch": 1},
+        "rejectGroup": {"batch": 1, "comment": "No"},
+        "reviewReleases": {"decision": "approve", "releases": [shown]},
+        "addPipeline": {"team": "shop", "name": "new", "stages": stages},
+        "editPipeline": {"stages": stages},
+        "getRolloutStatus": {"namespace": kube.namespace},
         "startRelease": target | {"images": {"app": "app:v9"}},
         "previewRelease": target | {"replicas": 3},
         "approveBatch": {"batch": 2},
@@ -94,6 +119,21 @@ def build(rig, kube, url):
         return by_resource.get(resource, {}) | chosen, bodies.get(name, {})
 
     return request_for
+
+
+def _together(rig, kube, later):
+    cluster, team = rig.environment.cluster, rig.environment.team
+    clusters.give_namespaces(CONSOLE, cluster, team, "later", [later.namespace])
+    for name in ("done", "shipped"):
+        inventory.mirror(cluster, KINDS["Deployment"], later.workload("Deployment", name, 0))
+    for name in ("shipped", "waiting", "stopped"):
+        kube.workload("Deployment", name, replicas=0)
+    finished = start_group(rig, "100%", shipped=V2)
+    reach(rig, finished, "succeeded")
+    gated, paused = start_group(rig, waiting=V2), start_group(rig, stopped=V2)
+    group_decisions.pause(rig.releaser, paused.pk)
+    groups = {"finished": finished.pk, "gated": gated.pk, "paused": paused.pk}
+    return groups | {"pipeline": a_pipeline(team, "test > later").pk}
 
 
 def _releases(rig, kube):

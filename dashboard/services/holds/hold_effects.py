@@ -181,7 +181,7 @@ def _rewriting(workload: Workload, claim: Claim, images: str) -> str:
     which = "rolled-back" if _spec(workload, claim) == claim.rejected else "unreleased"
     return (
         f"Rolloutweb rewrites the spec: the {which} template ({images}) is replaced by the stable "
-        f"one ({_stable(claim)}). If Git or a pipeline applies it again, {_UNGATED}"
+        f"one ({_stable(claim)}). If Git or a CI job applies it again, {_UNGATED}"
     )
 
 

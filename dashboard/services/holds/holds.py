@@ -190,7 +190,7 @@ def covered_by(hold: Hold) -> list[Workload]:
 
 
 def await_claims(subjects: list[Subject]) -> list[Reason]:
-    """Wait until the hold is in force, because a pipeline may deploy as soon as we answer."""
+    """Wait until the hold is in force, because a CI job may deploy as soon as we answer."""
     # Without a broker no worker has been told about the hold, so do not wait.
     deadline = time.monotonic() + (CLAIM_TIMEOUT if settings.REDIS_URL else 0)
     while True:

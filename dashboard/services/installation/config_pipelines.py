@@ -1,17 +1,14 @@
 """A team's `pipelines` in the configuration file."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from dashboard.models import Environment, Team
+from dashboard.models import Environment, Pipeline, Team
 from dashboard.plans import scalars
 from dashboard.plans.field import Field
-from dashboard.services.audit import audit_log
-from dashboard.services.common import bus
 from dashboard.services.common.access import Actor
 from dashboard.services.installation.config_values import Report, about, named, once, required
 from dashboard.services.pipelines import definitions, pipelines
 from dashboard.services.pipelines.definitions import StageSpec
-from dashboard.services.policy import open_releases
 
 
 @dataclass(frozen=True)
@@ -53,40 +50,16 @@ def apply(actor: Actor, team: Team, entries: list[PipelineEntry], report: Report
     changed = [each for each in entries if before.get(each.name) != each.stages]
     if not changed:
         return
-    environments = {each.name: each for each in Environment.current.filter(team=team)}
+    environments = Environment.current.filter(team=team).values_list("name", flat=True)
     after = {name: before[name] for name in sorted(before.keys() - {e.name for e in changed})}
     for entry in changed:
         after[entry.name] = entry.stages
         with about(entry.at):
             definitions.check(entry.stages, team.name, list(environments))
             definitions.check_no_cycle(after)
-    locked = open_releases.lock(team)
-    for entry in changed:
-        _store(team, entry, environments)
-        old, words = before.get(entry.name), definitions.in_words(entry.stages)
-        _record(actor, team, entry, old)
-        report.changes.append(
-            f"team {team}: {'change' if old else 'add'} pipeline {entry.name}: {words}"
-        )
-    open_releases.reconsider(locked)
-    bus.announce(team.pk)
-
-
-def _store(team: Team, entry: PipelineEntry, environments: dict[str, Environment]) -> None:
-    pipeline, _ = team.pipelines.get_or_create(name=entry.name)
-    pipeline.stages.all().delete()
-    for position, spec in enumerate(entry.stages):
-        stage = pipeline.stages.create(
-            position=position, soak=spec.soak, auto_forward=spec.auto_forward
-        )
-        stage.environments.set(environments[each] for each in spec.environments)
-
-
-def _record(actor: Actor, team: Team, entry: PipelineEntry, old: list[StageSpec] | None) -> None:
-    done = "changed" if old else "added"
-    summary = f"Pipeline {entry.name} was {done}: {definitions.in_words(entry.stages)}"
-    data = {
-        when: stages and {"name": entry.name, "stages": [*map(asdict, stages)]}
-        for when, stages in (("before", old), ("after", entry.stages))
-    }
-    audit_log.record(actor, f"pipeline_{done}", summary, team=team, data=data)
+    with pipelines.reaching_open_releases(team):
+        for entry in changed:
+            old = team.pipelines.filter(name=entry.name).first()
+            pipelines.write(actor, old or Pipeline(team=team), entry.name, entry.stages)
+            verb, words = "change" if old else "add", definitions.in_words(entry.stages)
+            report.changes.append(f"team {team}: {verb} pipeline {entry.name}: {words}")

@@ -63,7 +63,8 @@ def attempts_from(
         ungated = change.bypassed or (change.cause in _BY_OWNER and not change.held)
         if ungated or (is_last and _awaits_release(change, workload, releases)):
             found.append(_of_change(change, workload, is_last=is_last))
-    found.sort(key=lambda attempt: attempt.began_at)
+    # The first template has no predecessor, however late it was first seen.
+    found.sort(key=lambda attempt: (bool(attempt.previous_images), attempt.began_at))
     return [
         replace(each, commit=_own_commit(each.commit, each.digest, found[:index]))
         for index, each in enumerate(found)

@@ -81,7 +81,7 @@ def delete(actor: Actor, pipeline_id: int, comment: str = "", expect: str | None
         stages = specs_of(pipeline)
         summary = f"Pipeline {pipeline} was deleted. It was {definitions.in_words(stages)}"
         data = {"before": _recorded(pipeline.name, stages), "after": None}
-        with _reaching_open_releases(team):
+        with reaching_open_releases(team):
             pipeline.delete()
         audit_log.record(actor, "pipeline_deleted", summary, team=team, comment=comment, data=data)
 
@@ -120,7 +120,7 @@ def _changing(actor: Actor, team: Team, doing: str) -> Iterator[None]:
 
 
 @contextmanager
-def _reaching_open_releases(team: Team) -> Iterator[None]:
+def reaching_open_releases(team: Team) -> Iterator[None]:
     locked = open_releases.lock(team)
     yield
     open_releases.reconsider(locked)
@@ -131,7 +131,7 @@ def _store(
     actor: Actor, pipeline: Pipeline, name: str, stages: Sequence[StageSpec], comment: str
 ) -> Pipeline:
     team = pipeline.team
-    environments = {each.name: each for each in Environment.current.filter(team=team)}
+    environments = Environment.current.filter(team=team).values_list("name", flat=True)
     others = Pipeline.objects.filter(team=team).exclude(pk=pipeline.pk or 0)
     by_name = {other.name: specs_of(other) for other in others.prefetch_related(_WITH_STAGES)}
     check_slug(name, "pipeline")
@@ -140,27 +140,34 @@ def _store(
         raise Conflict("name_taken", f"Team {team} has a pipeline {name} already")
     definitions.check_no_cycle({**by_name, name: stages})
 
-    before = _recorded(pipeline.name, specs_of(pipeline)) if pipeline.pk else None
-    after = _recorded(name, stages)
-    if before == after:
+    if pipeline.pk and (pipeline.name, specs_of(pipeline)) == (name, list(stages)):
         return pipeline
-    with _reaching_open_releases(team):
-        pipeline.name = name
-        pipeline.save()
-        pipeline.stages.all().delete()
-        for position, spec in enumerate(stages):
-            stage = pipeline.stages.create(
-                position=position, soak=spec.soak, auto_forward=spec.auto_forward
-            )
-            stage.environments.set(environments[each] for each in spec.environments)
-    done = "changed" if before else "added"
-    summary = f"Pipeline {name} was {done}: {definitions.in_words(stages)}"
-    data = {"before": before, "after": after}
-    audit_log.record(actor, f"pipeline_{done}", summary, team=team, comment=comment, data=data)
+    with reaching_open_releases(team):
+        write(actor, pipeline, name, stages, comment)
     # Read again, because `pipeline` may have its former stages cached.
     return (
         Pipeline.objects.select_related("team").prefetch_related(_WITH_STAGES).get(pk=pipeline.pk)
     )
+
+
+def write(
+    actor: Actor, pipeline: Pipeline, name: str, stages: Sequence[StageSpec], comment: str = ""
+) -> None:
+    """Store and audit stages that have been checked. Call it in `reaching_open_releases`."""
+    team = pipeline.team
+    before = _recorded(pipeline.name, specs_of(pipeline)) if pipeline.pk else None
+    pipeline.name = name
+    pipeline.save()
+    pipeline.stages.all().delete()
+    for position, spec in enumerate(stages):
+        stage = pipeline.stages.create(
+            position=position, soak=spec.soak, auto_forward=spec.auto_forward
+        )
+        stage.environments.set(Environment.current.filter(team=team, name__in=spec.environments))
+    done = "changed" if before else "added"
+    summary = f"Pipeline {name} was {done}: {definitions.in_words(stages)}"
+    data = {"before": before, "after": _recorded(name, stages)}
+    audit_log.record(actor, f"pipeline_{done}", summary, team=team, comment=comment, data=data)
 
 
 def _recorded(name: str, stages: Sequence[StageSpec]) -> dict[str, object]:
