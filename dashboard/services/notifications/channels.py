@@ -118,7 +118,8 @@ def send_test(actor: Actor, channel_id: int) -> Delivery:
 
 
 def _find(actor: Actor, channel_id: int) -> Channel:
-    rows = Channel.objects.filter(team__in=access.teams(actor)).select_related("team")
+    rows = Channel.objects.select_related("team")
+    rows = rows if actor is access.CONSOLE else rows.filter(team__in=access.teams(actor))
     if channel := rows.filter(pk=channel_id).first():
         return channel
     raise NotFound("not_found", f"There is no channel {channel_id} in your teams")
@@ -128,7 +129,7 @@ def _find(actor: Actor, channel_id: int) -> Channel:
 def _managing(actor: Actor, channel_id: int, verb: str) -> Iterator[Channel]:
     team, doing = _find(actor, channel_id).team, f"{verb} a notification channel"
     with audit_log.refusals_recorded(actor, doing, team=team), transaction.atomic():
-        access.require(actor, team, Role.ADMIN, doing)
+        access.require_admin(actor, team, doing)
         Channel.objects.select_for_update(no_key=True).filter(pk=channel_id).first()
         yield _find(actor, channel_id)
 
