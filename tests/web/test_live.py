@@ -17,6 +17,7 @@ from dashboard.services.common import bus
 from dashboard.web.live import streams
 from rolloutweb import handler
 from rolloutweb.serving.private_redis import private_redis
+from tests.support.apps import an_environment, releasing, running
 from tests.support.pages import a_release, signed_in
 from tests.support.waiting import wait_for
 
@@ -162,3 +163,19 @@ def test_streams_outlive_redis_and_look_again_when_it_returns(listen, running_re
     assert "changed" not in until_quiet(events)
     running_redis.enter_context(private_redis(tmp_path))
     assert "changed" in events
+
+
+def test_a_releases_page_hears_at_once_how_its_version_fares_elsewhere(shop, listen, monkeypatch):
+    monkeypatch.setattr(streams, "RECHECK", 600)  # so that only a hint can bring the change
+    staging = an_environment("staging")
+    tried = releasing(staging, running(staging, "app:v1"), "app:v2")
+    release = releasing(shop, running(shop, "app:v1"), "app:v2")
+    viewer = signed_in("viewer")
+    assert "changed" in (subscribed := listen(viewer))
+    pages = listen(viewer, f"?page={release.pk}")
+    assert "Under way" in next(pages)
+
+    signed_in("releaser").post(f"/releases/{tried.pk}/rollback/")
+
+    assert "This version was rolled back in staging" in next(pages)
+    assert "changed" in subscribed
