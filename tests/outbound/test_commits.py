@@ -137,11 +137,20 @@ def test_a_request_does_not_wait_for_a_release_that_will_not_ask(shop, hook, rec
     assert told(receiver) == [("approval_needed", [release.pk])]
 
 
-def test_each_environment_has_its_own_message(shop, hook, receiver):
+def test_environments_share_a_message_but_none_waits_for_another_at_its_gate(shop, hook, receiver):
     staging = clusters.give_namespaces(CONSOLE, shop.cluster, shop.team, "staging", ["test"])
     here, there = of_commit(shop, 2), of_commit(staging, 2)
     send_after(10)
-    assert told(receiver) == [("approval_needed", ids(here)), ("approval_needed", ids(there))]
+    for release in (*there, here[0]):
+        move(release, **MOVING)
+    for release in there:
+        reach_gate(release)
+    send_after(20)
+    assert told(receiver) == [("approval_needed", ids(here + there))]
+
+    move(here[0], paused=True)
+    send_after(20)
+    assert told(receiver)[1:] == [("approval_needed", ids(there))]
 
 
 def test_a_release_without_a_commit_is_not_held_up(shop, hook, receiver):

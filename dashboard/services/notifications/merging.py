@@ -17,8 +17,9 @@ from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
 from dashboard.engine.values import BatchState, State
-from dashboard.models import Channel, Delivery, Release, Topic
+from dashboard.models import Channel, Delivery, Environment, Release, Topic
 from dashboard.services.notifications import contents, relevance
+from dashboard.services.pipelines.stages import Order
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ FOR_A_GROUPS_GATE = Patience(timedelta(), USUAL.longest)
 def subject_of(release: Release) -> str:
     if release.group_id:
         return f"group {release.group_id}"
-    return f"commit {release.commit} in {release.environment_id}" if release.commit else ""
+    return f"commit {release.commit}" if release.commit else ""
 
 
 def merge_ready() -> None:
@@ -105,14 +106,12 @@ def _behind(channel: Channel, rows: Sequence[Delivery]) -> QuerySet[Release]:
     if event == Topic.HALTED:
         return Release.objects.none()
     related = Release.objects.filter(team=channel.team_id, ended_at=None)
+    if channel.environments:
+        related = related.filter(environment__name__in=channel.environments)
     if group := message["group"]:
         related = related.filter(group=group["id"], left_group=False)
-        if channel.environments:
-            related = related.filter(environment__name__in=channel.environments)
     else:
-        related = related.filter(
-            group=None, commit=message["commit"], environment__name=message["environment"]
-        )
+        related = related.filter(_keeps_pace(channel, rows), group=None, commit=message["commit"])
     if event == Topic.FINISHED:
         return related
     batch = min(row.message["batch"] or 0 for row in rows)
@@ -124,6 +123,16 @@ def _behind(channel: Channel, rows: Sequence[Delivery]) -> QuerySet[Release]:
     return others.annotate(gate=Min("batches__number", filter=gated)).filter(
         Q(gate__lt=batch) | (on_its_way & ~Q(state=State.AWAITING_APPROVAL))
     )
+
+
+def _keeps_pace(channel: Channel, rows: Sequence[Delivery]) -> Q:
+    """A commit's releases in another environment are awaited while they move in this stage."""
+    names, order = {row.message["environment"] for row in rows}, Order(channel.team_id)
+    environments = list(Environment.current.filter(team=channel.team_id))
+    stages = {order.depth(each.pk) for each in environments if each.name in names}
+    alongside = [each for each in environments if order.depth(each.pk) in stages]
+    moving = Q(environment__in=alongside, state__in=(State.PENDING, State.PROGRESSING))
+    return Q(environment__name__in=names) | moving
 
 
 def _merge(channel: Channel, rows: Sequence[Delivery], now: datetime) -> None:
