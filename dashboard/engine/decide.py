@@ -138,7 +138,9 @@ def _has_pods_to_watch(progress: Progress, opening: Opening) -> bool:
 
 def fail(intent: Intent, progress: Progress, reason: Reason, now: datetime) -> Decision:
     """Halt the release, or roll it back if the plan says so and it is not rolling back already."""
-    if intent.plan.on_failure is OnFailure.ROLLBACK and not intent.rolling_back:
+    # Its rollback would take a paused member back too, and a pause lets no pod be replaced.
+    may_roll_back = not (intent.rolling_back or (intent.turn and intent.turn.paused))
+    if intent.plan.on_failure is OnFailure.ROLLBACK and may_roll_back:
         event = Event("rollback", reason.text, progress.opened or None)
         return Decision(turned_back(progress, reason, now), (event,), turn_back=True)
     return halted(progress, reason)

@@ -123,7 +123,7 @@ def only_keeps_old(intent: Intent, progress: Progress) -> bool:
     Each query's latest measurement must be good. In this wait it can be a whole `interval` old.
     """
     waiting = old_kept_until(intent, progress) is not None and progress.ready and not intent.paused
-    waiting = waiting and group_allows(intent, None, Allowed.APPROVAL)
+    waiting = waiting and intent.turn is None  # a group succeeds only as a whole
     good = all(result.good_until for result in checks.passing(intent, progress, None).values())
     return waiting and good and not (progress.halt or checks.outstanding(intent, progress, None))
 

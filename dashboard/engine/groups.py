@@ -49,6 +49,14 @@ class Member:
         return self.next_batch or inf
 
 
+@dataclass(frozen=True)
+class Returning:
+    """A member of the group before, which was rolled back. It may yet join this one."""
+
+    name: str
+    ended_at: datetime | None
+
+
 def standing_of(intent: Intent, progress: Progress, now: datetime) -> Standing:
     stopped = intent.paused or intent.standstill or intent.rolling_back or progress.halt
     if stopped or progress.outcome or not (progress.offered_at and progress.ready):
@@ -63,7 +71,9 @@ def standing_of(intent: Intent, progress: Progress, now: datetime) -> Standing:
     return Standing.CLEAR if clear else Standing.APPROVED
 
 
-def turn_of(member: Member, others: Sequence[Member], now: datetime) -> Turn:
+def turn_of(
+    member: Member, others: Sequence[Member], now: datetime, before: Sequence[Returning] = ()
+) -> Turn:
     def turn(allowed: Allowed, text: str, look_at: datetime | None = None) -> Turn:
         if silent := next((other for other in others if other.stale), None):
             text = f"for contact with {silent.name}"
@@ -71,9 +81,13 @@ def turn_of(member: Member, others: Sequence[Member], now: datetime) -> Turn:
         return Turn(member.next_batch, allowed, Reason(WAITS, f"{what} waits {text}"), look_at)
 
     if stop := _stop(others):
-        return Turn(member.next_batch, Allowed.NOTHING, stop, stopped=True)
+        paused = any(other.paused for other in others)
+        return Turn(member.next_batch, Allowed.NOTHING, stop, stopped=True, paused=paused)
+    if late := next((each for each in before if not each.ended_at), None):
+        return turn(Allowed.NOTHING, f"until {late.name} has rolled back", now + GATHER)
     others = [other for other in others if other.in_step]
     arrivals = [each.arrived_at for each in (member, *others) if each.arrived_at]
+    arrivals += [each.ended_at for each in before if each.ended_at]
     if arrivals and now < (gathered := max(arrivals) + GATHER):
         return turn(Allowed.NOTHING, "a moment for more changes to join its group", gathered)
     if any(_holds_up(member, other) for other in others):

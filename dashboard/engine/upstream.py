@@ -44,7 +44,7 @@ def failure(version: Version, place: Place) -> Upstream | None:
 def obstacle(version: Version, place: Place, now: datetime, *, outside: bool) -> Upstream | None:
     """Why the version's first batch must not open yet, or ever. `failure` comes before this."""
     attempt, attempts = versions.attempt_of(version, place.attempts), place.attempts
-    by_commit = bool(version.commit) and any(each.commit == version.commit for each in attempts)
+    by_commit = versions.attempt_by_commit(version, attempts) is not None
     if outside and not by_commit and version.arrived_at and now < version.arrived_at + HEAD_START:
         text = f"Waiting a moment to see whether {place.name} gets this change too"
         return waits(text, now, version.arrived_at + HEAD_START)
@@ -58,11 +58,13 @@ def obstacle(version: Version, place: Place, now: datetime, *, outside: bool) ->
     ):
         return waits(f"Waiting for a pending change in {_where(place, attempts[-1])}", now)
     if attempt and attempt.fate is Fate.SUCCEEDED and (by_commit or version.new_images):
-        return _soak(attempt, place, now)
+        return _soak(version, attempt, place, now)
     if not by_commit and (running := _running(version, attempts)):
         if attempts[-1].open:
             return waits(f"Waiting for a pending change in {_where(place, attempts[-1])}", now)
-        return _soak(running, place, now)
+        # The soak so far was another version's. The earlier stage may be about to get this one.
+        since = max(running.ended_at or now, version.arrived_at or now)
+        return _soak(version, running, place, now, since)
     if attempt and attempt.fate is Fate.REPLACED:
         return _failed(f"can no longer succeed in {_where(place, attempt)}: it was replaced there")
     return waits(f"Waiting for this version to be released in {place.name}", now)
@@ -78,27 +80,45 @@ def _running(version: Version, attempts: Sequence[Attempt]) -> Attempt | None:
     return last if last and versions.has(last.images, version) else None
 
 
-def _soak(attempt: Attempt, place: Place, now: datetime) -> Upstream | None:
-    if not attempt.had_pods:
-        return waits(f"This version has had no pod in {place.name}. Scale it up there", now)
-    until = (attempt.ended_at or now) + timedelta(seconds=place.soak)
-    for later in place.attempts[place.attempts.index(attempt) + 1 :]:
-        other = later.fate is Fate.SUCCEEDED and not versions.same_images(
-            later.images, attempt.images
-        )
-        if other and later.ended_at and later.ended_at < until:
-            return _failed(f"was replaced in {_where(place, later)} before its soak time was over")
-        if other:
-            return None
+def _soak(
+    version: Version, attempt: Attempt, place: Place, now: datetime, since: datetime | None = None
+) -> Upstream | None:
+    until = (since or attempt.ended_at or now) + timedelta(seconds=place.soak)
+    successor = next(
+        (
+            later
+            for later in place.attempts[place.attempts.index(attempt) + 1 :]
+            if later.fate is Fate.SUCCEEDED
+            and not versions.same_images(later.images, attempt.images)
+        ),
+        None,
+    )
+    trouble = _trouble(attempt, until)
+    if successor and (trouble or (successor.ended_at or now) < until):
+        when = f"after it {trouble}" if trouble else "before its soak time was over"
+        return _failed(f"was replaced in {_where(place, successor)} {when}")
+    if not successor and 2 * place.ready < place.replicas:
+        pods = f"{place.ready} of {place.replicas} pods are ready"
+        return waits(f"Waiting for this version to recover in {place.name}, where {pods}", now)
+    if trouble:
+        return waits(f"Waiting for this version to run in {place.name}. It {trouble}", now)
     if now < until:
         moment = f"{until.astimezone(UTC):%d %b %H:%M:%S} UTC"
         return waits(f"This version soaks in {place.name} until {moment}", now, until)
-    if place.stale and not (place.contacted_at and place.contacted_at >= until):
+    needed = max(until, version.arrived_at or until)
+    if place.stale and not (place.contacted_at and place.contacted_at >= needed):
         return waits(f"Waiting for contact with {place.name}, to see how this version fares", now)
-    if 2 * place.ready < place.replicas:
-        pods = f"{place.ready} of {place.replicas} pods are ready"
-        return waits(f"Waiting for this version to recover in {place.name}, where {pods}", now)
     return None
+
+
+def _trouble(attempt: Attempt, soaked_at: datetime) -> str:
+    if not attempt.had_pods:
+        return "had no pod there"
+    if attempt.unready:
+        return "had lost most of its ready pods there"
+    if attempt.idle_since and attempt.idle_since < soaked_at:
+        return "had stopped running there during its soak time"
+    return ""
 
 
 def _failed(what_happened: str) -> Upstream:

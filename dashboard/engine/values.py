@@ -93,6 +93,7 @@ class Turn:
     reason: Reason | None = None  # why it may not open the gate
     look_at: datetime | None = None  # when this can change without any event
     stopped: bool = False  # another member has stopped, so no pod may move
+    paused: bool = False  # a person has paused one
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 Two releases are of the same version if they name the same commit. Otherwise their images decide.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -55,6 +55,9 @@ class Attempt:
     release: int | None = None
     reason: str = ""  # the release's
     had_pods: bool = True
+    # How its images were last seen to fare on this workload, after they had rolled out.
+    unready: bool = False  # fewer than half of the pods were ready
+    idle_since: datetime | None = None  # the workload was scaled to zero, or deleted
 
     @property
     def open(self) -> bool:
@@ -90,17 +93,28 @@ def has(images: Images, version: Version) -> bool:
 
 def attempt_of(version: Version, attempts: Sequence[Attempt]) -> Attempt | None:
     """The latest try of this version, among a workload's attempts from oldest to newest."""
-    if named := [each for each in attempts if version.commit and each.commit == version.commit]:
-        # A person's second try of the same template names no commit.
-        return [each for each in attempts if each.digest == named[-1].digest][-1]
-    undoing = reverts(attempts)
+    if named := attempt_by_commit(version, attempts):
+        return named
+    going_back = [*reverts(attempts), *_returns_to_stable(attempts)]
     found = [
         each
         for each in attempts
-        if has(each.images, version)
-        and (_brings(each, version) or (each not in undoing and _may_be_config_of(each, version)))
+        if _brings(each, version) or (each not in going_back and _may_be_config_of(each, version))
     ]
     return found[-1] if found else None
+
+
+def attempt_by_commit(version: Version, attempts: Sequence[Attempt]) -> Attempt | None:
+    if not (
+        named := [each for each in attempts if version.commit and each.commit == version.commit]
+    ):
+        return None
+    # Each environment may have its own build. But one commit can also move each environment on by
+    # one version, and then the images that it brings here have been tried under another commit.
+    if not has(named[-1].images, version) and any(_brings(each, version) for each in attempts):
+        return None
+    # A person's second try of the same template names no commit.
+    return [each for each in attempts if each.digest == named[-1].digest][-1]
 
 
 def revert_of(attempt: Attempt, attempts: Sequence[Attempt]) -> Attempt | None:
@@ -137,14 +151,26 @@ def _undoes(attempt: Attempt, succeeded: Sequence[Attempt]) -> bool:
     return attempt.images == last.previous_images != last.images
 
 
+def _returns_to_stable(attempts: Sequence[Attempt]) -> Iterator[Attempt]:
+    """The attempts that undo a rollout which had not finished."""
+    stable = ""
+    for each in attempts:
+        if each.digest == stable:
+            yield each
+        stable = each.digest if each.fate is Fate.SUCCEEDED else stable
+
+
 def _brings(attempt: Attempt, version: Version) -> bool:
-    return bool(version.new_images) and not has(attempt.previous_images, version)
+    is_new = bool(version.new_images) and not has(attempt.previous_images, version)
+    return is_new and has(attempt.images, version)
 
 
 def _may_be_config_of(attempt: Attempt, version: Version) -> bool:
     if not version.changes_config or (version.commit and attempt.commit):
         return False
-    if version.opened_at and attempt.began_at > version.opened_at:
+    if not has(attempt.images, version) or (
+        version.opened_at and attempt.began_at > version.opened_at
+    ):
         return False
     ended_at, arrived_at = attempt.ended_at, version.arrived_at
     return not (ended_at and arrived_at) or arrived_at - ended_at < SAME_CHANGE_WITHIN

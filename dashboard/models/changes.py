@@ -43,6 +43,9 @@ class TemplateChange(models.Model):
     release = models.ForeignKey(Release, models.SET_NULL, null=True, related_name="changes")
     bypassed = models.BooleanField(default=False)
     rolled_out_at = models.DateTimeField(null=True)  # when every pod was first seen ready with it
+    # From then until the next change, as last seen.
+    unready = models.BooleanField(default=False)  # fewer than half of the pods are ready
+    idle_since = models.DateTimeField(null=True)  # it has no replicas
 
     class Meta:
         indexes = [

@@ -17,8 +17,8 @@ class Group(models.Model):
     ended_at = models.DateTimeField(null=True)
     # Changes that holds of this name catch join the group, until its outcome is decided.
     joinable = models.BooleanField(default=False)
-    # How many pipeline stages come before its members. Stages cannot move in step with each other.
-    stage = models.PositiveIntegerField(default=0)
+    # Holds of one name form a group for each pipeline stage, as stages cannot move in step.
+    stage = models.CharField(max_length=100, blank=True)
 
     class Meta:
         ordering = ["-id"]

@@ -66,6 +66,7 @@ class Release(
             # Finds the open releases without scanning the ended ones.
             models.Index(fields=["team", "ended_at"]),
             models.Index(fields=["workload", "-id"]),
+            models.Index(fields=["team", "commit"]),
         ]
 
     def __str__(self) -> str:

@@ -75,7 +75,10 @@ def verdict(wanted, staging, **place):
         ("v2+b@b", "v1@a v2+b@b< v2+c@c", "halts: This version was rolled back"),
         ("v2+b@b", "v1@a v2+b@b~ v2+c@c", "halts: This version can no longer succeed"),
         ("v1+b@b", "v1@a v1+b@b v1@c", "halts: This version was reverted"),
+        ("v2@c", "v1@a v2@b< v3@c", "halts: This version was rolled back"),
+        ("v2@c", "v1@a v2@b v3@c<", "passes"),  # one commit moves each stage on by one version
         # Configuration alone
+        ("v1+b", "v1 v1+b~ v1", "halts: This version was reverted"),
         ("v1+b", "v1", "passes"),
         ("v1+b", "v1 v1+b", "passes"),
         ("v1+b", "v1 v1+b v1 v1+b", "passes"),
@@ -114,6 +117,29 @@ def test_a_change_from_outside_gives_the_earlier_stage_time_to_get_it_too():
     assert verdict(version("v2@b", arrived_at=NOW), "v1 v2@b") == "passes"
 
 
+def test_a_change_of_configuration_gets_no_credit_for_an_earlier_soak():
+    wanted, staging = version("v1+b@b", arrived_at=NOW - HOUR / 2), "v1@a"
+    assert verdict(wanted, staging, soak=1801).startswith("waits: This version soaks")
+    assert verdict(wanted, staging, soak=1800) == "passes"
+    silent = {"stale": True, "contacted_at": NOW - HOUR}
+    assert verdict(version("v2", arrived_at=NOW - HOUR / 2), "v1 v2", **silent).startswith("waits")
+
+
+@pytest.mark.parametrize(
+    ("health", "expected"),
+    [
+        ({"idle_since": NOW - HOUR / 4}, None),  # as when staging sleeps at night
+        ({"idle_since": NOW - HOUR}, "had stopped running"),
+        ({"idle_since": NOW - HOUR / 4, "unready": True}, "lost most of its ready pods"),
+    ],
+)
+def test_scaling_to_zero_hides_neither_a_fault_nor_an_unfinished_soak(health, expected):
+    *before, last = history("v1 v2")
+    place = Place("staging", [*before, replace(last, **health)], 1800, replicas=0, ready=0)
+    found = upstream.obstacle(version("v2"), place, NOW, outside=False)
+    assert expected in found.reason.text if expected else found is None
+
+
 def test_an_old_or_a_later_failure_of_configuration_is_another_change():
     assert verdict(version("v1+b", arrived_at=NOW + 24 * HOUR), "v1 v1+x<").startswith("waits")
     place = Place("staging", history("v1 v1+b v1+x<"))
@@ -125,9 +151,7 @@ def test_an_old_or_a_later_failure_of_configuration_is_another_change():
 def test_a_success_without_pods_proves_nothing():
     *before, last = history("v1 v2")
     place = Place("staging", [*before, replace(last, had_pods=False)])
-    assert (
-        "has had no pod" in upstream.obstacle(version("v2"), place, NOW, outside=False).reason.text
-    )
+    assert "had no pod" in upstream.obstacle(version("v2"), place, NOW, outside=False).reason.text
 
 
 DIGEST, OTHER = "@sha256:" + "a" * 64, "@sha256:" + "b" * 64

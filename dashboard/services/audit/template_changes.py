@@ -37,18 +37,26 @@ def digest_of(obj: Json) -> str:
 def see(workload: Workload, kind: Kind, obj: Json) -> None:
     digest = digest_of(obj)
     last = _last(workload, obj)
-    if not (last and last.digest == digest and last.exact):
+    if is_new := not (last and last.digest == digest and last.exact):
         _record_everywhere(workload, kind, obj, digest)
         last = _last(workload, obj)
-    elif last.rolled_out_at or not _has_rolled_out(kind, obj):
-        return
-    if last and not last.rolled_out_at and _has_rolled_out(kind, obj):
-        TemplateChange.objects.filter(pk=last.pk).update(rolled_out_at=timezone.now())
-    downstream.wake(workload.app)
+    if (last and _record_health(last, kind, obj)) or is_new:
+        downstream.wake(workload.app)
 
 
-def _has_rolled_out(kind: Kind, obj: Json) -> bool:
-    return kind.replicas(obj) > 0 and kind.settled(obj)
+def _record_health(change: TemplateChange, kind: Kind, obj: Json) -> bool:
+    """Note how the template fares, for the later stages of a pipeline. Returns if that is news."""
+    replicas, now = kind.replicas(obj), timezone.now()
+    health: dict[str, Any] = {}
+    if change.rolled_out_at and replicas:
+        health = {"unready": 2 * kind.ready_replicas(obj) < replicas, "idle_since": None}
+    elif change.rolled_out_at:
+        health = {"idle_since": change.idle_since or now}
+    elif replicas and kind.settled(obj):
+        health = {"rolled_out_at": now}
+    if news := any(getattr(change, name) != value for name, value in health.items()):
+        TemplateChange.objects.filter(pk=change.pk).update(**health)
+    return news
 
 
 def _record_everywhere(workload: Workload, kind: Kind, obj: Json, digest: str) -> None:

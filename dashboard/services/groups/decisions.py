@@ -68,6 +68,11 @@ def rollback(actor: Actor, group_id: int, comment: str = "", expect: str | None 
         running = [each for each in releases if each.open and each.outcome in ("", State.SUCCEEDED)]
         if not running:
             raise Conflict("ending", f"The group is ending already. {_reason(releases)}")
+        if any(each.state == State.SUCCEEDED and not each.emergency for each in releases):
+            text = (
+                "The group has succeeded, and some members have ended. Revert its releases instead"
+            )
+            raise Conflict("ending", text)
         if not (forward := [each for each in running if each.stopped or not each.rolling_back]):
             raise Conflict("already_back", "The group is already rolling back")
         _require_seen(releases, "rollback", expect)
@@ -83,13 +88,14 @@ def _deciding(actor: Actor, group_id: int, role: Role, doing: str) -> Iterator[l
     )
     with recorded, transaction.atomic():
         access.require(actor, group.team, role, doing)
-        following.follow(group.pk)
-        releases = list(members.locked(group.pk))
+        locked = members.locked(group.pk)
+        following.follow(group.pk, locked)
+        releases = list(locked.all())
         if not any(each.open for each in releases):
             state = summaries.summary_of(releases).state
             raise Conflict("ended", f"The group has ended: it is {state}")
         yield releases
-        following.follow(group.pk)
+        following.follow(group.pk, locked)
 
 
 def _awaiting(releases: Sequence[Release], batch: int, expect: str | None) -> list[Release]:

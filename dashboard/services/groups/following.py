@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from dashboard.engine import checks, decide, groups
@@ -22,15 +23,18 @@ _ENDED_EARLY = (State.SUPERSEDED, State.ABANDONED)
 
 
 @transaction.atomic
-def follow(group_id: int) -> None:
-    locked = members.locked(group_id)
+def follow(group_id: int, locked: QuerySet[Release] | None = None) -> None:
+    """A caller that has locked the members passes them. Locking a newcomer now could deadlock."""
+    locked = members.locked(group_id) if locked is None else locked
     releases = list(locked.all())
     if culprit := _first_to_turn_back(releases):
         _roll_back(releases, culprit)
     else:
         _halt_for_leavers(releases)
         _succeed_together(releases)
-    _give_turns(group_id, list(locked.all()))
+    # A new turn can change a member's standing, and that changes the others' turns once more.
+    if _give_turns(group_id, list(locked.all())):
+        _give_turns(group_id, list(locked.all()))
     _update_group(group_id)
 
 
@@ -93,19 +97,21 @@ def _succeed_together(releases: Sequence[Release]) -> None:
                 )
 
 
-def _give_turns(group_id: int, releases: Sequence[Release]) -> None:
-    """Store each member whose turn has changed, and have a pass act on it."""
-    now, everyone = timezone.now(), list(members.briefly(group_id))
-    needs_reads = False
+def _give_turns(group_id: int, releases: Sequence[Release]) -> bool:
+    """Store each member whose turn has changed, and have a pass act on it. Returns if any had."""
+    now, roster = timezone.now(), members.Roster(group_id)
+    changed = needs_reads = False
     for release in (each for each in releases if each.open):
-        turn = members.turn_of(release, everyone, now)
+        turn = roster.turn_of(release, now)
         needs_reads |= bool(turn and turn.allowed is Allowed.APPROVAL and turn.look_at)
         if members.fingerprint_of(turn) != release.turn:
             wakeups.intend(release.workload_id)
             progress.store(release, progress.values_of(release))
+            changed = True
     if needs_reads:
         by_member = {members.member_of(each): each for each in releases if each.open}
         wakeups.wake(by_member[each].workload_id for each in groups.unread([*by_member]))
+    return changed
 
 
 def _update_group(group_id: int) -> None:

@@ -9,6 +9,7 @@ from dashboard.engine import groups
 from dashboard.engine.values import Reason, State
 from dashboard.models import Environment, FollowUp, Group, Hold, Release, Workload
 from dashboard.services.groups import members
+from dashboard.services.pipelines import history, upstream
 from dashboard.services.pipelines.stages import Order
 from dashboard.services.scheduling import wakeups
 from dashboard.services.scheduling.schedule import dispatch_on_commit
@@ -27,6 +28,8 @@ def join(release: Release, hold: Hold | None) -> Reason | None:
     if not (hold and hold.group):
         return None
     key = _key(release.environment, hold)
+    if key["stage"] and upstream.is_revert(release, history.attempts_of(release.workload)):
+        key["stage"] += " reverts"  # they must not wait for members that wait for another stage
     earlier = Group.objects.filter(**key, started_by="", joinable=False).first()
     release.group, is_new = Group.objects.get_or_create(**key, joinable=True)
     release.order = hold.order
@@ -74,5 +77,5 @@ def _gives_way(last: Release) -> bool:
 
 
 def _key(environment: Environment, hold: Hold) -> dict[str, Any]:
-    stage = Order(environment.team_id).depth(environment.pk)
+    stage = Order(environment.team_id).stage_of(environment.pk)
     return {"team_id": environment.team_id, "name": hold.group, "stage": stage}

@@ -1,14 +1,14 @@
 """Read a group's members for `engine.groups`, and store what each tells the others."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from dashboard.engine import checks, gates, groups
-from dashboard.engine.groups import Member, Standing
+from dashboard.engine.groups import Member, Returning, Standing
 from dashboard.engine.values import Intent, State, Turn
-from dashboard.models import Release, Workload
+from dashboard.models import Group, Release, Workload
 from dashboard.services.common.fingerprints import fingerprint
 from dashboard.services.releases import freshness
 
@@ -71,12 +71,34 @@ def member_of(release: Release) -> Member:
     )
 
 
-def turn_of(release: Release, members: Sequence[Release], now: datetime) -> Turn | None:
-    """None if the release does not wait for the others."""
-    if release.rolling_back or release.outcome or release.emergency:
-        return None
-    others = [member_of(each) for each in members if each.pk != release.pk]
-    return groups.turn_of(member_of(release), others, now)
+class Roster:
+    """A group's members, read once to work out their turns."""
+
+    def __init__(self, group_id: int) -> None:
+        releases = list(briefly(group_id))
+        self._members = {each.pk: member_of(each) for each in releases}
+        self._before = [] if any(each.opened for each in releases) else _returning(group_id)
+
+    def turn_of(self, release: Release, now: datetime) -> Turn | None:
+        """None if the release does not wait for the others."""
+        if release.rolling_back or release.outcome or release.emergency:
+            return None
+        others = [member for pk, member in self._members.items() if pk != release.pk]
+        return groups.turn_of(member_of(release), others, now, self._before)
+
+
+def _returning(group_id: int) -> list[Returning]:
+    group = Group.objects.get(pk=group_id)
+    if group.started_by:
+        return []
+    alike = Group.objects.filter(team=group.team_id, name=group.name, stage=group.stage)
+    rows = Release.objects.filter(
+        Q(ended_at=None) | Q(ended_at__gt=timezone.now() - groups.GATHER),
+        group__in=alike.filter(pk__lt=group_id, started_by="")[:1],
+        rolling_back=True,
+    )
+    rows = rows.select_related("environment", "workload__cluster").only(*_READ)
+    return [Returning(name_of(each), each.ended_at) for each in rows]
 
 
 def fingerprint_of(turn: Turn | None) -> str:

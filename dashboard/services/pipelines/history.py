@@ -7,7 +7,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from dashboard.engine.values import State
-from dashboard.engine.versions import Attempt, Fate, Version
+from dashboard.engine.versions import Attempt, Fate, Images, Version
 from dashboard.kube import templates
 from dashboard.models import Environment, Release, TemplateChange, Workload
 from dashboard.services.common import access
@@ -65,10 +65,20 @@ def attempts_from(
             found.append(_of_change(change, workload, is_last=is_last))
     # The first template has no predecessor, however late it was first seen.
     found.sort(key=lambda attempt: (bool(attempt.previous_images), attempt.began_at))
-    return [
-        replace(each, commit=_own_commit(each.commit, each.digest, found[:index]))
-        for index, each in enumerate(found)
-    ]
+    last_seen = {_key(change.images): change for change in changes if change.rolled_out_at}
+    for index, each in enumerate(found):
+        seen = last_seen.get(_key(each.images))
+        found[index] = replace(
+            each,
+            commit=_own_commit(each.commit, each.digest, found[:index]),
+            unready=bool(seen and seen.unready),
+            idle_since=(seen.idle_since if seen else None) or workload.gone_at,
+        )
+    return found
+
+
+def _key(images: Images) -> frozenset[tuple[str, str]]:
+    return frozenset(images.items())
 
 
 def version_of(release: Release, attempts: Sequence[Attempt] | None = None) -> Version:

@@ -51,6 +51,12 @@ class Order:
             depth += 1
         return depth
 
+    def stage_of(self, environment_id: int) -> str:
+        """A name that only the environments of one wave share. Blank outside any pipeline."""
+        places = [(n.stage.pipeline_id, n.stage.position + 1) for n in self.earlier(environment_id)]
+        places += [(n.stage.pipeline_id, n.stage.position) for n in self.later(environment_id)]
+        return "{}/{}/{}".format(*min(places), self.depth(environment_id)) if places else ""
+
     def _link(self, stage: Stage, following: Stage) -> None:
         for before in stage.environments.all():
             for after in following.environments.all():

@@ -1,6 +1,6 @@
 """What the earlier stages of its pipelines say about a release, read from the database."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,6 +9,7 @@ from dashboard.engine.upstream import Place
 from dashboard.engine.values import Upstream
 from dashboard.engine.versions import Attempt, Fate
 from dashboard.kube import templates
+from dashboard.kube.resources import Json
 from dashboard.models import Environment, Release, Workload
 from dashboard.services.pipelines import history
 from dashboard.services.pipelines.stages import Neighbour, Order
@@ -22,7 +23,7 @@ def of(release: Release, now: datetime) -> Upstream | None:
     if not order.earlier(release.environment_id):
         return None
     own = history.attempts_of(release.workload)
-    if templates.same_version(release.template, release.previous) or _is_revert(release, own):
+    if templates.same_version(release.template, release.previous) or is_revert(release, own):
         return None
     version = history.version_of(release, own)
     workloads = {
@@ -40,14 +41,14 @@ def of(release: Release, now: datetime) -> Upstream | None:
     if failure or release.opened:
         return failure
 
-    found = []
-    for workload, place in places.items():
-        tried = versions.attempt_of(version, place.attempts)
-        # Deleting the workload in which a version hangs must not let that version pass.
-        if workload.gone_at and tried and tried.fate is Fate.REPLACED:
-            found.append(upstream.obstacle(version, place, now, outside=False))
-    outside = release.origin == Release.Origin.OUTSIDE
-    for before in _nearest_running(order, release.environment_id, workloads):
+    def may_run(environment: Environment) -> bool:
+        """Deleting the workload in which a version is on trial must not let that version pass."""
+        if not (found := workloads[environment]):
+            return environment.cluster.contacted_at is None
+        return not found[0].gone_at or bool(versions.attempt_of(version, places[found[0]].attempts))
+
+    found, outside = list[Upstream | None](), release.origin == Release.Origin.OUTSIDE
+    for before in _nearest(order, release.environment_id, may_run):
         environment = before.environment
         if not workloads[environment]:
             found.append(upstream.waits(f"Waiting for a first contact with {environment}", now))
@@ -57,39 +58,50 @@ def of(release: Release, now: datetime) -> Upstream | None:
     return max(filter(None, found), key=lambda each: each.failed, default=None)
 
 
-def _nearest_running(
-    order: Order, environment_id: int, workloads: dict[Environment, list[Workload]]
+def _nearest(
+    order: Order, environment_id: int, wanted: Callable[[Environment], bool]
 ) -> Iterator[Neighbour]:
-    """The environments of the nearest earlier stage that has any which may run the app."""
-
-    def may_run(environment: Environment) -> bool:
-        if found := workloads[environment]:
-            return found[0].gone_at is None
-        return environment.cluster.contacted_at is None
-
+    """The wanted environments of the nearest earlier stage that has any, in each pipeline."""
     earlier = order.earlier(environment_id)
     for stage in dict.fromkeys(each.stage for each in earlier):
         wave = [each for each in earlier if each.stage == stage]
-        if running := [each for each in wave if may_run(each.environment)]:
-            yield from running
+        if found := [each for each in wave if wanted(each.environment)]:
+            yield from found
         else:
             for each in wave:
-                yield from _nearest_running(order, each.environment.pk, workloads)
+                yield from _nearest(order, each.environment.pk, wanted)
 
 
 def _place(environment: Environment, workload: Workload, *, several: bool) -> Place:
     return Place(
         f"{environment}, {workload}" if several else environment.name,
         history.attempts_of(workload),
-        replicas=workload.replicas,
+        replicas=0 if workload.gone_at else workload.replicas,
         ready=workload.ready,
         stale=workload.cluster.stale,
         contacted_at=workload.cluster.contacted_at,
     )
 
 
-def _is_revert(release: Release, own: list[Attempt]) -> bool:
+def is_revert(release: Release, own: list[Attempt]) -> bool:
     """Whether it brings back what its workload ran before the last success, as a revert in Git."""
     images, previous = templates.images(release.template), templates.images(release.previous)
     this = Attempt(images, previous, release.digest, release.created_at, Fate.UNDER_WAY)
-    return this in versions.reverts([*(each for each in own if not each.open), this])
+    ended = [each for each in own if not each.open]
+    if this not in versions.reverts([*ended, this]):
+        return False
+    if any(each.digest == release.digest for each in ended):
+        return True
+    # Only its images show it. Labels and annotations often differ with each commit, but any other
+    # setting must have run here before.
+    last = [each for each in ended if each.fate is Fate.SUCCEEDED][-1]
+    before = Release.objects.filter(pk=last.release or 0).first()
+    known = [
+        templates.with_images(release.previous, images),
+        *([before.previous] if before else []),
+    ]
+    return _spec(release.template) in map(_spec, known)
+
+
+def _spec(template: Json) -> str:
+    return templates.digest({"spec": template["spec"]})

@@ -30,7 +30,7 @@ from dashboard.plans.field import Field
 from dashboard.plans.parse import parse_plan
 from dashboard.plans.plan import Plan
 from dashboard.services.accounts import usernames
-from dashboard.services.groups import members
+from dashboard.services.groups.members import Roster
 from dashboard.services.pipelines import upstream
 from dashboard.services.policy import freezes
 from dashboard.services.policy.approvals import PROMOTION, Approvals, votes_to_promote
@@ -67,6 +67,16 @@ class Rules:
         return bool(vars(self._environment)["in_pipeline"])
 
     def intent(self) -> Intent:
+        release, own = self.release, self.own_intent()
+        if release.emergency or release.rolling_back or release.outcome:
+            return own
+        turn = self._roster.turn_of(release, timezone.now()) if release.group_id else None
+        changes = [own.changes_at, *(each.look_at for each in (turn, self._upstream) if each)]
+        changes_at = min(filter(None, changes), default=None)
+        return replace(own, turn=turn, upstream=self._upstream, changes_at=changes_at)
+
+    def own_intent(self) -> Intent:
+        """The intent without what its group and its pipeline say, which is costly to read."""
         release, now = self.release, timezone.now()
         frozen = freezes.among(self._freezes, release, now)
         asked = Intent(
@@ -83,11 +93,8 @@ class Rules:
         valid = self.approvals.valid(policy, now)
         votes = sum(approval.opening == PROMOTION for approval in valid)
         results = results_of(release) if release.pk and (required or plan.every_check) else ()
-        turn = members.turn_of(release, self._members, now) if release.group_id else None
-        held_back = None if release.rolling_back or release.outcome else self._upstream
         changes = [
             frozen.changes_at,
-            *(each.look_at for each in (turn, held_back) if each),
             *(policy.expires(approval.at) for approval in valid),
             *(result.look_at for result in results),
         ]
@@ -96,8 +103,6 @@ class Rules:
             plan=policy.over(plan),
             promoted=not policy.every_batch and votes >= votes_to_promote(release, plan, policy),
             approvals=len(valid) - votes,
-            turn=turn,
-            upstream=held_back,
             policy=policy,
             author_known=release.author_known,
             changes_at=min(filter(None, changes), default=None),
@@ -137,8 +142,8 @@ class Rules:
         return rows.get(pk=self.release.environment_id)
 
     @cached_property
-    def _members(self) -> list[Release]:
-        return list(members.briefly(self.release.group_id or 0))
+    def _roster(self) -> Roster:
+        return Roster(self.release.group_id or 0)
 
     @cached_property
     def _upstream(self) -> Upstream | None:

@@ -23,7 +23,7 @@ from dashboard.services.groups import members
 from dashboard.services.notifications import outbox
 from dashboard.services.pipelines import downstream
 from dashboard.services.policy import approvals
-from dashboard.services.policy.rules import Rules, intent_of, plan_of
+from dashboard.services.policy.rules import Rules, plan_of
 
 PodRows = Mapping[int, list[dict[str, Any]]]
 
@@ -46,7 +46,7 @@ class Offer:
 def offer_of(release: Release) -> Offer | None:
     if not release.open or release.offered_at is None:
         return None
-    intent, progress = intent_of(release), release.progress
+    intent, progress = Rules(release).own_intent(), release.progress
     if (opening := gates.next_gate(intent, progress)) is None:
         return None
     shown = (release.pk, release.digest, release.opening, opening.number, opening.target)

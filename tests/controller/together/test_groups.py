@@ -145,6 +145,12 @@ def test_a_success_is_decided_for_all_at_once(rig, kube, pair):
     rig.step = lambda: None
     rig.until(pass_by_pass)
 
+    web = members(group)["web"]
+    rig.step = lambda: reconcile(web.workload_id)
+    rig.reach(web, "succeeded")
+    with pytest.raises(Conflict, match="The group has succeeded"):
+        group_decisions.rollback(rig.releaser, group.pk)
+
 
 def test_pausing_one_member_stops_the_others_in_the_middle_of_a_batch(rig, kube):
     kube.workload("Deployment", replicas=2)

@@ -1,13 +1,19 @@
 """Groups that holds form from changes that arrive together."""
 
-import pytest
+from concurrent.futures import ThreadPoolExecutor
 
-from dashboard.models import Claim, Group, Release
+import pytest
+from django.db import connection
+
+from dashboard.controller.reconcile import reconcile
+from dashboard.models import Claim, Group, Release, Workload
 from dashboard.services.groups import decisions
 from dashboard.services.holds import holds
+from dashboard.services.releases import decisions as release_decisions
 from tests.support.groups import approve, change, formed, gate, members, reach, summary
 from tests.support.observer import Observer
 from tests.support.rig import CRASH, V1, V2, V3, auto
+from tests.support.waiting import wait_for
 
 NAMES = ("web", "worker", "mail")
 
@@ -106,3 +112,57 @@ def test_a_straggler_of_a_commit_that_was_rolled_back_halts(rig, kube, commit, s
     group = formed(rig, 1, after=failed)
     reach(rig, group, state)
     assert ("rolled back before this change arrived" in summary(group).reason) == (commit == "abc")
+
+
+def test_a_fix_waits_for_a_member_that_is_still_rolling_back(rig, kube, monkeypatch):
+    hold_all(rig, kube, auto(1, "100%"))
+    change(kube, "web", V2)
+    change(kube, "worker", CRASH)
+    failed = formed(rig, 2)
+    rig.until(lambda: kube.images("web")[V2] and kube.images("worker")[CRASH])
+    decisions.rollback(rig.releaser, failed.pk)
+    worker = members(failed)["worker"]
+    with monkeypatch.context() as slow_web:
+        slow_web.setattr(rig, "step", lambda: reconcile(worker.workload_id))
+        rig.reach(worker, "rolled_back")
+        change(kube, "worker", V3)
+        group = formed(rig, 1, after=failed)
+        rig.until(lambda: "/web in test has rolled back" in summary(group).reason)
+    reach(rig, failed, "rolled_back")
+    change(kube, "web", V2)
+    formed(rig, 2, after=failed)
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has no row locks")
+def test_a_decision_does_not_deadlock_with_a_member_that_joins(rig, kube, monkeypatch):
+    hold_all(rig, kube)
+    change(kube, "worker", V2)
+    group = formed(rig, 1)
+    gate(rig, group, 1)
+    change(kube, "web", V2)  # its workload has the lower id
+    web, pause, jobs = Workload.objects.get(name="web"), release_decisions.pause, []
+
+    def join():
+        try:
+            wait_for(lambda: reconcile(web.pk) and web.releases.exists())
+        finally:
+            connection.close()
+
+    def waits_for_a_lock():
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+            )
+            return cursor.fetchone()
+
+    with ThreadPoolExecutor(1) as pool:
+
+        def pause_while_it_joins(*args):
+            jobs.append(pool.submit(join))
+            wait_for(waits_for_a_lock)
+            return pause(*args)
+
+        monkeypatch.setattr(release_decisions, "pause", pause_while_it_joins)
+        decisions.pause(rig.releaser, group.pk)
+        jobs[0].result()
+    assert members(group)["web"].reason_code == "group_paused"

@@ -8,7 +8,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from dashboard.kube.workloads import KINDS
-from dashboard.models import Claim, Cluster, Group, Release
+from dashboard.models import Claim, Cluster, Group, Release, Workload
 from dashboard.services.clusters import environments
 from dashboard.services.common.access import CONSOLE
 from dashboard.services.common.errors import BadInput, Conflict
@@ -21,10 +21,11 @@ from dashboard.services.releases import decisions, releases
 from dashboard.services.releases.proposals import Request
 from dashboard.services.workloads import inventory
 from dashboard.services.workloads.inspection import Target
-from tests.support.cluster import Kube
+from tests.support.cluster import UNREADY, Kube
 from tests.support.groups import change
 from tests.support.observer import Observer
 from tests.support.rig import CRASH, V1, V2, V3, auto
+from tests.support.waiting import wait_for
 
 AT_ONCE = auto("100%")
 
@@ -202,7 +203,7 @@ def test_holds_of_one_group_name_form_a_group_for_each_stage(rig, kube, staging)
     rig.until(lambda: staging.watch() or not Release.objects.filter(ended_at=None).exists())
     release.refresh_from_db()
     assert release.state == "succeeded"
-    assert sorted(Group.objects.values_list("stage", flat=True)) == [0, 1]
+    assert sorted(Group.objects.values_list("name", flat=True)) == ["shop", "shop"]
 
 
 def test_a_group_that_would_wait_for_itself_is_refused(rig, staging):
@@ -212,3 +213,77 @@ def test_a_group_that_would_wait_for_itself_is_refused(rig, staging):
         starting.start(rig.releaser, "shop", wanted)
     assert not Release.objects.exists()
     assert not Group.objects.exists()
+
+
+def test_a_version_that_broke_in_its_soak_is_not_released_by_what_comes_next(rig, kube, staging):
+    rig.reach(staging.start(V2), "succeeded")
+    staging.kube.wait_ready("Deployment", "web", 2)
+    staging.watch()
+    for pod in staging.kube.pods():
+        notes = {"metadata": {"annotations": {UNREADY: "true"}}}
+        staging.kube.patch("pods", pod["metadata"]["name"], notes)
+    wait_for(lambda: not staging.kube.get("deployments", "web")["status"].get("readyReplicas"))
+    staging.watch()
+    release = rig.start(V2, AT_ONCE)
+    waits(rig, release, "0 of 2 pods are ready")
+
+    staging.kube.patch("deployments", "web", {"spec": {"replicas": 0}})
+    staging.watch()
+    waits(rig, release, "had lost most of its ready pods")
+
+    change(staging.kube, "web", V3)
+    staging.kube.wait_ready("Deployment", "web", 2)
+    staging.watch()
+    rig.reach(release, "halted")
+    assert (release.opened, release.reason_code) == (0, "upstream_failed")
+
+
+def test_deleting_the_workload_does_not_end_its_soak(rig, kube, staging):
+    staging.soak(3600)
+    earlier = rig.reach(staging.start(V2), "succeeded")
+    staging.kube.delete("deployments", "web")
+    inventory.forget(Workload.objects.filter(pk=earlier.workload_id))
+    waits(rig, rig.start(V2, AT_ONCE), "had stopped running there")
+
+
+def test_the_previous_image_with_a_new_setting_is_no_revert(rig, kube, staging):
+    hold_both(rig, staging)
+    for each in (kube, staging.kube):
+        change(each, "web", V2, "aaa")
+    first = latest(rig, "test")
+    rig.until(lambda: staging.watch() or not Release.objects.filter(ended_at=None).exists())
+    staging.soak(3600)
+    change(kube, "web", V1, "bbb", env=[{"name": "POOL", "value": "0"}])
+    release = latest(rig, "test", after=first)
+    rig.until(lambda: release.refresh_from_db() or "a moment" not in release.reason)
+    assert (release.opened, release.reason_code.startswith("upstream")) == (0, True)
+
+
+def test_a_revert_in_git_does_not_join_a_group_that_waits_for_another_stage(rig, kube, staging):
+    for each in (kube, staging.kube):
+        each.workload("Deployment", "worker", replicas=2)
+    staging.watch("worker")
+    for name in ("web", "worker"):
+        holds.place(rig.releaser, rig.target(name=name), AT_ONCE, group="shop")
+    rig.until(lambda: Claim.objects.filter(phase="held").count() == 2)
+    rig.reach(staging.start(V2), "succeeded")
+    staging.watch()
+    change(kube, "web", V2)
+    rig.reach(latest(rig, "test"), "succeeded")
+    change(kube, "worker", V2)
+    waiting = rig.until(Release.objects.filter(workload__name="worker").first)
+    change(kube, "web", V1)
+    rig.reach(latest(rig, "test", after=waiting), "succeeded")
+    waits(rig, waiting, "to be released in staging")
+
+
+def test_an_environment_outside_the_pipeline_does_not_share_a_stages_group(rig, staging, sandbox):
+    with Kube(sandbox) as dev:
+        environments.add(CONSOLE, "shop", "test", "dev", [dev.namespace])
+        dev.workload("Deployment", replicas=2)
+        for target in (staging.target(), Target("test", dev.namespace, "Deployment", "web")):
+            holds.place(rig.releaser, target, "1,100%", group="shop")
+        rig.until(lambda: Claim.objects.filter(phase="held").count() == 2)
+        for each in (staging.kube, dev):
+            change(each, "web", V2)
+        assert latest(rig, "staging").group != latest(rig, "dev").group

@@ -6,8 +6,8 @@ from dashboard.services.groups import decisions, starting
 from dashboard.services.groups.starting import Wanted
 from dashboard.services.releases import decisions as release_decisions
 from dashboard.services.releases.proposals import Request
-from tests.support.groups import approve, members, reach
-from tests.support.rig import V1, V2
+from tests.support.groups import approve, change, members, reach, start_group
+from tests.support.rig import V1, V2, V3
 from tests.support.routing import assert_restored, blue_green, keeping_old
 
 
@@ -30,3 +30,14 @@ def test_the_others_stay_open_for_as_long_as_it_keeps_its_old_pods(rig, kube, en
     assert_restored(kube, service, route)
     for workload in before:
         rig.assert_no_trace(workload, image)
+
+
+def test_a_newer_template_does_not_let_it_succeed_alone(rig, kube):
+    for name in ("web", "worker"):
+        kube.workload("Deployment", name, replicas=2)
+        kube.expose(name)
+    group = start_group(rig, blue_green(), web=V2, worker=V2)
+    approve(rig, group, 2)
+    web, _ = (keeping_old(rig, each) for each in members(group).values())
+    change(kube, "web", V3)
+    rig.reach(web, "superseded")
