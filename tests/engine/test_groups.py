@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from dashboard.engine import groups
+from dashboard.engine import decide, groups
 from dashboard.engine.checks import LAST
 from dashboard.engine.groups import Member, Standing
-from dashboard.engine.values import Allowed
+from dashboard.engine.values import Allowed, Intent, Progress, Reason
+from dashboard.plans.parse import parse_plan
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 SECOND = timedelta(seconds=1)
@@ -48,6 +49,14 @@ def test_a_members_turn_follows_from_where_the_other_stands(other, allowed, word
     turn = groups.turn_of(member(), [member("worker", **other)], NOW)
     assert turn.allowed is allowed
     assert words in turn.reason.text if words else turn.reason is None
+
+
+@pytest.mark.parametrize("paused", [False, True])
+def test_a_failure_halts_instead_of_rolling_a_paused_member_back(paused):
+    turn = groups.turn_of(member(), [member("worker", paused=paused, halted=True)], NOW)
+    intent = Intent(parse_plan({"batches": [1, 2], "onFailure": "rollback"}), turn=turn)
+    decision = decide.fail(intent, Progress(2, NOW), Reason("check_failed", "Errors"), NOW)
+    assert (decision.turn_back, bool(decision.progress.halt)) == (not paused, paused)
 
 
 def test_a_wait_for_a_read_is_looked_at_again_less_and_less_often():

@@ -4,7 +4,7 @@ from dashboard.models import Batch
 from dashboard.services.groups import decisions as group_decisions
 from dashboard.services.releases import decisions
 from tests.support.groups import approve, gate, members, reach, start_group, summary
-from tests.support.rig import CRASH, V1, V2
+from tests.support.rig import V1, V2
 
 
 def hook(when):
@@ -45,14 +45,3 @@ def test_a_check_that_fails_after_the_last_batch_takes_every_member_back(rig, ku
     approve(rig, group, 2)
     reach(rig, group, "rolled_back")
     assert kube.images("web") == kube.images("worker") == {V1: 2}
-
-
-def test_a_failed_check_rolls_nothing_back_while_a_member_is_paused(rig, kube, receiver):
-    for name in ("web", "worker"):
-        kube.workload("Deployment", name, replicas=2)
-    plan = {"batches": [1, "100%"], "checks": [{"maxRestarts": 0}], "onFailure": "rollback"}
-    group = start_group(rig, plan, web=V2, worker=CRASH)
-    rig.until(lambda: members(group)["worker"].opened and kube.images("worker")[CRASH])
-    decisions.pause(rig.releaser, members(group)["web"].pk)
-    reach(rig, group, "halted")
-    assert not any(each.rolling_back for each in members(group).values())
