@@ -23,7 +23,7 @@ from dashboard.engine.values import State
 from dashboard.models import Batch, Group, Release
 from dashboard.services.common import access
 from dashboard.services.common.errors import BadInput
-from dashboard.services.common.names import check_slug
+from dashboard.services.common.names import check_group_name
 from dashboard.services.groups import decisions, starting, summaries
 from dashboard.services.releases.proposals import Request as ReleaseRequest
 
@@ -186,7 +186,7 @@ class GroupPreviewView(BaseAPIView):
     def post(self, request: Request) -> Response:
         """Starts nothing. The call fails if starting the group would fail."""
         body = self.validated_body()
-        check_slug(body["name"], "group")
+        check_group_name(body["name"])
         return self.respond({"releases": starting.preview(self.actor, _wanted(body))})
 
 

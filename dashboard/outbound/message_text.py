@@ -63,7 +63,8 @@ def title(message: Message) -> str:
         return f"{what}: {len(releases)} releases of {without_markup(f'{subject} in {where}')}"
     if not message["workload"]:
         return f"{what} for team {without_markup(message['team'])}"
-    return f"{what}: {without_markup(message['workload'])} in {without_markup(message['cluster'])}"
+    where = contents.environment_of(message) or message["cluster"]
+    return f"{what}: {without_markup(message['workload'])} in {without_markup(where)}"
 
 
 def lines(message: Message) -> list[str]:

@@ -10,7 +10,7 @@ from django.http import QueryDict
 from dashboard.engine import upstream
 from dashboard.engine.values import BatchState, State
 from dashboard.models import Batch, Release
-from dashboard.services.common import access
+from dashboard.services.common import access, commits
 from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import BadInput, NotFound
 from dashboard.services.common.fingerprints import fingerprint
@@ -23,7 +23,6 @@ from dashboard.web.release_page.batches import shrinks
 from dashboard.web.release_page.evidence import Evidence, evidence_of
 from dashboard.web.requests import PAGE, number_in
 
-SHORTEST_COMMIT = 7  # characters from which the start of a commit is enough
 # The lists of releases that cannot be ticked, in the page's order.
 _TITLES = {
     "troubled": "Stopped or rolled back",
@@ -76,8 +75,7 @@ def _scope(actor: Actor, query: QueryDict) -> Q:
     """Empty if the address does not narrow the page."""
     scope = Q()
     if commit := query.get("commit", "").replace("\0", " ").strip():
-        short = len(commit) < SHORTEST_COMMIT
-        scope &= Q(commit=commit) if short else Q(commit__startswith=commit)
+        scope &= commits.releases_named(commit)
     if given := query.getlist("release"):
         ids = [number_in(each) for each in given]
         if None in ids or len(ids) > MOST_AT_ONCE:

@@ -118,6 +118,7 @@ def test_a_member_that_cannot_start_is_named_and_nothing_starts(
         ({"releases": ["web"]}, "releases"),
         ({"releases": [None]}, "releases"),
         ({"plan": None}, "Give a plan"),
+        ({"name": "2"}, "take it for an ID"),
         ({"name": "my shop"}, "not a valid group name"),
     ],
 )

@@ -8,11 +8,13 @@ from django.utils import timezone
 
 from dashboard.engine import groups
 from dashboard.models import Claim, Release
+from dashboard.services.groups import decisions as group_decisions
 from dashboard.services.holds import holds
 from dashboard.services.policy import emergencies
 from dashboard.services.releases import decisions
 from rolloutweb.sandbox.status import UNREADY
 from tests.support.asking import PATH, Waiting, deploy, hold_new
+from tests.support.groups import start_group
 from tests.support.holding import KINDS
 from tests.support.rig import CRASH, SLOW, V1, V2, V3, auto
 from tests.support.waiting import wait_for
@@ -274,3 +276,12 @@ def test_a_selection_that_is_wrong_or_empty_is_refused(cast, web, waiting):
     for question, status, words in cases:
         refusal = cast.viewer.refused("POST", PATH, question)
         assert (refusal[0], words in refusal[2]) == (status, True), (question, refusal)
+
+
+def test_a_failed_group_that_a_person_started_counts_although_holds_have_its_name(cast, rig, kube):
+    kube.workload("Deployment", replicas=2)
+    holds.place(rig.releaser, rig.target(), "100%", group="shop")
+    rig.until(Claim.objects.filter(phase="held").exists)
+    group_decisions.rollback(rig.releaser, start_group(rig, web=V2).pk)
+    assert Waiting(cast.viewer, group="shop").first == ("failed", "requested")
+    assert Waiting(cast.viewer, group="shop", since=timezone.now().isoformat()).first == DONE

@@ -2,13 +2,15 @@ from functools import partial
 
 import pytest
 
+from dashboard.kube.workloads import KINDS
+from dashboard.services.audit import template_changes
 from dashboard.services.clusters import environments
 from dashboard.services.common.access import CONSOLE
 from dashboard.services.releases import decisions
 from dashboard.services.workloads.rollouts import by_commit
 from tests.support.asking import PATH, Waiting, deploy, hold_new
 from tests.support.cluster import Kube
-from tests.support.rig import SLOW, V2, V3
+from tests.support.rig import SLOW, V1, V2, V3
 
 SHA, OTHER = "3f9c2ab" + "0" * 33, "3f9c777" + "1" * 33
 NOT_ARRIVED, UNFINISHED = ("waiting", "not_arrived"), ("waiting", "unfinished")
@@ -91,3 +93,24 @@ def test_a_commit_in_several_environments_can_be_narrowed(cast, kube, waiting):
         assert wait.first == UNFINISHED
         assert f"{production.namespace}/web" in wait.reason
         assert cast.viewer.refused("POST", PATH, {"name": "web"})[1] == "ambiguous"
+
+
+@pytest.mark.parametrize(
+    ("image", "then", "expected"),
+    [
+        (SLOW, {"image": V1, "commit": SHA}, ("failed", "reverted")),
+        (SLOW, {"image": V1, "commit": OTHER}, ("failed", "reverted")),
+        (SLOW, {"image": V3, "commit": OTHER}, ("failed", "superseded")),
+        (V2, {"image": V1, "commit": OTHER}, ("failed", "reverted")),
+        (V2, {"image": V3, "commit": OTHER}, DONE),
+    ],
+)
+def test_without_a_hold_a_commit_is_judged_although_another_template_has_followed(
+    rig, kube, waiting, image, then, expected
+):
+    for change in ({"image": V1}, {"image": image, "commit": SHA}, then):
+        deploy(kube, **change)
+        if change["image"] != SLOW:
+            kube.wait_ready("Deployment", "web", 2)
+        template_changes.see(rig.discover(), KINDS["Deployment"], kube.get("deployments", "web"))
+    assert waiting().first == expected

@@ -113,7 +113,7 @@ def test_a_message_that_an_earlier_version_stored_is_still_sent(shop, read, admi
     channels.change(admin, shop.team.channels.get().pk, environments=["prod"])
     send_due()
     assert read() == [
-        "Succeeded: Deployment shop/web in eu",
+        "Succeeded: Deployment shop/web in prod",
         "Release 42: Done",
         "Environment: prod",
         "Change: app=web:2",

@@ -168,6 +168,7 @@ def test_a_commit_is_one_row_in_each_section_and_opens_to_its_releases(shop):
     assert "Waiting for you 2" in text(page)
     assert "25 awaiting approval. 2 more of this commit are open" in text(page)
     assert 'href="/review/?commit=4f2a9c1">All 25 releases' in page.text
+    Release.objects.filter(commit="4f2a9c1").update(commit="4f2a9c1" + "0" * 33)
     assert sections(client.get("/?commit=4f2a9c1&show=moving")) == [("moving", ["slower", "slow"])]
 
 

@@ -1,6 +1,8 @@
-"""Compare commits, which people and pipelines abbreviate as they like."""
+"""Compare commits, which people and CI jobs abbreviate as they like."""
 
 import re
+
+from django.db.models import Q
 
 
 def matches(wanted: str, annotated: str) -> bool:
@@ -10,6 +12,11 @@ def matches(wanted: str, annotated: str) -> bool:
     return annotated.lower().startswith(wanted.lower()) or wanted.lower().startswith(
         annotated.lower()
     )
+
+
+def releases_named(wanted: str) -> Q:
+    """Matches the releases of this commit. The first seven digits of a SHA are enough."""
+    return Q(commit__istartswith=wanted) if _is_sha(wanted, digits=7) else Q(commit=wanted)
 
 
 def _is_sha(text: str, digits: int) -> bool:

@@ -40,6 +40,13 @@ def check_slug(name: str, what: str) -> None:
         )
 
 
+def check_group_name(name: str) -> None:
+    check_slug(name, "group")
+    if name.isdigit():
+        text = f"'{name}' is not a valid group name: commands would take it for an ID. Add a letter"
+        raise BadInput("group", text)
+
+
 def check_namespace(name: str) -> None:
     if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
         raise BadInput("namespace", f"'{name}' is not a valid namespace name")

@@ -14,7 +14,7 @@ from dashboard.services.audit import audit_log
 from dashboard.services.common import access
 from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import BadInput, Conflict, Refusal
-from dashboard.services.common.names import check_slug
+from dashboard.services.common.names import check_group_name
 from dashboard.services.groups import following
 from dashboard.services.pipelines.stages import Order
 from dashboard.services.releases import idempotency, progress, proposals, releases
@@ -54,7 +54,7 @@ def start(
     environments = _environments(actor, wanted)
     with audit_log.refusals_recorded(actor, "start a group", team=environments[0].team):
         access.require(actor, environments[0].team, Role.RELEASER, "start a group")
-        check_slug(name, "group")
+        check_group_name(name)
         try:
             found = []
             for each, environment in zip(wanted, environments, strict=True):

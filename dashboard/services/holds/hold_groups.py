@@ -2,7 +2,7 @@
 
 from dashboard.models import Hold
 from dashboard.services.common.errors import BadInput
-from dashboard.services.common.names import check_slug
+from dashboard.services.common.names import check_group_name
 from dashboard.services.groups.starting import HIGHEST_ORDER
 
 
@@ -12,7 +12,7 @@ def assign(hold: Hold, group: str | None, order: int | None) -> None:
     if order is None:
         order = hold.order if group else 0
     if group:
-        check_slug(group, "group")
+        check_group_name(group)
     if not 0 <= order <= HIGHEST_ORDER:
         raise BadInput("order", f"The order must be a whole number from 0 to {HIGHEST_ORDER}")
     if order and not group:

@@ -12,7 +12,7 @@ from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
 
 from dashboard.engine.values import ENDED, State
 from dashboard.models import Release
-from dashboard.services.common import access
+from dashboard.services.common import access, commits
 from dashboard.services.releases import overview
 from dashboard.templatetags.rows import for_rows
 from dashboard.web.home_page.bundles import Bundle, Entry, bundles_of
@@ -78,7 +78,7 @@ def _matching(viewer: HomeViewer, filters: Filters) -> QuerySet[Release]:
     if filters.team:
         wanted &= Q(team__name=filters.team)
     if filters.commit:
-        wanted &= Q(commit=filters.commit)
+        wanted &= commits.releases_named(filters.commit)
     if not wanted:
         return releases
     member = Release.objects.filter(wanted, group=OuterRef("group"), left_group=False)

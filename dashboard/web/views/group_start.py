@@ -17,7 +17,7 @@ from dashboard.services.common import access
 from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import BadInput, Conflict, Refusal
 from dashboard.services.common.fingerprints import STALE, fingerprint
-from dashboard.services.common.names import check_slug
+from dashboard.services.common.names import check_group_name
 from dashboard.services.groups import starting
 from dashboard.services.releases import releases
 from dashboard.services.releases.proposals import Proposal, Request
@@ -100,7 +100,7 @@ def _preview_or_start(
     actor, values = actor_of(request), cleaned(form)
     if not values["name"]:
         raise BadInput("group", "Give the group a name")
-    check_slug(values["name"], "group")
+    check_group_name(values["name"])
     imported = context["imported"] = form.plan()
     wanted = {
         member.workload: starting.Wanted(

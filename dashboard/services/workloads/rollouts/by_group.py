@@ -5,7 +5,9 @@ an earlier one. So a name that holds use means their workloads.
 """
 
 from collections.abc import Collection
+from datetime import datetime
 
+from dashboard.engine.values import State
 from dashboard.kube.resources import Json, dig
 from dashboard.models import Environment, Hold, Release, Workload
 from dashboard.services.common import access
@@ -41,6 +43,23 @@ def members(
         return list(current.filter(group=newest.group_id))
     raise NotFound(
         "group", f"Your teams have no group and no held workload with the group name '{name}'"
+    )
+
+
+def failed_last(
+    actor: Actor, name: str, environments: Collection[Environment], since: datetime | None
+) -> list[Release]:
+    """The failed members of the newest group, if a person started it. No apply shows them."""
+    current = access.releases(actor).filter(
+        group__name=name, left_group=False, environment__in=environments
+    )
+    newest = current.order_by("-group").first()
+    if not (newest and newest.group and newest.group.started_by):
+        return []
+    if since and since > newest.group.created_at:
+        return []
+    return list(
+        current.filter(group=newest.group).exclude(state=State.SUCCEEDED).exclude(ended_at=None)
     )
 
 

@@ -117,7 +117,13 @@ def _first_look(
                 verdicts.append(judge.of_release(place, release))
     else:
         search.require_one_place(question.selection, places)
-    return [judge.of_workload(place, live[place], live.values()) for place in places] + verdicts
+    verdicts[:0] = [judge.of_workload(place, live[place], live.values()) for place in places]
+    if name and all(each.result is Result.DONE for each in verdicts):
+        failed = by_group.failed_last(judge.actor, name, environments, question.since)
+        return [
+            judge.of_release(Place.of(r.environment, r.workload), r) for r in failed
+        ] or verdicts
+    return verdicts
 
 
 def _follow(
@@ -154,13 +160,17 @@ def _arrivals(
     annotated = by_commit.annotated(reading.live, question.commit)
     by_commit.require_one(question.commit, {*annotated.values(), *(each.commit for each in found)})
     releases = {Place.of(each.environment, each.workload): each for each in found}
-    return [
-        by_commit.verdict(judge, place, reading.live, releases.get(place))
-        if place in annotated
-        else judge.of_release(place, releases[place])
-        for place in {**annotated, **releases}
-        if not seen.knows(key_of(place))
-    ]
+    ended = by_commit.ended_rollouts(readable, question.selection, question.commit, reading.live)
+
+    def verdict(place: Place) -> Verdict:
+        if place in ended:
+            return ended[place]
+        if place in annotated:
+            return by_commit.verdict(judge, place, reading.live, releases.get(place))
+        return judge.of_release(place, releases[place])
+
+    places = {**annotated, **releases, **ended}
+    return [verdict(place) for place in places if not seen.knows(key_of(place))]
 
 
 def _overall(
