@@ -45,7 +45,7 @@ def ended_rollouts(
     live: dict[Place, Json],
 ) -> dict[Place, Verdict]:
     """For workloads without a hold, on which another template has followed the commit's."""
-    by_id, found = {each.pk: each for each in environments}, {}
+    by_id, found = {each.pk: each for each in environments}, dict[Place, Verdict]()
     changes = TemplateChange.objects.filter(
         commit__istartswith=commit[:7], environment__in=by_id, held=False, release=None
     )
