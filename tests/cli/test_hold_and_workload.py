@@ -18,7 +18,7 @@ def test_a_held_workload_is_listed_restarted_and_let_go(cli, kube):
     assert row[2:6] + row[7:] == ["Deployment/web", "2/2", hold, "-", "app=app:v1", "-"]
     assert "On a held Deployment, `helm --wait` and `--atomic` succeed" in added.stderr
     assert "`kubectl rollout undo` and `restart` are refused" in added.stderr
-    assert f"release wait deploy/web -n {kube.namespace} --image" in added.stderr
+    assert f"release wait deploy/web -n {kube.namespace}\n" in added.stderr
     assert "DaemonSet" not in added.stderr
 
     change = ["hold", "change", "deploy/web", *here, "--batches", "100%"]
