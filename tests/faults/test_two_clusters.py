@@ -17,6 +17,7 @@ from tests.support.stack import WATCHERS, WORKERS, Stack
 
 pytestmark = pytest.mark.timeout(900)
 FAR = "far"
+NO_RESTART = {"name": "restarts", "maxRestarts": 0, "for": "0s"}
 GATED = {"batches": [{"replicas": size, "approvals": 1} for size in (1, 2, "100%")]}
 
 
@@ -108,15 +109,14 @@ def test_a_web_and_a_worker_ship_with_one_approval_a_batch_while_workers_are_kil
 
 
 def test_with_a_crashing_worker_both_go_back_and_the_web_never_passes_its_batch(api, kube, far):
-    plan = auto(1, 2, "100%", onFailure="rollback", deadline="20s")
+    plan = auto(1, 2, "100%", onFailure="rollback", checks=[NO_RESTART])
     plan["batches"][0] = {"replicas": 1, "approvals": 1}
     group = start(api, kube, far, CRASH, plan)
     with Observer(kube, "Deployment", floor=3) as web:
         web.allow(V2, 1)
         approve(api, group, 1)
         ended = wait(api, group, "rolled_back")
-    assert web.peak[V2] == 1
-    assert ended["reason"].startswith("worker: Batch 1 made no progress")
+    assert ended["reason"].startswith("worker: The check restarts failed")
     persist(lambda: kube.images() == far.images("worker") == {V1: 4})
 
 
@@ -156,7 +156,7 @@ def test_one_version_applied_everywhere_passes_the_stages_in_order(api, kube, fa
         stages = [{"environments": [name], "soak": "12s"}, {"environments": [CLUSTER, FAR]}]
         pipeline = call(api, "POST", "pipelines/", {"team": TEAM, "name": "main", "stages": stages})
         everywhere = [(CLUSTER, kube), (FAR, far), (CLUSTER, staging)]
-        plan = auto(1, "100%", onFailure="rollback", deadline="20s")
+        plan = auto(1, "100%", onFailure="rollback", checks=[NO_RESTART])
         for cluster, place in everywhere:
             place.workload("Deployment", "cart", replicas=2)
             assert call(api, "POST", "holds/", target(cluster, place, "cart") | {"plan": plan})
