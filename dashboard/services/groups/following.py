@@ -81,8 +81,10 @@ def _halt_for_leavers(releases: Sequence[Release]) -> None:
 
 
 def _will_be_replaced(release: Release) -> bool:
+    if release.outcome != State.SUPERSEDED:
+        return False
     claim = Claim.objects.filter(workload=release.workload_id, ended_at=None).first()
-    return release.outcome == State.SUPERSEDED and bool(claim and claim.next_plan)
+    return bool(claim and claim.next_plan)
 
 
 def _succeed_together(releases: Sequence[Release]) -> None:

@@ -11,6 +11,7 @@ from dashboard.engine.values import Intent, State, Turn
 from dashboard.models import Group, Release, Workload
 from dashboard.services.common.fingerprints import fingerprint
 from dashboard.services.releases import freshness
+from dashboard.services.scheduling import wakeups
 
 # When one of these columns of a member changes, the whole group is looked at again.
 SHARED = (
@@ -42,8 +43,7 @@ def locked(group_id: int) -> QuerySet[Release]:
 
     A release that joins meanwhile is left out. It has a follow-up of its own.
     """
-    rows = Workload.objects.filter(pk__in=current(group_id).values("workload")).order_by("pk")
-    ids = list(rows.select_for_update(no_key=True).values_list("pk", flat=True))
+    ids = wakeups.lock(Workload.objects.filter(pk__in=current(group_id).values("workload")))
     return current(group_id).filter(workload__in=ids)
 
 

@@ -19,6 +19,7 @@ from dashboard.services.groups import following
 from dashboard.services.pipelines.stages import Order
 from dashboard.services.releases import idempotency, progress, proposals, releases
 from dashboard.services.releases.proposals import Proposal, Request
+from dashboard.services.scheduling import wakeups
 from dashboard.services.workloads import inventory
 
 MOST_MEMBERS = 100
@@ -147,7 +148,7 @@ def _check_together(found: Sequence[Proposal]) -> None:
 def _lock_workloads(found: Sequence[Proposal]) -> None:
     """Lock all of them in order, and before the first audit row, as every other change does."""
     uids = [proposal.subject.uid for proposal in found]
-    list(Workload.objects.filter(uid__in=uids).order_by("pk").select_for_update(no_key=True))
+    wakeups.lock(Workload.objects.filter(uid__in=uids))
     for subject in (proposal.subject for proposal in found):
         inventory.mirror(subject.environment.cluster, subject.kind, subject.obj)
 

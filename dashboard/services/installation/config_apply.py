@@ -29,6 +29,7 @@ from dashboard.services.installation import (
 from dashboard.services.installation.config_file import TeamEntry
 from dashboard.services.installation.config_values import Report, about
 from dashboard.services.releases import saved_plans
+from dashboard.services.scheduling import wakeups
 
 Twins = dict[Cluster, twin_detection.Matches]
 
@@ -111,7 +112,7 @@ class _Run:
         access.lock_accounts()
         held = {h.namespace for team in entries for e in team.environments for h in e.holds}
         concerned = Workload.objects.filter(Q(watched=True) | Q(namespace__in=held))
-        list(concerned.order_by("pk").select_for_update(no_key=True).values_list("pk"))
+        wakeups.lock(concerned)
         notified = Team.objects.filter(name__in=[team.name for team in entries if team.channels])
         channels = Channel.objects.filter(team__in=notified)
         list(channels.order_by("pk").select_for_update(no_key=True).values_list("pk"))

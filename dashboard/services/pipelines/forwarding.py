@@ -18,6 +18,7 @@ from dashboard.services.pipelines.stages import Order
 from dashboard.services.pipelines.waves import Leg, Wave
 from dashboard.services.policy import freezes
 from dashboard.services.releases import releases
+from dashboard.services.scheduling import wakeups
 
 DOING = "send a version to the next stage"
 
@@ -62,9 +63,8 @@ def create(
     """Record the wave's releases. It checks no permission."""
     try:
         with transaction.atomic():
-            # All of them in order, and before the first audit row, as every other change does.
             rows = Workload.objects.filter(uid__in=[leg.proposal.subject.uid for leg in wave.legs])
-            list(rows.order_by("pk").select_for_update(no_key=True).values_list("pk"))
+            wakeups.lock(rows)
             # While the clusters were read, the version may have been reverted or replaced.
             routes = waves.routes_of(sent, automatic=automatic)
             done = _start(actor, sent, wave, comment)

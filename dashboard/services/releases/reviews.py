@@ -13,6 +13,7 @@ from dashboard.services.common.access import Actor
 from dashboard.services.common.errors import BadInput, Refusal
 from dashboard.services.groups import members
 from dashboard.services.releases import decisions
+from dashboard.services.scheduling import wakeups
 
 MOST_AT_ONCE = 200
 
@@ -77,5 +78,5 @@ def _reviewing(
     recorded = audit_log.refusals_recorded(actor, doing, team=teams[0], bad_input=True)
     with recorded if len(teams) == 1 else nullcontext(), transaction.atomic():
         workloads = Workload.objects.filter(pk__in=[release.workload_id for release, _ in gates])
-        list(workloads.order_by("pk").select_for_update(no_key=True).values_list("pk"))
+        wakeups.lock(workloads)
         yield gates

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Coalesce, Least
 from django.utils import timezone
 
@@ -36,6 +36,15 @@ def intend(workload_id: int) -> None:
     dispatch_on_commit(partial(dispatch, [workload_id]))
     if newly_watched:
         bus.alert_watcher()
+
+
+def lock(workloads: QuerySet[Workload]) -> list[int]:
+    """Lock several workloads, and return their ids. Call it before writing an audit row.
+
+    Every change locks them in the order of their ids, so that no two can deadlock.
+    """
+    rows = workloads.order_by("pk").select_for_update(no_key=True)
+    return list(rows.values_list("pk", flat=True))
 
 
 def wake(workload_ids: Iterable[int]) -> None:
